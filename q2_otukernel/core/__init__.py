@@ -1,0 +1,1 @@
+"""Algorithms on arrays. Nothing here imports QIIME 2, biom or scikit-bio."""

@@ -1,0 +1,45 @@
+"""Integer steps for compiled loops.
+
+The counts are LLVM intrinsics, which vectorise to AVX-512 or AVX2 where the
+processor has them and stay portable where it does not.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from q2_otukernel.core.jit import inline
+
+
+@intrinsic
+def popcount(typing_context: Any, word: Any) -> Any:
+    """Count the set bits of an integer; the result has the integer's type."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return word(word), emit
+
+
+@intrinsic
+def trailing_zeros(typing_context: Any, word: Any) -> Any:
+    """Count the zeros below the lowest set bit: the integer's width, for zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return word(word), emit
+
+
+@inline
+def mix(value: int) -> np.uint64:
+    """Scramble 64 bits, one to one (the SplitMix64 step).
+
+    ``mix(key + i)`` for i = 0, 1, ... is a random stream that needs no state.
+    """
+    z = np.uint64(value) + np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))

@@ -1,0 +1,1 @@
+"""Encoding, k-mers and strand, shared by every method."""

@@ -1,0 +1,72 @@
+"""Sequences end to end in one byte array, and the codes that loops read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from q2_otukernel.core.ids import as_ids
+
+# A, C, G and T are 0 to 3, so 3 - code is the complement of a base.
+AMBIGUOUS, GAP, PAD = 4, 5, 6
+BASES = b"ACGTRYKMBVDHSWN"
+GAPS = b"-."
+
+_CODES = bytes.maketrans(BASES + GAPS, bytes([0, 1, 2, 3, *[AMBIGUOUS] * 11, GAP, PAD]))
+_COMPLEMENTS = bytes.maketrans(BASES, b"TGCAYRMKVBHDSWN")
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """Sequence i is ``letters[offsets[i]:offsets[i + 1]]``, in upper-case IUPAC."""
+
+    ids: np.ndarray
+    letters: bytes
+    offsets: np.ndarray
+    aligned: bool = False
+
+    @classmethod
+    def of(
+        cls, ids: Iterable[str], texts: Sequence[bytes], aligned: bool = False
+    ) -> "Sequences":
+        offsets = np.zeros(len(texts) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)), out=offsets[1:])
+        return cls(as_ids(ids), b"".join(texts), offsets, aligned)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """The letters as read-only uint8 codes."""
+        return np.frombuffer(self.letters.translate(_CODES), np.uint8)
+
+    def texts(self, rows: np.ndarray | slice = slice(None)) -> list[bytes]:
+        starts, stops = self.offsets[:-1][rows], self.offsets[1:][rows]
+        letters = self.letters
+        return [letters[a:b] for a, b in zip(starts.tolist(), stops.tolist(), strict=True)]
+
+    def take(self, rows: np.ndarray) -> "Sequences":
+        """Select sequences by position or by mask."""
+        if rows.dtype != bool and np.array_equal(rows, np.arange(len(self))):
+            return self
+        return Sequences.of(self.ids[rows], self.texts(rows), self.aligned)
+
+    def degapped(self) -> "Sequences":
+        if not self.aligned:
+            return self
+        return Sequences.of(self.ids, [text.translate(None, GAPS) for text in self.texts()])
+
+    def turned(self, which: np.ndarray) -> "Sequences":
+        """Reverse-complement the sequences where the mask is true."""
+        if not which.any():
+            return self
+        texts = self.texts()
+        for row in np.flatnonzero(which).tolist():
+            texts[row] = texts[row].translate(_COMPLEMENTS)[::-1]
+        return replace(self, letters=b"".join(texts))

@@ -1,0 +1,146 @@
+"""Put the sequences of one marker on one strand, with no reference database.
+
+A profile is the set of 12-mers of sequences that share a strand. A sequence's
+strand is clear when many of its words are in the profile as it stands and few
+are once it is turned, or the other way round. The profile grows from the most
+typical sequence of a sample, taking in each one whose strand becomes clear.
+"""
+
+import numpy as np
+
+from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.sequences.kmers import reverse_complement, words
+from q2_otukernel.core.threads import map_blocks, spans
+
+FORWARD, UNCLEAR, REVERSED = 1, 0, -1
+
+_K = 12
+# Keeps the profile under 3% of all words, which bounds the chance hits.
+_SAMPLE_LETTERS = 500_000
+_SEEDS = 16
+# Clear evidence: this many words, this share of all, and this many times the
+# other strand's. Chance hits come in short runs, and stay well below all three.
+_LEAST_HITS, _LEAST_SHARE, _LEAST_RATIO = 12, 0.15, 4
+
+
+def strands(sequences: Sequences, reference: Sequences | None = None) -> np.ndarray:
+    """Return FORWARD, REVERSED or UNCLEAR for each sequence.
+
+    Forward is the strand of ``reference``, whose sequences must share one, and
+    then no sequence's call depends on another's. Without it, forward is the
+    strand of the majority.
+    """
+    if reference is not None:
+        sample = _sample(reference)
+        return _judge(sequences, _profile(sample, np.full(len(sample), FORWARD, np.int8)))
+    calls = _judge(sequences, _grown_profile(_sample(sequences)))
+    return -calls if calls.sum() < 0 else calls
+
+
+def _sample(sequences: Sequences) -> Sequences:
+    step = len(sequences.letters) // _SAMPLE_LETTERS + 1
+    return sequences.take(np.arange(0, len(sequences), step))
+
+
+def _grown_profile(sample: Sequences) -> np.ndarray:
+    # A few trial seeds guard against starting from an off-target read.
+    trials = sample.take(np.arange(0, len(sample), len(sample) // (4 * _SEEDS) + 1))
+    calls = np.zeros(len(trials), np.int8)
+    for seed in range(0, len(trials), len(trials) // _SEEDS + 1):
+        if calls[seed] == UNCLEAR:
+            grown = np.zeros_like(calls)
+            grown[seed] = FORWARD
+            _grow(trials.codes, trials.offsets, grown, _profile(trials, grown))
+            calls = max(calls, grown, key=np.count_nonzero)
+    profile = _profile(trials, calls)
+    _grow(sample.codes, sample.offsets, np.zeros(len(sample), np.int8), profile)
+    return profile
+
+
+def _profile(sequences: Sequences, calls: np.ndarray) -> np.ndarray:
+    """Two bits a word, four words a byte: seen forward (low), seen reversed (high)."""
+    profile = np.zeros(4**_K // 4, np.uint8)
+    _add_all(sequences.codes, sequences.offsets, calls, profile)
+    return profile
+
+
+def _judge(sequences: Sequences, profile: np.ndarray) -> np.ndarray:
+    codes, offsets = sequences.codes, sequences.offsets
+    calls = np.zeros(len(sequences), np.int8)
+
+    def judge(span: tuple[int, int]) -> None:
+        start, stop = span
+        _call_all(codes, offsets[start : stop + 1], profile, calls[start:stop])
+
+    map_blocks(judge, spans(len(sequences), 4096))
+    return calls
+
+
+@inline
+def _buffer(offsets: np.ndarray) -> np.ndarray:
+    longest = 0
+    for i in range(len(offsets) - 1):
+        longest = max(longest, offsets[i + 1] - offsets[i])
+    return np.empty(longest, np.int64)
+
+
+@inline
+def _call(found: np.ndarray, profile: np.ndarray) -> int:
+    forward = reverse = 0
+    for word in found:
+        seen = profile[word >> 2] >> 2 * (word & 3)
+        forward += seen & 1
+        reverse += seen >> 1 & 1
+    weaker = min(forward, reverse)
+    needed = max(_LEAST_HITS, _LEAST_SHARE * len(found), _LEAST_RATIO * weaker)
+    if max(forward, reverse) < needed:
+        return UNCLEAR
+    return FORWARD if forward > reverse else REVERSED
+
+
+@inline
+def _add(found: np.ndarray, call: int, profile: np.ndarray) -> None:
+    bit = 1 if call == FORWARD else 2
+    for word in found:
+        other = reverse_complement(word, _K)
+        profile[word >> 2] |= bit << 2 * (word & 3)
+        profile[other >> 2] |= (3 - bit) << 2 * (other & 3)
+
+
+@njit
+def _add_all(
+    codes: np.ndarray, offsets: np.ndarray, calls: np.ndarray, profile: np.ndarray
+) -> None:
+    found = _buffer(offsets)
+    for i in range(len(calls)):
+        if calls[i] != UNCLEAR:
+            count = words(codes[offsets[i] : offsets[i + 1]], np.int64(_K), found)
+            _add(found[:count], calls[i], profile)
+
+
+@njit
+def _call_all(
+    codes: np.ndarray, offsets: np.ndarray, profile: np.ndarray, calls: np.ndarray
+) -> None:
+    found = _buffer(offsets)
+    for i in range(len(calls)):
+        count = words(codes[offsets[i] : offsets[i + 1]], np.int64(_K), found)
+        calls[i] = _call(found[:count], profile)
+
+
+@njit
+def _grow(
+    codes: np.ndarray, offsets: np.ndarray, calls: np.ndarray, profile: np.ndarray
+) -> None:
+    found = _buffer(offsets)
+    growing = True
+    while growing:
+        growing = False
+        for i in range(len(calls)):
+            if calls[i] == UNCLEAR:
+                count = words(codes[offsets[i] : offsets[i + 1]], np.int64(_K), found)
+                calls[i] = _call(found[:count], profile)
+                if calls[i] != UNCLEAR:
+                    _add(found[:count], calls[i], profile)
+                    growing = True

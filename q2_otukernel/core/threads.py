@@ -1,0 +1,90 @@
+"""The one thread pool.
+
+Work is cut into blocks that do not depend on the thread count, and BLAS runs
+on one thread inside each, so neither does any result. numba's ``prange`` is
+not used: QIIME 2 both forks and threads, and each of numba's threading layers
+breaks under one or the other.
+"""
+
+import contextlib
+import contextvars
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+
+# A pool's workers start from the default, so pools never nest.
+_THREADS = contextvars.ContextVar("threads", default=1)
+_QUIET_SECONDS = 2.0
+
+
+@contextlib.contextmanager
+def use_threads(threads: int | str) -> Iterator[None]:
+    """Give ``map_blocks`` this many threads; 0 and "auto" mean every permitted core."""
+    token = _THREADS.set(permitted_cores() if threads in (0, "auto") else int(threads))
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        _THREADS.reset(token)
+
+
+def permitted_cores() -> int:
+    """Count the cores that this process may use, which a scheduler may limit."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def spans(count: int, size: int) -> list[tuple[int, int]]:
+    """Cut ``range(count)`` into (start, stop) pairs of at most ``size``."""
+    return [(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def progress(items: Iterable[Block], label: str | None, total: int) -> Iterable[Block]:
+    """Show a bar on standard error, once labelled work has lasted a while."""
+    if label is None:
+        return items
+    return tqdm(items, desc=label, total=total, delay=_QUIET_SECONDS)
+
+
+def map_blocks(
+    work: Callable[[Block], Result], blocks: Sequence[Block], label: str | None = None
+) -> list[Result]:
+    """Return ``work(block)`` for each block, in order.
+
+    Ctrl-C takes effect between blocks: keep each under about a second.
+    """
+    return list(stream_blocks(work, blocks, label))
+
+
+def stream_blocks(
+    work: Callable[[Block], Result], blocks: Sequence[Block], label: str | None = None
+) -> Iterable[Result]:
+    """As ``map_blocks``, but hold only a few results at a time."""
+    threads = min(_THREADS.get(), len(blocks))
+    results = _pooled(work, blocks, threads) if threads > 1 else map(work, blocks)
+    return progress(results, label, len(blocks))
+
+
+def _pooled(
+    work: Callable[[Block], Result], blocks: Sequence[Block], threads: int
+) -> Iterator[Result]:
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for block in blocks:
+            pending.append(pool.submit(work, block))
+            if len(pending) >= 4 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,18 @@
+"""What differs between QIIME 2 2022.11 and the current framework."""
+
+import warnings
+
+import qiime2.core.exceptions
+import qiime2.plugin
+
+Threads = getattr(
+    qiime2.plugin, "Threads", qiime2.plugin.Int % qiime2.plugin.Range(0, None)
+)
+
+# The only kind of warning that the current command line shows without --verbose.
+_Warning = getattr(qiime2.core.exceptions, "RachisWarning", UserWarning)
+
+
+def warn(message: str) -> None:
+    """Tell the user of something that was done to their data."""
+    warnings.warn(message, _Warning, stacklevel=2)

@@ -1,0 +1,1 @@
+"""Signatures, help text, citations and usage examples, by topic."""

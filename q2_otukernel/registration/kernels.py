@@ -1,0 +1,7 @@
+"""Registration of the kernels actions."""
+
+from qiime2.plugin import Plugin
+
+
+def register(plugin: Plugin) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""Figures and pages. These modules import matplotlib: import them late."""

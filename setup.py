@@ -1,0 +1,31 @@
+"""Package q2-otukernel. QIIME 2 and q2-types come with the user's distribution."""
+
+from setuptools import find_packages, setup
+
+setup(
+    name="q2-otukernel",
+    version="0.1.0",
+    description="OTUs, taxonomy, string kernels, MMD and trait models for QIIME 2",
+    license="BSD-3-Clause",
+    python_requires=">=3.10",
+    packages=find_packages(include=["q2_otukernel", "q2_otukernel.*"]),
+    package_data={
+        "q2_otukernel": ["citations.bib", "example/*"],
+        "q2_otukernel.reports": ["templates/*"],
+    },
+    install_requires=[
+        "gpytorch>=1.11",
+        "jinja2>=3.0",
+        "matplotlib>=3.6",
+        "numba>=0.60",
+        "numpy>=1.24",
+        "pandas>=1.5",
+        "scikit-bio>=0.5.8",
+        "scikit-learn>=1.2",
+        "scipy>=1.10",
+        "threadpoolctl>=3.1",
+        "tqdm>=4.64",
+    ],
+    entry_points={"qiime2.plugins": ["q2-otukernel=q2_otukernel.plugin_setup:plugin"]},
+    zip_safe=False,
+)

@@ -1,0 +1,115 @@
+"""Builders of small inputs, and the way to the real data."""
+
+import gzip
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import biom
+import numpy as np
+import pandas as pd
+import pytest
+from qiime2 import Artifact, Metadata
+
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.registration.example_data import import_file
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("OTUKERNEL_DATA", ROOT.parent / "shared" / "data"))
+
+
+def data(relative):
+    """Return the path of a real data file, or skip the test."""
+    path = DATA / relative
+    if not path.exists():
+        pytest.skip(f"needs {relative} in the folder that OTUKERNEL_DATA names")
+    return path
+
+
+def peer(program):
+    """Return the path of another tool, or skip the test."""
+    return shutil.which(program) or pytest.skip(f"needs {program} on the PATH")
+
+
+def read_records(path):
+    """Read a clean FASTA file, gzipped or not, as {id: text}."""
+    raw = path.read_bytes()
+    text = (gzip.decompress(raw) if path.suffix == ".gz" else raw).decode()
+    records = (record.partition("\n") for record in text[1:].split("\n>"))
+    return {header.split()[0]: body.replace("\n", "") for header, _, body in records}
+
+
+def as_sequences(records, aligned=False):
+    """Make the core's sequences from {id: text}, or from a list of texts."""
+    if not isinstance(records, dict):
+        records = {f"s{i:06}": text for i, text in enumerate(records)}
+    return Sequences.of(records, [text.encode() for text in records.values()], aligned)
+
+
+def import_text(semantic_type, text, view_type=None):
+    """Import a file that holds exactly this text."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "input"
+        path.write_bytes(text.encode())
+        return import_file(semantic_type, path, view_type)
+
+
+def sequences_artifact(records, aligned=False):
+    kind = "FeatureData[AlignedSequence]" if aligned else "FeatureData[Sequence]"
+    return import_text(kind, "".join(f">{id_}\n{text}\n" for id_, text in records.items()))
+
+
+def table_artifact(frame):
+    """Import a DataFrame of samples by features."""
+    table = biom.Table(frame.to_numpy().T, list(frame.columns), list(frame.index))
+    return Artifact.import_data("FeatureTable[Frequency]", table)
+
+
+def metadata_of(ids, **columns):
+    return Metadata(pd.DataFrame(columns, index=pd.Index(list(ids), name="id")))
+
+
+def study(name):
+    """Return a real study's table and sequences."""
+    return (
+        import_file("FeatureTable[Frequency]", data(f"{name}/table.biom")),
+        import_file("FeatureData[Sequence]", data(f"{name}/rep-seqs.fasta.gz")),
+    )
+
+
+def random_dna(rng, length):
+    return "".join(rng.choice(list("ACGT"), length))
+
+
+def mutated(rng, text, edits, indels=True):
+    """Make this many random edits, which may overlap."""
+    letters = list(text)
+    for _ in range(edits):
+        position = rng.integers(len(letters))
+        kind = rng.integers(4) if indels and len(letters) > 1 else 0
+        if kind == 3:
+            del letters[position]
+        elif kind == 2:
+            letters.insert(position, random_dna(rng, 1))
+        else:
+            letters[position] = rng.choice([b for b in "ACGT" if b != letters[position]])
+    return "".join(letters)
+
+
+def reverse_complement(text):
+    return text.translate(str.maketrans("ACGTRYKMBVDH", "TGCAYRMKVBHD"))[::-1]
+
+
+def half_reversed(records, seed=0):
+    turned = np.random.default_rng(seed).permutation(len(records)) % 2
+    return {
+        id_: reverse_complement(text) if turn else text
+        for (id_, text), turn in zip(records.items(), turned, strict=True)
+    }
+
+
+def report_folder(visualization, folder):
+    """Export a visualization and return its folder."""
+    visualization.export_data(str(folder))
+    return folder
