@@ -2,6 +2,8 @@
 
 from qiime2.plugin import Plugin
 
+from q2_otukernel.types import lineages
+
 
 def register(plugin: Plugin) -> None:
-    pass
+    lineages.register(plugin)

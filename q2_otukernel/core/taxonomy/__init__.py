@@ -1,0 +1,1 @@
+"""Lineages, and the k-mer classifiers that assign them."""

@@ -1,0 +1,74 @@
+"""Lineages as SILVA, Greengenes, GTDB, UNITE, RDP and mothur write them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from q2_otukernel.core.ids import as_ids
+
+UNASSIGNED = "Unassigned"
+
+# Names from the highest rank down, to the last rank that has a name.
+Lineage = tuple[str, ...]
+
+_CONFIDENCE = re.compile(r"\(\d{1,3}(\.\d+)?\)$")
+# Nothing; a bare prefix such as g__ or D_5__; or the filler that mothur pads with.
+_NO_NAME = re.compile(r"|([A-Za-z]{0,2}|D_\d+)__|(.*_)?unclassified")
+
+
+def is_name(rank: str) -> bool:
+    """Tell a taxon's name from the placeholder of an empty rank."""
+    return not _NO_NAME.fullmatch(rank)
+
+
+def parse_lineage(text: str) -> Lineage:
+    """Split a lineage into names; it is empty for ``Unassigned``.
+
+    Empty ranks at the end are dropped. One above a name stays, to keep the name
+    at its rank. mothur's confidences go, but only where every rank has one,
+    since a name may end in a bracketed number too.
+    """
+    ranks = [rank.strip() for rank in text.split(";")]
+    if all(_CONFIDENCE.search(rank) for rank in ranks if rank not in ("", "unknown")):
+        ranks = [_CONFIDENCE.sub("", rank) for rank in ranks]
+    while ranks and not is_name(ranks[-1]):
+        ranks.pop()
+    return () if ranks in ([UNASSIGNED], ["unknown"]) else tuple(ranks)
+
+
+def lineage_text(lineage: Lineage, separator: str) -> str:
+    """Write a lineage, or a prefix of one, down to its last name."""
+    depth = len(lineage)
+    while depth and not is_name(lineage[depth - 1]):
+        depth -= 1
+    return separator.join(lineage[:depth]) or UNASSIGNED
+
+
+@dataclass(frozen=True, eq=False)
+class Lineages:
+    """The lineage of each id, and the separator that their file used."""
+
+    ids: np.ndarray
+    lineages: Sequence[Lineage]
+    separator: str = ";"
+
+    @classmethod
+    def of(cls, ids: Iterable[str], texts: Sequence[str]) -> "Lineages":
+        parsed = {text: parse_lineage(text) for text in set(texts)}
+        spaced = sum(text.strip().count("; ") for text in parsed)
+        separator = "; " if 2 * spaced > sum(text.count(";") for text in parsed) else ";"
+        return cls(as_ids(ids), [parsed[text] for text in texts], separator)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: np.ndarray) -> "Lineages":
+        """Select lineages by position."""
+        lineages = [self.lineages[row] for row in rows.tolist()]
+        return Lineages(self.ids[rows], lineages, self.separator)
+
+    def texts(self) -> list[str]:
+        written = {each: lineage_text(each, self.separator) for each in set(self.lineages)}
+        return [written[lineage] for lineage in self.lineages]

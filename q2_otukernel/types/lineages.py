@@ -1,0 +1,92 @@
+"""Taxonomy files, read directly: q2-types' own view turns the id ``NA`` into NaN."""
+
+import re
+from os import PathLike
+
+import pandas as pd
+from q2_types.feature_data import TSVTaxonomyFormat
+from qiime2.plugin import Plugin, TextFileFormat, ValidationError
+
+from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.ids import require_unique
+from q2_otukernel.core.taxonomy.lineages import UNASSIGNED, Lineages
+from q2_otukernel.types.text import read_text
+
+_HEADER = re.compile(r"#?(feature[ _-]?id|otu([ _]?id)?|id|name)\s+(taxon|size\s)", re.I)
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+
+
+def read_lineages(path: str | PathLike[str]) -> Lineages:
+    """Read rows of an id and a lineage, with or without a header.
+
+    A tab parts the two or, in a row that has none, the first space does.
+    """
+    rows = [line for line in read_text(path).split("\n") if line.strip()]
+    column = 1
+    for number, row in enumerate(rows[:10]):
+        if header := _HEADER.match(row.replace('"', "").strip()):
+            # mothur's consensus files have a size before the lineage.
+            column = 1 if header[3].lower() == "taxon" else 2
+            rows = rows[number + 1 :]
+            break
+    ids, texts = [], []
+    for row in rows:
+        cells = row.split("\t") if "\t" in row else row.split(None, column)
+        if len(cells) <= column or not cells[0].strip():
+            raise InputError(
+                "Give each row of the taxonomy an id, a tab and a lineage. "
+                f"One reads {some([row])}."
+            )
+        ids.append(_unquoted(cells[0]))
+        texts.append(_unquoted(cells[column]))
+    if not ids:
+        raise InputError("Give a taxonomy with at least one row. This one is empty.")
+    lineages = Lineages.of(ids, texts)
+    require_unique(lineages.ids, "the taxonomy")
+    return lineages
+
+
+def _unquoted(cell: str) -> str:
+    """Undo a spreadsheet's quoting; RDP's quotes around single names stay."""
+    cell = cell.strip()
+    quoted = cell.startswith('"') and _QUOTED.fullmatch(cell)
+    return quoted[1].replace('""', '"') if quoted else cell
+
+
+def taxonomy_frame(
+    ids: object, taxa: object = UNASSIGNED, **columns: object
+) -> pd.DataFrame:
+    """Make the table of a ``FeatureData[Taxonomy]``; by default all is Unassigned."""
+    index = pd.Index(ids, name="Feature ID", dtype=object)
+    return pd.DataFrame({"Taxon": taxa, **columns}, index=index)
+
+
+class LenientTaxonomyFormat(TextFileFormat):
+    """A taxonomy with or without a header, as mothur or a spreadsheet saves it."""
+
+    def _validate_(self, level: str) -> None:
+        if level == "max":
+            try:
+                read_lineages(self.path)
+            except InputError as error:
+                raise ValidationError(str(error)) from error
+
+
+def _read(data: TSVTaxonomyFormat) -> Lineages:
+    return read_lineages(data.path)
+
+
+def _write(data: Lineages) -> TSVTaxonomyFormat:
+    result = TSVTaxonomyFormat()
+    taxonomy_frame(data.ids, data.texts()).to_csv(result.path, sep="\t")
+    return result
+
+
+def _import(data: LenientTaxonomyFormat) -> TSVTaxonomyFormat:
+    return _write(read_lineages(data.path))
+
+
+def register(plugin: Plugin) -> None:
+    plugin.register_formats(LenientTaxonomyFormat)
+    for transformer in (_read, _write, _import):
+        plugin.register_transformer(transformer)
