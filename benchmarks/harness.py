@@ -17,6 +17,7 @@ from typing import Any
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("OTUKERNEL_DATA", ROOT.parent / "shared" / "data"))
 THREADS = 2
+PRINTED_TABLES: dict[str, str] = {}
 
 _SCRATCH = "OTUKERNEL_BENCHMARK_SCRATCH"
 
@@ -125,10 +126,14 @@ def print_table(
     title: str, header: Sequence[str], rows: Iterable[Sequence[object]]
 ) -> None:
     """Print a Markdown table, each row as soon as it is measured."""
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    table = f"| {' | '.join(header)} |\n|{'---|' * len(header)}\n"
+    print(f"\n### {title}\n\n{table}", end="", flush=True)
     for row in rows:
         cells = (f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |", flush=True)
+        line = f"| {' | '.join(cells)} |\n"
+        print(line, end="", flush=True)
+        table += line
+    PRINTED_TABLES[title] = table
 
 
 def ratio(peer: Measurement, ours: Measurement) -> str:

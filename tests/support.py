@@ -113,3 +113,13 @@ def report_folder(visualization, folder):
     """Export a visualization and return its folder."""
     visualization.export_data(str(folder))
     return folder
+
+
+def damaged_copies(rng, content, count):
+    """Yield copies of some bytes, each cut short or with a span changed."""
+    for _ in range(count):
+        start = rng.integers(len(content))
+        stop = start + rng.integers(1, 4) if rng.random() < 0.8 else len(content)
+        noise = rng.choice(list(b"\0\t\n ,;-.#>09Ae\xff"), rng.integers(3)).tolist()
+        if (copy := content[:start] + bytes(noise) + content[stop:]) != content:
+            yield copy

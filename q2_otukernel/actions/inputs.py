@@ -60,7 +60,8 @@ def on_one_strand(sequences: Sequences, reference: Sequences | None = None) -> S
         warn(
             f"{turned.sum():,} of {len(calls):,} sequences were on the other strand, and "
             f"were read as their reverse complements: {some(sequences.ids[turned])}. "
-            f"{np.sum(calls == UNCLEAR):,} gave no clear evidence and were left as they are."
+            f"{np.sum(calls == UNCLEAR):,} gave no clear evidence, and were "
+            "left as they are."
         )
     return sequences.turned(turned)
 

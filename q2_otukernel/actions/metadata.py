@@ -109,9 +109,10 @@ def _require_one_spelling(values: pd.Series) -> None:
     labels = pd.Series(sorted(set(values)), dtype=object)
     folded = labels.str.casefold().str.split().str.join(" ") if len(labels) else labels
     if (alike := folded.duplicated(keep=False)).any():
+        side_by_side = labels[folded[alike].sort_values(kind="stable").index]
         raise InputError(
             f"Spell each label of {values.name!r} one way. These differ only in letter "
-            f"case or spaces: {some(labels[folded[alike].sort_values(kind='stable').index])}."
+            f"case or spaces: {some(side_by_side)}."
         )
 
 

@@ -23,7 +23,8 @@ def read_fasta(path: str | PathLike[str], aligned: bool = False) -> Sequences:
             f"{some(preamble.strip().splitlines()[:1])}."
         )
     dropped = b" \t\n" if aligned else b" \t\n" + GAPS
-    ids, texts = [], []
+    ids: list[str] = []
+    texts = []
     for record in records:
         header, _, body = record.partition("\n")
         if not (fields := header.split(None, 1)):
@@ -40,13 +41,14 @@ def _check(sequences: Sequences) -> None:
     if strange := sequences.letters.translate(None, BASES + GAPS):
         holders = [bool(text.translate(None, BASES + GAPS)) for text in sequences.texts()]
         raise InputError(
-            f"Use IUPAC nucleotide letters only. Found {some(sorted(set(strange.decode())))}"
-            f" in {some(sequences.ids[holders])}."
+            "Use IUPAC nucleotide letters only. Found "
+            f"{some(sorted(set(strange.decode())))} in {some(sequences.ids[holders])}."
         )
     lengths = sequences.lengths
     if not lengths.all():
         raise InputError(
-            f"Remove the records that hold no sequence: {some(sequences.ids[lengths == 0])}."
+            "Remove the records that hold no sequence: "
+            f"{some(sequences.ids[lengths == 0])}."
         )
     if sequences.aligned and len(sequences):
         width = np.bincount(lengths).argmax()

@@ -39,7 +39,7 @@ def words(codes: np.ndarray, k: int, out: np.ndarray) -> int:
 
 
 @inline
-def reverse_complement(word: int, k: int) -> int:
+def reverse_complement(word: int, k: int) -> np.int64:
     """Return the word that the other strand reads."""
     x = ~np.uint64(word)
     for shift, low in (

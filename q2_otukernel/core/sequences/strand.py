@@ -1,9 +1,11 @@
-"""Put the sequences of one marker on one strand, with no reference database.
+"""Put related sequences on one strand, with no reference database.
 
 A profile is the set of 12-mers of sequences that share a strand. A sequence's
 strand is clear when many of its words are in the profile as it stands and few
 are once it is turned, or the other way round. The profile grows from the most
 typical sequence of a sample, taking in each one whose strand becomes clear.
+What it leaves unclear may be another family, such as a second marker gene, and
+gets a profile of its own.
 """
 
 import numpy as np
@@ -19,9 +21,10 @@ _K = 12
 # Keeps the profile under 3% of all words, which bounds the chance hits.
 _SAMPLE_LETTERS = 500_000
 _SEEDS = 16
+_FAMILIES = 16
 # Clear evidence: this many words, this share of all, and this many times the
 # other strand's. Chance hits come in short runs, and stay well below all three.
-_LEAST_HITS, _LEAST_SHARE, _LEAST_RATIO = 12, 0.15, 4
+_LEAST_HITS, _LEAST_SHARE, _LEAST_RATIO = 12, 0.08, 4
 
 
 def strands(sequences: Sequences, reference: Sequences | None = None) -> np.ndarray:
@@ -33,9 +36,24 @@ def strands(sequences: Sequences, reference: Sequences | None = None) -> np.ndar
     """
     if reference is not None:
         sample = _sample(reference)
-        return _judge(sequences, _profile(sample, np.full(len(sample), FORWARD, np.int8)))
-    calls = _judge(sequences, _grown_profile(_sample(sequences)))
-    return -calls if calls.sum() < 0 else calls
+        profile = _profile(sample, np.full(len(sample), FORWARD, np.int8))
+        return _judge(sequences, profile)[0]
+    calls = np.zeros(len(sequences), np.int8)
+    leanings = np.zeros(len(sequences), np.int64)
+    for _ in range(_FAMILIES):
+        rows = np.flatnonzero(calls == UNCLEAR)
+        rest = sequences.take(rows)
+        family, margins = _judge(rest, _grown_profile(_sample(rest)))
+        size = np.count_nonzero(family)
+        if size < 2:
+            break
+        # An evenly mixed family has no majority to speak of, so it sides with
+        # the few words that it shares with earlier ones.
+        majority, leaning = family.sum(), family @ leanings[rows]
+        vote = leaning if leaning and 2 * abs(majority) < size else majority
+        calls[rows] = -family if vote < 0 else family
+        leanings[rows] += -margins if vote < 0 else margins
+    return calls
 
 
 def _sample(sequences: Sequences) -> Sequences:
@@ -65,16 +83,20 @@ def _profile(sequences: Sequences, calls: np.ndarray) -> np.ndarray:
     return profile
 
 
-def _judge(sequences: Sequences, profile: np.ndarray) -> np.ndarray:
+def _judge(sequences: Sequences, profile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each sequence's call, and its forward less its reverse hits."""
     codes, offsets = sequences.codes, sequences.offsets
     calls = np.zeros(len(sequences), np.int8)
+    margins = np.zeros(len(sequences), np.int64)
 
     def judge(span: tuple[int, int]) -> None:
-        start, stop = span
-        _call_all(codes, offsets[start : stop + 1], profile, calls[start:stop])
+        part = slice(*span)
+        _call_all(
+            codes, offsets[span[0] : span[1] + 1], profile, calls[part], margins[part]
+        )
 
     map_blocks(judge, spans(len(sequences), 4096))
-    return calls
+    return calls, margins
 
 
 @inline
@@ -86,7 +108,7 @@ def _buffer(offsets: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _call(found: np.ndarray, profile: np.ndarray) -> int:
+def _call(found: np.ndarray, profile: np.ndarray) -> tuple[int, int]:
     forward = reverse = 0
     for word in found:
         seen = profile[word >> 2] >> 2 * (word & 3)
@@ -95,8 +117,8 @@ def _call(found: np.ndarray, profile: np.ndarray) -> int:
     weaker = min(forward, reverse)
     needed = max(_LEAST_HITS, _LEAST_SHARE * len(found), _LEAST_RATIO * weaker)
     if max(forward, reverse) < needed:
-        return UNCLEAR
-    return FORWARD if forward > reverse else REVERSED
+        return UNCLEAR, forward - reverse
+    return FORWARD if forward > reverse else REVERSED, forward - reverse
 
 
 @inline
@@ -121,12 +143,16 @@ def _add_all(
 
 @njit
 def _call_all(
-    codes: np.ndarray, offsets: np.ndarray, profile: np.ndarray, calls: np.ndarray
+    codes: np.ndarray,
+    offsets: np.ndarray,
+    profile: np.ndarray,
+    calls: np.ndarray,
+    margins: np.ndarray,
 ) -> None:
     found = _buffer(offsets)
     for i in range(len(calls)):
         count = words(codes[offsets[i] : offsets[i + 1]], np.int64(_K), found)
-        calls[i] = _call(found[:count], profile)
+        calls[i], margins[i] = _call(found[:count], profile)
 
 
 @njit
@@ -140,7 +166,7 @@ def _grow(
         for i in range(len(calls)):
             if calls[i] == UNCLEAR:
                 count = words(codes[offsets[i] : offsets[i + 1]], np.int64(_K), found)
-                calls[i] = _call(found[:count], profile)
+                calls[i], _ = _call(found[:count], profile)
                 if calls[i] != UNCLEAR:
                     _add(found[:count], calls[i], profile)
                     growing = True

@@ -1,0 +1,55 @@
+import ast
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT
+
+PACKAGE = ROOT / "q2_otukernel"
+LAYERS = [
+    "plugin_setup",
+    "registration",
+    "actions",
+    "types",
+    "reports",
+    "framework",
+    "core",
+]
+FRAMEWORK = {"qiime2", "rachis", "q2_types", "biom", "skbio"}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (name.name.split(".") for name in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), name.name] for name in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_run_down_the_layers(layer):
+    paths = [*PACKAGE.glob(f"{layer}/**/*.py"), *PACKAGE.glob(f"{layer}.py")]
+    assert paths
+    above = LAYERS[: LAYERS.index(layer)]
+    for path in paths:
+        for name in imports(path):
+            assert not (name[0] == "q2_otukernel" and name[1] in above), (path, name)
+            assert not (layer == "core" and name[0] in FRAMEWORK), (path, name)
+
+
+def test_loading_the_plugin_imports_nothing_heavy():
+    # Other packages may import these for themselves, so those load first.
+    program = """
+import sys
+import q2_types.plugin_setup
+before = set(sys.modules)
+import q2_otukernel.plugin_setup
+print(*{name.partition('.')[0] for name in set(sys.modules) - before})
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    added = set(done.stdout.split())
+    assert "q2_otukernel" in added
+    assert not added & {"numba", "llvmlite", "torch", "gpytorch", "matplotlib", "sklearn"}
