@@ -1,0 +1,1 @@
+"""Kernel tests between groups of samples, from the distances between them."""

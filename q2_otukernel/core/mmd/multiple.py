@@ -1,0 +1,49 @@
+"""Several tests at once: each pair of groups, and a scan over kernels."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from q2_otukernel.core.mmd.design import Design
+from q2_otukernel.core.mmd.kernel_test import KernelTest, kernel_test
+from q2_otukernel.core.mmd.sample_kernels import centre
+from q2_otukernel.core.threads import progress
+
+
+def pairwise_tests(
+    kernel: np.ndarray,
+    groups: np.ndarray,
+    subjects: np.ndarray | None,
+    covariates: np.ndarray,
+    permutations: int,
+    seed: int,
+) -> Iterator[tuple[tuple[int, int], Design, KernelTest]]:
+    """Test each pair of groups on its own samples, under the scheme that fits them."""
+    pairs = list(combinations(range(groups.max() + 1), 2))
+    for pair in progress(pairs, "Pairs of groups", len(pairs)):
+        rows = np.flatnonzero((groups == pair[0]) | (groups == pair[1]))
+        design = Design.of(
+            groups[rows], None if subjects is None else subjects[rows], covariates[rows]
+        )
+        own = centre(kernel[np.ix_(rows, rows)])
+        yield pair, design, kernel_test(own, design, permutations, seed, label=None)
+
+
+def benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:
+    """Return q-values, which bound the false discovery rate."""
+    falling = np.argsort(p_values)[::-1]
+    scaled = p_values[falling] * len(p_values) / np.arange(len(p_values), 0, -1)
+    q_values = np.empty(len(p_values))
+    q_values[falling] = np.minimum.accumulate(scaled)
+    return q_values
+
+
+def smallest_p_adjusted(tests: Sequence[KernelTest]) -> np.ndarray:
+    """Adjust the p-values of tests that share their permutations (Westfall and Young).
+
+    Each is ranked among the smallest p-values that the permutations reach over all
+    tests. The least of the results is the p-value of the scan as a whole.
+    """
+    smallest = np.min([test.p_values(test.shares) for test in tests], axis=0)
+    return np.array([np.mean(smallest <= test.p_value) for test in tests])

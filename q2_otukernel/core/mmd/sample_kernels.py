@@ -1,0 +1,63 @@
+"""Kernels between samples, as functions of their distance d.
+
+linear     -d^2 / 2, centred: the inner products behind a Euclidean distance
+energy     -d / 2, centred: the paper's UniFrac kernel
+rbf        exp(-d^2 / (2 l^2))
+matern32   (1 + s) exp(-s), with s = sqrt(3) d / l
+"""
+
+import numpy as np
+from scipy.spatial.distance import squareform
+
+SAMPLE_KERNELS = ("linear", "energy", "rbf", "matern32")
+WITH_LENGTHSCALE = ("rbf", "matern32")
+
+
+def median_heuristic(distances: np.ndarray) -> float:
+    """Return l, whose square is the median squared distance between two samples.
+
+    Where most samples are identical, the median is taken over the other pairs.
+    """
+    squares = squareform(distances, checks=False)
+    squares *= squares
+    if not squares.any():
+        return 1.0
+    median = np.median(squares, overwrite_input=True) or np.median(squares[squares > 0])
+    return float(np.sqrt(median))
+
+
+def kernel_values(name: str, distances: np.ndarray, lengthscale: float = 1.0) -> np.ndarray:
+    """Apply a kernel to distances of any shape. linear and energy still need centring."""
+    if name == "energy":
+        return -0.5 * distances
+    if name == "matern32":
+        values = distances * (-np.sqrt(3) / lengthscale)
+        decay = np.exp(values)
+        np.subtract(1, values, out=values)
+        values *= decay
+        return values
+    values = np.square(distances)
+    if name == "linear":
+        values *= -0.5
+        return values
+    if name == "rbf":
+        values *= -0.5 / lengthscale**2
+        return np.exp(values, out=values)
+    raise ValueError(f"Choose a sample kernel among {SAMPLE_KERNELS}, not {name!r}.")
+
+
+def centre(values: np.ndarray, training_means: np.ndarray | None = None) -> np.ndarray:
+    """Move the origin of the feature space to the samples' mean: J K J, in place.
+
+    For new samples (rows) against training samples (columns), give the column
+    means of the uncentred training kernel.
+    """
+    values -= values.mean(axis=0) if training_means is None else training_means
+    values -= values.mean(axis=1, keepdims=True)
+    return values
+
+
+def centred_kernel(name: str, distances: np.ndarray) -> np.ndarray:
+    """Return the centred kernel of a distance matrix, with the median heuristic."""
+    lengthscale = median_heuristic(distances) if name in WITH_LENGTHSCALE else 1.0
+    return centre(kernel_values(name, distances, lengthscale))

@@ -1,0 +1,115 @@
+"""The statistic of a design and of its permutations: a pseudo-F in feature space.
+
+With K the kernel of the residuals from the covariates and H the hat matrix of
+the tested column, the column explains tr(H K). Permuting the design's rows
+against K is Freedman and Lane's permutation of those residuals. For two groups
+and nothing else, tr(H K) is the paper's squared MMD times a constant.
+"""
+
+import numpy as np
+
+from q2_otukernel.core.mmd.design import Design
+from q2_otukernel.core.threads import map_blocks, spans
+
+_PANEL = 128
+# Multiply-adds: a block of about a fifth of a second, and a job that repays
+# loading a compiled loop.
+_BLOCK_WORK = 2**32
+_LARGE_WORK = 2**33
+_BLOCK_VALUES = 2**19
+
+
+class Statistic:
+    """The share that the column explains of what the covariates leave unexplained.
+
+    It orders permutations as the pseudo-F does, but stays within [0, 1].
+    """
+
+    def __init__(
+        self, design: Design, kernel: np.ndarray, weights: np.ndarray | None = None
+    ) -> None:
+        """``kernel`` is the units'. ``weights`` stay with the units when rows move."""
+        self._design, self._roots = design, None
+        self._basis, self._untested = design.basis, design.adjusted.shape[1]
+        units = design.units
+        floor = 1e-12 * abs(np.trace(kernel))
+        if units.strata.any() or len(units) < len(units.of_sample):
+            kernel = units.deviations(units.deviations(kernel).T)
+        if weights is not None:
+            self._roots = np.sqrt(weights)
+            kernel = kernel * self._roots * self._roots[:, None]
+            # Weights vary only among whole subjects, so only their intercept is lost.
+            self._basis = np.column_stack([units.whole, self._basis])
+            self._untested += 1
+        if self._untested:
+            untested = self._bases(np.arange(len(units))[None])[0, : self._untested].T
+            kernel = _residual_kernel(kernel, untested)
+        self._kernel = np.ascontiguousarray(kernel)
+        self._total, self._floor = np.trace(kernel), floor
+        self._only_groups = (
+            design.groups is not None and not self._untested and not units.strata.any()
+        )
+
+    def block_size(self) -> int:
+        """Count the permutations of a block. It depends on the design alone."""
+        n = len(self._kernel)
+        columns = 1 if self._only_groups else self._design.basis.shape[1]
+        vectors = max(min(_BLOCK_WORK // n**2, _BLOCK_VALUES // n), 32)
+        return max(vectors // columns, 1)
+
+    def shares(self, rows: np.ndarray, planned: int = 1) -> np.ndarray:
+        """Score a block of rearrangements, out of ``planned`` in all."""
+        n, groups = len(self._kernel), self._design.groups
+        vectors = planned * self._basis.shape[1]
+        large = vectors * n * max(n, 256) > _LARGE_WORK or self._basis.shape[1] > 16
+        if groups is not None and self._only_groups and large:
+            from q2_otukernel.core.mmd.group_sums import between_groups
+
+            explained = between_groups(self._kernel, groups, rows)
+            left = np.full(len(rows), self._total)
+        else:
+            bases = self._bases(rows)
+            squares = _quadratic_forms(self._kernel, bases.reshape(-1, n))
+            squares = squares.reshape(len(rows), -1)
+            explained = squares[:, self._untested :].sum(axis=1)
+            left = self._total - squares[:, : self._untested].sum(axis=1)
+        return np.divide(explained, left, out=np.zeros(len(rows)), where=left > self._floor)
+
+    def pseudo_f(self, shares: np.ndarray) -> np.ndarray:
+        """Turn shares into F ratios, which are infinite where nothing is left."""
+        left = 1 - shares
+        odds = np.divide(shares, left, out=np.full(len(left), np.inf), where=left > 1e-12)
+        return odds * max(self._design.residual_df, 1) / max(self._design.tested_df, 1)
+
+    def _bases(self, rows: np.ndarray) -> np.ndarray:
+        """Return orthonormal bases of the rearranged designs: rows by columns by units."""
+        bases = self._basis[rows]
+        if self._roots is not None:
+            bases = np.linalg.qr(bases * self._roots[:, None])[0]
+        return bases.transpose(0, 2, 1)
+
+
+def times(kernel: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return ``kernel @ columns``, in blocks that threads can share."""
+    blocks = spans(len(kernel), max(_BLOCK_WORK // max(columns.size, 1), 1))
+    return np.vstack(map_blocks(lambda span: kernel[slice(*span)] @ columns, blocks))
+
+
+def _residual_kernel(kernel: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Return (I - Q Q') K (I - Q Q'), for an orthonormal Q."""
+    half = times(kernel, basis)
+    half -= basis @ (basis.T @ half) / 2
+    fitted = times(np.hstack([basis, half]), np.vstack([half.T, basis.T]))
+    return np.subtract(kernel, fitted, out=fitted)
+
+
+def _quadratic_forms(kernel: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Return v'Kv for each row v, reading only one triangle of K."""
+    forms = np.zeros(len(vectors))
+    for start, stop in spans(len(kernel), _PANEL):
+        panel = vectors[:, start:stop]
+        product = vectors[:, :start] @ kernel[start:stop, :start].T
+        product *= 2
+        product += panel @ kernel[start:stop, start:stop]
+        forms += np.einsum("ij,ij->i", product, panel)
+    return forms

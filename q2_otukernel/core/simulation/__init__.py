@@ -1,0 +1,1 @@
+"""Simulated studies, modelled on a pilot table and its tree."""
