@@ -1,0 +1,81 @@
+"""Checks for the arguments that every action with a string kernel shares."""
+
+from q2_otukernel.actions.inputs import on_one_strand, require_reads, sequences_of
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.kernels.description import DEFAULT_K, Kernel
+from q2_otukernel.core.kernels.transforms import DEPTH_SENSITIVE, rarefied
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.framework import warn
+
+# Word numbers are 32 bits, and the gappy-pair kernel keeps a set for each gap.
+MOST_LETTERS = 10**9
+# A square matrix of this many rows takes 20 GB.
+MOST_SAMPLES = 50_000
+
+
+def chosen_kernel(
+    kernel: str,
+    k: int | None = None,
+    mismatches: int | None = None,
+    gaps: int | None = None,
+    normalize: bool = True,
+) -> Kernel:
+    """Fill in a kernel's defaults, and say which parameters it has no use for."""
+    given = {"k": k, "mismatches": mismatches, "gaps": gaps}
+    used = {
+        "spectrum": {"k": DEFAULT_K["spectrum"]},
+        "mismatch": {"k": DEFAULT_K["mismatch"], "mismatches": 1},
+        "gappy-pair": {"k": DEFAULT_K["gappy-pair"], "gaps": 1},
+    }.get(kernel, {})
+    for name, value in given.items():
+        if name in used and value is not None:
+            used[name] = value
+        elif value:
+            warn(f"{name}={value} was ignored: the {kernel} kernel has no such parameter.")
+    return Kernel(kernel, **used, normalize=normalize)
+
+
+def at_sampling_depth(
+    table: Counts, transform: str, sampling_depth: int | None, seed: int
+) -> Counts:
+    """Rarefy if asked to, which may drop samples; insist on a choice where it matters."""
+    if len(table.sample_ids) > MOST_SAMPLES:
+        raise InputError(
+            f"Give at most {MOST_SAMPLES:,} samples, not {len(table.sample_ids):,}."
+        )
+    totals = table.sample_totals
+    depths = f"Samples have {totals.min():,.0f} to {totals.max():,.0f} reads."
+    if sampling_depth is None and transform in DEPTH_SENSITIVE:
+        raise InputError(
+            "Set sampling_depth to the reads to keep of each sample, or to 0 to keep "
+            f"them all: the {transform} transform mistakes depth for biology. {depths}"
+        )
+    if not sampling_depth:
+        require_reads(table)
+        return table
+    if (shallow := totals < sampling_depth).all():
+        raise InputError(f"Lower sampling_depth from {sampling_depth:,}. {depths}")
+    if shallow.any():
+        warn(
+            f"{shallow.sum():,} of {len(totals):,} samples were dropped for having fewer "
+            f"than {sampling_depth:,} reads: {some(table.sample_ids[shallow])}."
+        )
+    return rarefied(table, sampling_depth, seed)
+
+
+def kernel_sequences(table: Counts, sequences: Sequences, kernel: Kernel) -> Sequences:
+    """Return the sequence of each of the table's features, ready for a kernel."""
+    return ready_for(kernel, sequences_of(table, sequences))
+
+
+def ready_for(kernel: Kernel, sequences: Sequences) -> Sequences:
+    """Check the size of the job, and put the sequences on one strand."""
+    if kernel.name == "identity":
+        return sequences
+    if (letters := len(sequences.letters)) > (most := MOST_LETTERS // (kernel.gaps + 1)):
+        raise InputError(
+            f"Filter or cluster the features first: {kernel} takes at most {most:,} "
+            f"bases in all, and these sequences have {letters:,}."
+        )
+    return on_one_strand(sequences)

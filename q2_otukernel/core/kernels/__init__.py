@@ -1,0 +1,1 @@
+"""String kernels between sequences, and through them between samples."""

@@ -1,0 +1,80 @@
+"""Kernels and distances between samples, of one table or of two."""
+
+import numpy as np
+from scipy import sparse
+
+from q2_otukernel.core.kernels.description import Kernel
+from q2_otukernel.core.kernels.similarity import similarity
+from q2_otukernel.core.kernels.transforms import Profiles
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.threads import map_blocks, spans
+
+_NEW_SAMPLES_AT_ONCE = 2048
+
+
+def to_distances(gram: np.ndarray) -> np.ndarray:
+    """Overwrite a symmetric ``X S X'`` with the distances ``sqrt((x - y)' S (x - y))``."""
+    squares = gram.diagonal().copy()
+
+    def convert(span: tuple[int, int]) -> None:
+        rows = gram[slice(*span)]
+        rows *= -2
+        rows += squares[slice(*span), None] + squares
+        np.sqrt(np.maximum(rows, 0, out=rows), out=rows)
+
+    map_blocks(convert, spans(len(gram), 64))
+    return gram
+
+
+def cross_gram(
+    kernel: Kernel,
+    sequences: Sequences,
+    profiles: Profiles,
+    new_sequences: Sequences,
+    new_profiles: Profiles,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Compare new samples, which have features of their own, with known ones.
+
+    Return ``Y S X'``, a row for each new sample, and the diagonal of ``Y S Y'``.
+    Both tables must have had the same frozen transform.
+    """
+    joint, columns = _joined(sequences, new_sequences)
+    x = _moved(profiles.matrix, np.arange(len(sequences)), len(joint))
+    y = _moved(new_profiles.matrix, columns, len(joint))
+    s = similarity(kernel, joint)
+    cross, squares = np.empty((y.shape[0], len(profiles))), np.empty(y.shape[0])
+    for start, stop in spans(len(cross), _NEW_SAMPLES_AT_ONCE):
+        new = Profiles(y[start:stop], new_profiles.shift[start:stop], profiles.shifted)
+        both = Profiles(
+            sparse.vstack([x, new.matrix], format="csr"),
+            np.concatenate([profiles.shift, new.shift]),
+            profiles.shifted,
+        )
+        gram = s.gram(both, new)
+        cross[start:stop] = gram[: len(profiles)].T
+        squares[start:stop] = gram[len(profiles) :].diagonal()
+    return cross, squares
+
+
+def _joined(known: Sequences, new: Sequences) -> tuple[Sequences, np.ndarray]:
+    """Append the new sequences that are not known; say where each new one is.
+
+    Among known features with the same sequence, the one with the same id wins.
+    """
+    ids, texts = known.ids.tolist(), known.texts()
+    by_both = {key: row for row, key in enumerate(zip(ids, texts, strict=True))}
+    by_text = {text: row for row, text in enumerate(texts)}
+    rows = []
+    for id_, text in zip(new.ids.tolist(), new.texts(), strict=True):
+        if by_text.setdefault(text, len(texts)) == len(texts):
+            ids.append(id_)
+            texts.append(text)
+        rows.append(by_both.get((id_, text), by_text[text]))
+    return Sequences.of(ids, texts), np.array(rows, np.int64)
+
+
+def _moved(matrix: sparse.csr_matrix, columns: np.ndarray, width: int) -> sparse.csr_matrix:
+    """Move each column to its place in a wider matrix, adding those that meet."""
+    entries = matrix.tocoo()
+    places = entries.row, columns[entries.col]
+    return sparse.csr_matrix((entries.data, places), (matrix.shape[0], width))

@@ -1,0 +1,182 @@
+"""The feature map Phi, which counts each word in each sequence, stored as runs.
+
+Words are numbered in order of first appearance. Marker genes are alike, so a
+sequence's words then mostly have consecutive numbers, and its row of Phi is a
+few *runs*. Running sums make a run cost the same whatever its length:
+
+    word numbers   0 1 2 3 4 5 6 7 8 9
+    sequence a     [-----------]
+    sequence b     [---]     [-] [---]
+
+Runs are grouped by *page*, PAGE consecutive numbers, whose sums stay in the
+fastest cache and too small to lose precision.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from q2_otukernel.core.bits import mix
+from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.kernels.lanes import filled, load, store
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.sequences.kmers import NO_WORD, words_at
+from q2_otukernel.core.threads import spans
+
+PAGE = 128
+UNPAIRED = -1
+
+_LETTERS_AT_ONCE = 2_000_000
+
+
+class Runs(NamedTuple):
+    """Run r of page p, for ``pages[p] <= r < pages[p + 1]``, holds the word numbers
+    from ``p * PAGE + start[r]`` up to, but without, ``p * PAGE + stop[r]``.
+    """
+
+    pages: np.ndarray
+    sequence: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class NumberedWords:
+    """Sequence i reads ``distinct[numbers[offsets[i]:offsets[i + 1]]]``."""
+
+    distinct: np.ndarray
+    numbers: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, sequences: Sequences, k: int, gap: int = UNPAIRED) -> "NumberedWords":
+        """Number the k-mers or, given a gap, the pairs of k-mers that far apart."""
+        letters = len(sequences.letters)
+        most = min(letters, 4 ** (k if gap == UNPAIRED else 2 * k))
+        slots = np.zeros(1 << (most + most // 4).bit_length(), np.int32)
+        distinct = np.empty(most, np.int64)
+        numbers = np.empty(letters, np.int32)
+        offsets = np.zeros(len(sequences) + 1, np.int64)
+        found = np.empty(sequences.lengths.max(initial=1), np.int64)
+        count = 0
+        for start, stop in spans(len(sequences), _LETTERS_AT_ONCE // len(found) + 1):
+            bounds = sequences.offsets[start : stop + 1]
+            ends = offsets[start : stop + 1]
+            count = _number(
+                sequences.codes,
+                bounds,
+                k,
+                gap,
+                found,
+                slots,
+                distinct,
+                count,
+                numbers,
+                ends,
+            )
+        return cls(distinct[:count], numbers[: offsets[-1]], offsets)
+
+    def runs(self) -> Runs:
+        # A counting sort: one pass sizes the pages, and the next fills them.
+        sizes = np.zeros(-(-len(self.distinct) // PAGE) + 1, np.int64)
+        _list_runs(self.numbers, self.offsets, _empty_runs(sizes[1:], 0))
+        pages = np.cumsum(sizes)
+        runs = _empty_runs(pages.copy(), pages[-1])
+        _list_runs(self.numbers, self.offsets, runs)
+        return runs._replace(pages=pages)
+
+
+def _empty_runs(pages: np.ndarray, size: int) -> Runs:
+    return Runs(pages, *(np.empty(size, kind) for kind in (np.int32, np.uint8, np.uint8)))
+
+
+@njit
+def _number(
+    codes: np.ndarray,
+    bounds: np.ndarray,
+    k: int,
+    gap: int,
+    found: np.ndarray,
+    slots: np.ndarray,
+    distinct: np.ndarray,
+    count: int,
+    numbers: np.ndarray,
+    ends: np.ndarray,
+) -> int:
+    """``slots`` is an open hash table of word numbers plus one, never full."""
+    reach = 0 if gap == UNPAIRED else k + gap
+    mask = len(slots) - 1
+    end = ends[0]
+    for i in range(len(bounds) - 1):
+        number = -1
+        for position in range(words_at(codes[bounds[i] : bounds[i + 1]], k, found) - reach):
+            word, second = found[position], found[position + reach]
+            if word == NO_WORD or second == NO_WORD:
+                continue
+            if reach:
+                word = word << 2 * k | second
+            number += 1
+            # Most words continue a run, and need no look-up.
+            if number == count or distinct[number] != word:
+                slot = np.int64(mix(word)) & mask
+                while slots[slot] and distinct[slots[slot] - 1] != word:
+                    slot = (slot + 1) & mask
+                if not slots[slot]:
+                    distinct[count] = word
+                    count += 1
+                    slots[slot] = count
+                number = slots[slot] - 1
+            numbers[end] = number
+            end += 1
+        ends[i + 1] = end
+    return count
+
+
+@njit
+def _list_runs(numbers: np.ndarray, offsets: np.ndarray, runs: Runs) -> None:
+    """Advance ``runs.pages`` past each run, and write the run if there is room."""
+    for i in range(len(offsets) - 1):
+        first = offsets[i]
+        for end in range(first + 1, offsets[i + 1] + 1):
+            following = numbers[end - 1] + 1
+            if end < offsets[i + 1] and numbers[end] == following and following % PAGE:
+                continue
+            page, start = numbers[first] // PAGE, numbers[first] % PAGE
+            run = runs.pages[page]
+            runs.pages[page] += 1
+            if len(runs.sequence):
+                runs.sequence[run] = i
+                runs.start[run] = start
+                runs.stop[run] = start + end - first
+            first = end
+
+
+@inline
+def to_words(runs: Runs, page: int, panel: np.ndarray, sums: np.ndarray) -> None:
+    """Set ``sums``, a panel of PAGE + 1 rows, to one page of ``Phi' panel``."""
+    for word in range(PAGE + 1):
+        store(sums, word, filled(0.0))
+    for run in range(runs.pages[page], runs.pages[page + 1]):
+        start, stop = runs.start[run], runs.stop[run]
+        value = load(panel, runs.sequence[run])
+        store(sums, start, load(sums, start) + value)
+        store(sums, stop, load(sums, stop) - value)
+    total = filled(0.0)
+    for word in range(PAGE):
+        total = total + load(sums, word)
+        store(sums, word, total)
+
+
+@inline
+def to_sequences(runs: Runs, page: int, sums: np.ndarray, out: np.ndarray) -> None:
+    """Add one page of ``Phi sums`` to ``out``, overwriting ``sums``."""
+    total = filled(0.0)
+    for word in range(PAGE + 1):
+        value = load(sums, word)
+        store(sums, word, total)
+        total = total + value
+    for run in range(runs.pages[page], runs.pages[page + 1]):
+        row = runs.sequence[run]
+        value = load(sums, runs.stop[run]) - load(sums, runs.start[run])
+        store(out, row, load(out, row) + value)
