@@ -10,10 +10,10 @@ from q2_otukernel.actions.inputs import require_content, require_reads
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.ids import as_ids, locate, require_unique
+from q2_otukernel.core.simulation.communities import Community
 from q2_otukernel.framework import warn
 
 if TYPE_CHECKING:
-    from q2_otukernel.core.simulation.communities import Community
     from q2_otukernel.core.simulation.partition import Linkage
 
 MOST_FEATURES = 500_000
@@ -24,8 +24,18 @@ class Pilot:
     """``table`` has only the features with reads, which the other two follow."""
 
     table: Counts
-    community: "Community"
+    community: Community
     linkage: "Linkage"
+
+    def partition(self, epsilon: float) -> np.ndarray:
+        """Cluster the features, and say so if an epsilon above 0 joins none."""
+        clusters = self.linkage.partition(epsilon)
+        if epsilon and clusters.max() == len(clusters) - 1:
+            warn(
+                f"No two features are within epsilon={epsilon:g} of each other, so the "
+                "groups were drawn from one population."
+            )
+        return clusters
 
 
 def fit_pilot(
@@ -35,7 +45,6 @@ def fit_pilot(
     depth_size: float | None = None,
 ) -> Pilot:
     """Fit the community and cluster the tree. Depths default to the pilot's."""
-    from q2_otukernel.core.simulation.communities import Community
     from q2_otukernel.core.simulation.partition import Linkage, Tips
 
     require_content(table)

@@ -1,0 +1,73 @@
+"""Distance matrices, read straight into arrays."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from q2_types.distance_matrix import LSMatFormat
+from qiime2.plugin import Plugin
+
+from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.ids import as_ids, require_unique
+from q2_otukernel.core.mmd.distances import Distances, require_testable
+from q2_otukernel.core.threads import progress
+
+# With fewer samples, loading the compiled loop takes longer than it saves.
+_MANY_SAMPLES = 600
+
+
+def _read(data: LSMatFormat) -> Distances:
+    try:
+        with open(str(data), encoding="utf-8-sig") as file:
+            return _parse(line for line in file if not line.isspace())
+    except UnicodeDecodeError as error:
+        raise InputError("Save the distance matrix as plain UTF-8 text.") from error
+
+
+def _parse(lines: Iterator[str]) -> Distances:
+    header = next((line for line in lines if not line.startswith("#")), "")
+    ids = as_ids(id_.strip() for id_ in header.rstrip().split("\t")[1:])
+    if not len(ids):
+        raise InputError("Start the distance matrix with a tab and the sample ids.")
+    require_testable(len(ids))
+    require_unique(ids, "the distance matrix")
+    matrix = np.empty((len(ids), len(ids)))
+    for row, id_ in enumerate(progress(ids, "Reading distances", len(ids))):
+        name, _, text = next(lines, "").rstrip().partition("\t")
+        if name.strip() != id_:
+            found = f"is {some([name])}" if name else "is missing"
+            raise InputError(
+                "Give the distance matrix a row for each column, in the same order. "
+                f"Row {row + 1:,} should be {some([id_])}, but {found}."
+            )
+        _parse_row(id_, text, matrix[row])
+    if extra := next(lines, "").strip():
+        raise InputError(
+            "Give the distance matrix a column for each row. "
+            f"There is none for {some(extra.split()[:1])}."
+        )
+    return Distances.checked(ids, matrix)
+
+
+def _parse_row(id_: str, text: str, values: np.ndarray) -> None:
+    if len(values) >= _MANY_SAMPLES:
+        from q2_otukernel.core.mmd.decimals import read_decimals
+
+        if read_decimals(np.frombuffer(f"{text}\t".encode(), np.uint8), values):
+            return
+    cells = text.split("\t")
+    if len(cells) != len(values):
+        raise InputError(
+            f"Give {len(values):,} distances in each row, with tabs between them. "
+            f"Row {some([id_])} has {len(cells):,}."
+        )
+    try:
+        values[:] = np.array(cells, float)
+    except ValueError as error:
+        raise InputError(
+            f"Write distances as numbers, with a decimal point. In row {some([id_])}: "
+            f"{error}."
+        ) from error
+
+
+def register(plugin: Plugin) -> None:
+    plugin.register_transformer(_read)

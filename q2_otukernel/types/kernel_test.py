@@ -1,0 +1,70 @@
+"""KernelTestResult: the outcome of ``mmd-test`` or ``mmd-scan``."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+from qiime2.plugin import Plugin, SemanticType
+
+from q2_otukernel.core.mmd.findings import COLUMNS, Findings, Setting
+from q2_otukernel.core.mmd.units import SCHEMES
+from q2_otukernel.types.bundle import Bundle, BundleFormat, register_bundle
+
+KernelTestResult = SemanticType("KernelTestResult")
+
+_ARRAYS = ("null_f", "coordinates", "explained")
+
+
+class KernelTestDirectoryFormat(BundleFormat):
+    columns = COLUMNS
+
+    def check(self, bundle: Bundle) -> None:
+        super().check(bundle)
+        findings = _findings(bundle)
+        setting, table = findings.setting, findings.table
+        n = len(setting.sample_ids)
+        if not n or len(setting.values) != n or findings.coordinates.shape != (n, 2):
+            raise ValueError("its samples and their coordinates do not match")
+        if {type(value) for value in setting.values} not in ({str}, {float}):
+            raise ValueError("its samples' values are neither labels nor numbers")
+        if findings.explained.shape != (2,) or not np.isfinite(findings.coordinates).all():
+            raise ValueError("its ordination is not two axes of numbers")
+        if not len(table) or findings.null_f.shape != (table["permutations"][0] + 1,):
+            raise ValueError("its permutations do not match the overall test")
+        chances = table[["p-value", "q-value"]].to_numpy(float)
+        if not ((chances > 0) & (chances <= 1)).all():
+            raise ValueError("a p-value is not a probability")
+        if not table["scheme"].isin(SCHEMES).all() or (
+            setting.scanned and ("k" not in table or len(table) < 2)
+        ):
+            raise ValueError("its rows are of no known test")
+
+
+def _findings(bundle: Bundle) -> Findings:
+    arrays = (bundle.arrays[name] for name in _ARRAYS)
+    return Findings(Setting(**bundle.info), bundle.table, *arrays)
+
+
+def _write(data: Findings) -> KernelTestDirectoryFormat:
+    arrays = {name: getattr(data, name) for name in _ARRAYS}
+    return KernelTestDirectoryFormat.write(Bundle(asdict(data.setting), arrays, data.table))
+
+
+def _read(data: KernelTestDirectoryFormat) -> Findings:
+    return _findings(data.read())
+
+
+def _read_table(data: KernelTestDirectoryFormat) -> pd.DataFrame:
+    return data.read().table
+
+
+def register(plugin: Plugin) -> None:
+    plugin.register_semantic_types(KernelTestResult)
+    register_bundle(
+        plugin,
+        KernelTestResult,
+        KernelTestDirectoryFormat,
+        "A kernel test between samples, with its null distribution and ordination.",
+    )
+    for transformer in (_write, _read, _read_table):
+        plugin.register_transformer(transformer)
