@@ -5,11 +5,27 @@ from typing import Any
 from q2_types.feature_table import FeatureTable, Frequency
 from q2_types.sample_data import SampleData
 from q2_types.tree import Phylogeny, Rooted, Unrooted
-from qiime2.plugin import Bool, Float, Int, Plugin, Range
+from qiime2.plugin import Bool, Float, Int, List, Plugin, Range
 
+from q2_otukernel.actions.power import EPSILONS, SAMPLE_SIZES, mmd_power
 from q2_otukernel.actions.simulation import simulate_groups, simulate_trait
 from q2_otukernel.registration import example_data
-from q2_otukernel.registration.common import SEED, THREADS, Arguments, register_action
+from q2_otukernel.registration.common import (
+    SEED,
+    SEQUENCES,
+    THREADS,
+    Arguments,
+    register_action,
+)
+from q2_otukernel.registration.kernel_arguments import (
+    GAPS,
+    KERNEL,
+    MISMATCHES,
+    NORMALIZE,
+    TRANSFORM,
+    K,
+)
+from q2_otukernel.registration.mmd_arguments import PERMUTATIONS, SAMPLE_KERNEL
 from q2_otukernel.types import simulated_labels
 from q2_otukernel.types.simulated_labels import SimulatedLabels
 
@@ -58,6 +74,7 @@ def register(plugin: Plugin) -> None:
     simulated_labels.register(plugin)
     _register_groups(plugin)
     _register_trait(plugin)
+    _register_power(plugin)
 
 
 def _outputs(labels: str) -> Arguments:
@@ -132,6 +149,55 @@ def _register_trait(plugin: Plugin) -> None:
     )
 
 
+def _register_power(plugin: Plugin) -> None:
+    register_action(
+        plugin.visualizers,
+        mmd_power,
+        name="Plot the power of the MMD test, to plan a study",
+        description=(
+            "Simulate many two-group studies from a pilot, as simulate-groups does, test "
+            "each, and plot the share that reach significance against sample size and the "
+            "phylogenetic scale of the difference."
+        ),
+        inputs={**_PILOT_TABLE, **SEQUENCES, **_PHYLOGENY},
+        parameters={
+            "sample_sizes": (
+                List[Int % Range(2, 5_000, inclusive_end=True)],
+                f"Samples per group. By default {str(SAMPLE_SIZES)[1:-1]}.",
+            ),
+            "epsilons": (
+                List[_EPSILON],
+                f"{_SCALE_HELP} 0 gives the false-positive rate. By default "
+                f"{str(EPSILONS)[1:-1]}.",
+            ),
+            "replicates": (
+                Int % Range(1, 100_000, inclusive_end=True),
+                "Studies to simulate at each size and epsilon.",
+            ),
+            "level": (
+                Float % Range(1e-6, 0.5, inclusive_end=True),
+                "The p-value at or below which a study counts as significant.",
+            ),
+            **KERNEL,
+            **K,
+            **MISMATCHES,
+            **GAPS,
+            **NORMALIZE,
+            **TRANSFORM,
+            "sampling_depth": (
+                Int % Range(0, 10**9, inclusive_end=True),
+                "Give every sample this many reads, as rarefying would. By default, or at "
+                "0, depths vary, and alike in both groups.",
+            ),
+            **SAMPLE_KERNEL,
+            **PERMUTATIONS,
+            **_POPULATION,
+        },
+        citations=_CITED,
+        examples=[plan_a_study],
+    )
+
+
 def simulate_two_groups(use: Any) -> None:
     example_data.show(
         use,
@@ -152,4 +218,18 @@ def simulate_a_trait(use: Any) -> None:
         table=example_data.table,
         phylogeny=example_data.phylogeny,
         epsilon=0.2,
+    )
+
+
+def plan_a_study(use: Any) -> None:
+    example_data.show(
+        use,
+        "mmd_power",
+        {"visualization": "Visualization"},
+        table=example_data.table,
+        sequences=example_data.sequences,
+        phylogeny=example_data.phylogeny,
+        sample_sizes=[5, 10, 20],
+        epsilons=[0.0, 0.2],
+        replicates=20,
     )

@@ -1,12 +1,13 @@
 """Several tests at once: each pair of groups, and a scan over kernels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
 from q2_otukernel.core.mmd.design import Design
-from q2_otukernel.core.mmd.kernel_test import KernelTest, kernel_test
+from q2_otukernel.core.mmd.kernel_test import TIE, KernelTest, kernel_test
 from q2_otukernel.core.mmd.sample_kernels import centre
 from q2_otukernel.core.threads import progress
 
@@ -37,6 +38,32 @@ def benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:
     q_values = np.empty(len(p_values))
     q_values[falling] = np.minimum.accumulate(scaled)
     return q_values
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Each kernel's test and adjusted p-value, and the kernel with most evidence."""
+
+    tests: list[KernelTest]
+    adjusted: np.ndarray
+    best: int
+    best_kernel: np.ndarray
+
+
+def scan(
+    kernels: Iterable[np.ndarray], design: Design, permutations: int, seed: int
+) -> Scan:
+    """Test each centred kernel under the same permutations, holding only the best."""
+    tests: list[KernelTest] = []
+    least = (np.inf, 0.0)
+    for kernel in kernels:
+        test = kernel_test(kernel, design, permutations, seed)
+        # Strong effects tie at the least p-value: take the farthest from its null.
+        distance = (test.share - test.shares.mean()) / (test.shares.std() + TIE)
+        if (test.p_value, -distance) < least:
+            least, best, best_kernel = (test.p_value, -distance), len(tests), kernel
+        tests.append(test)
+    return Scan(tests, smallest_p_adjusted(tests), best, best_kernel)
 
 
 def smallest_p_adjusted(tests: Sequence[KernelTest]) -> np.ndarray:

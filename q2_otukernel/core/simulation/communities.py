@@ -15,7 +15,10 @@ _BLOCK_VALUES = 2**20
 
 @dataclass(frozen=True, eq=False)
 class Community:
-    """A population of samples. Depths have variance mean + mean^2 / size."""
+    """A population of samples.
+
+    Depths have variance mean + mean^2 / size, or are all alike if the size is infinite.
+    """
 
     concentrations: np.ndarray
     mean_depth: float = 1e5
@@ -42,8 +45,9 @@ class Community:
 
     def draw(self, samples: int, rng: np.random.Generator) -> sparse.csr_matrix:
         """Return samples by features, as float64. Every sample has at least one read."""
-        size = self.depth_size
-        depths = rng.negative_binomial(size, size / (size + self.mean_depth), samples)
+        size, depths = self.depth_size, np.full(samples, round(self.mean_depth))
+        if size < np.inf:
+            depths = rng.negative_binomial(size, size / (size + self.mean_depth), samples)
         depths, seed = np.maximum(depths, 1), rng.integers(2**63)
 
         def draw_block(span: tuple[int, int]) -> sparse.csr_matrix:

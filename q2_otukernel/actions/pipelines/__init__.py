@@ -1,0 +1,1 @@
+"""Pipelines, which call other actions and never view their results."""

@@ -1,0 +1,68 @@
+"""The power of the two-group test, by simulation."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from q2_otukernel.core.mmd.design import Design
+from q2_otukernel.core.mmd.kernel_test import kernel_test
+from q2_otukernel.core.mmd.sample_kernels import centred_kernel
+from q2_otukernel.core.simulation.communities import Community
+from q2_otukernel.core.threads import map_blocks, progress
+
+# Threads take whole replicates up to this many counts, and share the steps of
+# larger ones, so that Ctrl-C never waits for long.
+_SMALL_REPLICATE = 2 * 10**6
+
+
+def simulated_p_values(
+    community: Community,
+    partitions: Sequence[np.ndarray],
+    sizes: Sequence[int],
+    distances_of: Callable[[sparse.csr_matrix], np.ndarray],
+    *,
+    shuffle_features: bool,
+    sample_kernel: str,
+    replicates: int,
+    permutations: int,
+    seed: int,
+) -> np.ndarray:
+    """Return p-values, as replicates by partitions by samples per group.
+
+    Within a replicate the first group is drawn once, and a smaller study is the
+    start of the largest. That saves draws, and makes the curves smoother.
+    """
+    most = max(sizes)
+    designs = [Design.of(np.repeat([0, 1], size)) for size in sizes]
+
+    def replicate(number: int) -> np.ndarray:
+        rng = np.random.default_rng([seed, number])
+        population = community.shuffled(rng) if shuffle_features else community
+        first = population.draw(most, rng)
+        p_values = np.empty((len(partitions), len(sizes)))
+        for i, clusters in enumerate(partitions):
+            second = population.shuffled(rng, clusters).draw(most, rng)
+            distances = distances_of(sparse.vstack([first, second], "csr"))
+            for j, size in enumerate(sizes):
+                rows = np.r_[:size, most : most + size]
+                kernel = centred_kernel(sample_kernel, distances[np.ix_(rows, rows)])
+                test = kernel_test(
+                    kernel, designs[j], permutations, rng.integers(2**32), None
+                )
+                p_values[i, j] = test.p_value
+        return p_values
+
+    numbers = range(replicates)
+    values = most * len(partitions) * (len(community.concentrations) + most + permutations)
+    if values <= _SMALL_REPLICATE:
+        return np.array(map_blocks(replicate, numbers, "Replicates"))
+    return np.array([replicate(n) for n in progress(numbers, "Replicates", replicates)])
+
+
+def wilson_interval(share: np.ndarray, trials: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the 95% score interval of a binomial share."""
+    pull = 1.959964**2 / trials
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = ((share + pull / 2 + sign * half) / (1 + pull) for sign in (-1, 1))
+    return np.clip(low, 0, share), np.clip(high, share, 1)
