@@ -1,0 +1,1 @@
+"""The actions that train, apply and cross-validate taxonomic classifiers."""

@@ -1,0 +1,68 @@
+"""The RDP, multinomial and Markov classifiers (Vinje et al. 2015).
+
+A taxon g scores log2 of its prior, plus log2 q_gj for each word j of the read:
+
+    rdp          q_gj = (m_gj + p_j) / (M_g + 1),  p_j = (n_j + 0.5) / (N + 1)
+    multinomial  q_gj = (c_gj + 1/D) / (sum of c_gj over j + 1)
+    markov       q_gj = (c_gj + 1/D) / (sum of c_gh + 1/D over words h of j's prefix)
+
+Of the N references, n_j hold word j; of g's M_g, m_gj hold it, c_gj times in all;
+D = 4^k. rdp takes each of the read's words once. Each log q is a term for the word,
+which ranks no taxon above another, a term for the taxon, and an increment that is
+zero where g lacks the word. Only the increments are stored.
+"""
+
+import numpy as np
+
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.taxonomy.bootstrap import FRACTION_BITS, sample_winners
+from q2_otukernel.core.taxonomy.reference import Reference
+from q2_otukernel.core.taxonomy.word_table import WordTable
+from q2_otukernel.core.taxonomy.words import Words, sequences_holding
+
+_UNIT = 2.0**FRACTION_BITS
+
+
+class NaiveBayes:
+    def __init__(
+        self, reference: Reference, method: str, k: int, log_priors: np.ndarray
+    ) -> None:
+        self.reference, self.k, self.log_priors = reference, k, log_priors
+        self.distinct = method == "rdp"
+        # An increment is log2(1 + count / pseudo-count), with a pseudo-count for each row.
+        if method == "rdp":
+            pseudo_counts = (sequences_holding(reference, k) + 0.5) / (len(reference) + 1)
+        else:
+            pseudo_counts = np.repeat([1 / 4**k, 4 / 4**k], [4**k, 4 ** (k - 1)])
+
+        def weigh(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+            weights = np.rint(_UNIT * np.log2(1 + counts / pseudo_counts[rows]))
+            # A prefix's count is in the denominator.
+            return np.negative(weights, out=weights, where=rows >= 4**k)
+
+        self.table = WordTable.of(
+            reference, reference.starts, k, weigh, self.distinct, chain=method == "markov"
+        )
+        self.taxon_terms = {
+            "rdp": -np.log2(reference.sizes + 1),
+            "multinomial": -np.log2(self.table.totals + 1),
+            "markov": np.zeros(len(reference.taxa)),
+        }[method]
+
+    def words(self, reads: Sequences) -> Words:
+        return Words.of(reads, self.k, self.distinct)
+
+    def scores(self, reads: Sequences) -> np.ndarray:
+        """Score every taxon for each read, up to a constant for the read."""
+        words = self.words(reads)
+        scores = self.table.sums(words) / _UNIT
+        scores += words.counts[:, None] * self.taxon_terms + self.log_priors
+        return scores
+
+    def confidence(self, reads: Sequences, taxa: np.ndarray, seed: int) -> np.ndarray:
+        """Give, rank by rank, the share of word samples won within each read's lineage."""
+        winners = sample_winners(
+            self.table, self.words(reads), self.taxon_terms, self.log_priors, seed
+        )
+        clades = self.reference.clades
+        return (clades[winners] == clades[taxa, None]).mean(axis=1)

@@ -1,0 +1,130 @@
+"""Reference sequences, ordered by lineage so that every clade is one run of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
+from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages
+from q2_otukernel.core.threads import spans
+
+# Four bases a byte, the first highest: two bytes in a row read as an 8-mer.
+_SHIFTS = np.array([6, 4, 2, 0], np.uint8)
+_UNPACKED = (np.arange(256, dtype=np.uint8)[:, None] >> _SHIFTS & 3).view(np.uint32).ravel()
+_CHUNK = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A *taxon* is a distinct lineage; taxon t has the sequences from ``starts[t]`` on.
+
+    Sequence i is ``codes[offsets[i]:offsets[i + 1]]``. A read that is nearest to it
+    can be named down to ``ceilings[i]`` ranks: fewer than its lineage has, where
+    another taxon holds the very same sequence as often.
+    """
+
+    taxa: Sequence[Lineage]
+    separator: str
+    starts: np.ndarray
+    offsets: np.ndarray
+    packed: np.ndarray
+    ambiguous: np.ndarray
+    ceilings: np.ndarray
+
+    @classmethod
+    def of(cls, sequences: Sequences, taxonomy: Lineages) -> "Reference":
+        """Join sequences to their lineages. Neither ids nor order leave a trace."""
+        pairs = sorted(zip(taxonomy.lineages, sequences.texts(), strict=True))
+        sizes = Counter(lineage for lineage, _ in pairs)
+        ceilings = _ceilings(pairs)
+        ordered = Sequences.of((), [text for _, text in pairs])
+        del pairs
+        return cls(
+            list(sizes),
+            taxonomy.separator,
+            np.cumsum([0, *sizes.values()]),
+            ordered.offsets,
+            *_pack(ordered.codes),
+            ceilings,
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        quads = np.empty(len(self.packed), np.uint32)
+        for start, stop in spans(len(quads), _CHUNK):
+            _UNPACKED.take(self.packed[start:stop], out=quads[start:stop], mode="wrap")
+        codes = quads.view(np.uint8)[: self.offsets[-1]]
+        codes[self.ambiguous] = AMBIGUOUS
+        codes.flags.writeable = False
+        return codes
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @cached_property
+    def taxon_of(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.taxa)), self.sizes)
+
+    @cached_property
+    def depths(self) -> np.ndarray:
+        return np.fromiter(map(len, self.taxa), np.int64, len(self.taxa))
+
+    @cached_property
+    def clades(self) -> np.ndarray:
+        """Number each taxon's clade at each rank, in rising order down a column.
+
+        Below the end of its lineage, a taxon is a clade of its own.
+        """
+        shared = np.array([0, *(shared_depth(a, b) for a, b in pairwise(self.taxa))])
+        return np.cumsum(shared[:, None] <= np.arange(self.depths.max()), axis=0)
+
+    def shared_depths(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Count the ranks that pairs of taxa have in common."""
+        return np.minimum((self.clades[a] == self.clades[b]).sum(axis=-1), self.depths[a])
+
+
+def shared_depth(a: Lineage, b: Lineage) -> int:
+    """Count the ranks of two lineages' common ancestor."""
+    if a == b:
+        return len(a)
+    for depth, (x, y) in enumerate(zip(a, b, strict=False)):
+        if x != y:
+            return depth
+    return min(len(a), len(b))
+
+
+def _ceilings(pairs: list[tuple[Lineage, bytes]]) -> np.ndarray:
+    """For each sequence, the depth that the taxa with most copies of it share."""
+    copies = Counter(pairs)
+    # Lineages come sorted, so the first and last leader bound their common ancestor.
+    leaders: dict[bytes, tuple[int, Lineage, Lineage]] = {}
+    for (lineage, text), count in copies.items():
+        most, first, _ = leaders.get(text, (0, lineage, lineage))
+        if count >= most:
+            leaders[text] = count, first if count == most else lineage, lineage
+    ceilings = [
+        min(shared_depth(lineage, leader) for leader in leaders[text][1:])
+        for lineage, text in pairs
+    ]
+    return np.array(ceilings, np.uint8)
+
+
+def _pack(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the packed bases, with a spare byte, and where the ambiguous ones are."""
+    packed = np.zeros(len(codes) // 4 + 2, np.uint8)
+    ambiguous = []
+    for start, stop in spans(len(codes), 4 * _CHUNK):
+        chunk = codes[start:stop]
+        ambiguous.append(start + np.flatnonzero(chunk >= AMBIGUOUS))
+        for place, shift in enumerate(_SHIFTS):
+            bases = chunk[place::4]
+            packed[start // 4 :][: len(bases)] |= (bases & 3) << shift
+    return packed, np.concatenate(ambiguous)

@@ -1,0 +1,170 @@
+"""A sparse table of integer weights: a row for each word, a column for each class.
+
+A class is a run of reference sequences: a taxon, or a single one. The table is
+cut into shards of WIDTH columns. Related classes share most of their words, so
+in a shard a row is nearly empty or well filled, and a well-filled one is stored
+whole, to be added as vectors.
+
+For a Markov chain, the table has 4^(k-1) more rows, one for each word's prefix,
+and a word weighs its own row plus its prefix's.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.lanes import convert, load, store
+from q2_otukernel.core.taxonomy.reference import Reference
+from q2_otukernel.core.taxonomy.words import Words
+from q2_otukernel.core.threads import map_blocks, spans
+
+WIDTH = 256
+_WELL_FILLED = WIDTH // 8
+_STEP = 64  # lanes added at once
+
+# Turns the rows and counts of a shard's entries into their weights.
+Weigh = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class Shard(NamedTuple):
+    """Row r is entries ``pointers[r]:pointers[r + 1]``; prefixes start at ``prefixes``."""
+
+    pointers: np.ndarray
+    columns: np.ndarray
+    weights: np.ndarray
+    prefixes: int
+
+
+@dataclass(frozen=True, eq=False)
+class WordTable:
+    shards: list[Shard]
+    # For each class: the sum of its words' counts, and of their squares.
+    totals: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        reference: Reference,
+        starts: np.ndarray,
+        k: int,
+        weigh: Weigh,
+        distinct: bool = False,
+        chain: bool = False,
+    ) -> "WordTable":
+        """Count the words of the classes that begin at ``starts``, and weigh the counts."""
+        prefixes = 4**k if chain else 0
+        height = 4**k + prefixes // 4
+        totals, squares = np.zeros((2, len(starts) - 1), np.int64)
+
+        def build(span: tuple[int, int]) -> Shard:
+            own = starts[span[0] : span[1] + 1]
+            found = Words.of(reference, k, distinct, (own[0], own[-1]))
+            bounds = found.offsets[own - own[0]]
+            totals[slice(*span)] = np.diff(bounds)
+            room = min(len(found.words) * (1 + chain), height * WIDTH) + 1
+            rows, counts = np.empty((2, room), np.int32)
+            ends = np.zeros(len(own), np.int64)
+            tally = np.zeros(height, np.int32)
+            sums = squares[slice(*span)]
+            _count(found.words, bounds, prefixes, tally, rows, counts, ends, sums)
+            rows, counts = rows[: ends[-1]], counts[: ends[-1]]
+            return _laid_out(rows, weigh(rows, counts), ends, height, prefixes)
+
+        shards = map_blocks(build, spans(len(totals), WIDTH), "Counting words")
+        return cls(shards, totals, squares)
+
+    def sums(self, reads: Words) -> np.ndarray:
+        """Add the weights of each read's words, for each class."""
+        sums = np.zeros((len(reads), len(self.shards) * WIDTH), np.int64)
+        for number, shard in enumerate(self.shards):
+            _sum_rows(shard, reads.words, reads.offsets, number * WIDTH, sums)
+        return sums[:, : len(self.totals)]
+
+
+def _laid_out(
+    rows: np.ndarray, weights: np.ndarray, ends: np.ndarray, height: int, prefixes: int
+) -> Shard:
+    lengths = np.bincount(rows, minlength=height)
+    lengths[lengths >= _WELL_FILLED] = WIDTH
+    pointers = np.zeros(height + 1, np.uint32)
+    pointers[1:] = np.cumsum(lengths)
+    size = pointers[-1]
+    shard = Shard(pointers, np.zeros(size, np.uint8), np.zeros(size, np.int32), prefixes)
+    _place(shard, rows, weights.astype(np.int32, copy=False), ends, pointers.copy())
+    return shard
+
+
+@njit
+def _count(
+    words: np.ndarray,
+    bounds: np.ndarray,
+    prefixes: int,
+    tally: np.ndarray,
+    rows: np.ndarray,
+    counts: np.ndarray,
+    ends: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """List each class's rows and counts; ``ends`` bounds the classes' entries."""
+    size = 0
+    for column in range(len(bounds) - 1):
+        for layer in range(1 + (prefixes > 0)):
+            for word in words[bounds[column] : bounds[column + 1]]:
+                row = np.uint32(layer * prefixes + (word >> 2 * layer))
+                rows[np.uint64(size)] = row
+                size += tally[row] == 0
+                tally[row] += 1
+        square = 0
+        for entry in range(np.uint64(ends[column]), np.uint64(size)):
+            row = np.uint32(rows[entry])
+            counts[entry] = tally[row]
+            square += tally[row] * tally[row]
+            tally[row] = 0
+        ends[column + 1], squares[column] = size, square
+
+
+@njit
+def _place(
+    shard: Shard, rows: np.ndarray, weights: np.ndarray, ends: np.ndarray, free: np.ndarray
+) -> None:
+    pointers, columns, placed, _ = shard
+    for column in range(len(ends) - 1):
+        for entry in range(np.uint64(ends[column]), np.uint64(ends[column + 1])):
+            row = np.uint32(rows[entry])
+            whole = pointers[row + np.uint32(1)] - pointers[row] == WIDTH
+            slot = np.uint32(free[row] + whole * column)
+            free[row] += 1 - whole
+            columns[slot], placed[slot] = column, weights[entry]
+
+
+@inline
+def add_word(
+    shard: Shard, word: int, shift: int, out: np.ndarray, row: int, at: int
+) -> None:
+    """Add a word's weights, less ``shift`` bits, to ``out[row, at:at + WIDTH]``."""
+    half = (1 << shift) >> 1
+    for layer in range(1 + (shard.prefixes > 0)):
+        own = layer * shard.prefixes + (word >> 2 * layer)
+        start, stop = shard.pointers[own], shard.pointers[own + 1]
+        if stop - start == WIDTH:
+            for step in range(0, WIDTH, _STEP):
+                weights = load(shard.weights, start + step, _STEP) + half >> shift
+                before = load(out, (row, at + step), _STEP)
+                store(out, (row, at + step), before + convert(weights, out.dtype))
+        else:
+            for entry in range(start, stop):
+                column = np.uint64(at + shard.columns[entry])
+                out[row, column] += shard.weights[entry] + half >> shift
+
+
+@njit
+def _sum_rows(
+    shard: Shard, words: np.ndarray, offsets: np.ndarray, at: int, sums: np.ndarray
+) -> None:
+    for read in range(len(offsets) - 1):
+        for word in words[offsets[read] : offsets[read + 1]]:
+            add_word(shard, word, 0, sums, read, at)

@@ -1,0 +1,84 @@
+"""The words of many sequences at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from q2_otukernel.core.jit import njit
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.sequences.kmers import words
+from q2_otukernel.core.taxonomy.reference import Reference
+from q2_otukernel.core.threads import spans, stream_blocks
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """Sequence i has ``words[offsets[i]:offsets[i + 1]]``, in the order read."""
+
+    words: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        source: Sequences | Reference,
+        k: int,
+        distinct: bool = False,
+        span: tuple[int, int] | None = None,
+    ) -> "Words":
+        """List the words of all sequences or a span of them, each once if ``distinct``."""
+        bounds = source.offsets if span is None else source.offsets[span[0] : span[1] + 1]
+        found = np.empty(bounds[-1] - bounds[0], np.int32)
+        offsets = np.zeros(len(bounds), np.int64)
+        seen_in = np.zeros(4**k if distinct else 0, np.int32)
+        spare = np.empty(np.diff(bounds).max(initial=0), np.int64)
+        _list_words(source.codes, bounds, k, seen_in, spare, found, offsets)
+        return cls(found[: offsets[-1]], offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Add up, for each sequence, an integer that ``values`` gives for each word."""
+        running = np.concatenate([[0], np.cumsum(values[self.words], dtype=np.int64)])
+        return np.diff(running[self.offsets])
+
+
+def sequences_holding(reference: Reference, k: int, step: int = 1) -> np.ndarray:
+    """Count the sequences that hold each word, in every ``step``-th run of sequences."""
+
+    def count(span: tuple[int, int]) -> np.ndarray:
+        return np.bincount(Words.of(reference, k, True, span).words, minlength=4**k)
+
+    runs = spans(len(reference), 256 if step == 1 else 16)[::step]
+    return sum(stream_blocks(count, runs), np.zeros(4**k, np.int64))
+
+
+@njit
+def _list_words(
+    codes: np.ndarray,
+    bounds: np.ndarray,
+    k: int,
+    seen_in: np.ndarray,
+    spare: np.ndarray,
+    found: np.ndarray,
+    offsets: np.ndarray,
+) -> None:
+    total = 0
+    for i in range(1, len(bounds)):
+        count = words(codes[bounds[i - 1] : bounds[i]], k, spare)
+        if len(seen_in):
+            for j in range(count):
+                word = np.uint32(spare[j])
+                found[np.uint64(total)] = word
+                total += seen_in[word] != i
+                seen_in[word] = i
+        else:
+            for j in range(count):
+                found[np.uint64(total + j)] = spare[j]
+            total += count
+        offsets[i] = total
