@@ -135,11 +135,11 @@ class Mismatch:
                 out,
             )
 
-    def add_product(self, panel: np.ndarray, out: np.ndarray) -> None:
+    def add_product(self, panel: np.ndarray, used: np.ndarray, out: np.ndarray) -> None:
         """Add ``Q panel`` to ``out``, by the transform."""
         kmers = self._kmers
         every_word, sums = new_panel(4**kmers.k), new_panel(PAGE + 1)
-        _to_every_word(kmers.runs, kmers.distinct, panel, sums, every_word)
+        _to_every_word(kmers.runs, kmers.distinct, panel, used, sums, every_word)
         _walsh_hadamard(every_word)
         every_word *= self._spectrum[:, None]
         _walsh_hadamard(every_word)
@@ -202,12 +202,17 @@ def _compare_within(
 
 @njit
 def _to_every_word(
-    runs: Runs, distinct: np.ndarray, panel: np.ndarray, sums: np.ndarray, out: np.ndarray
+    runs: Runs,
+    distinct: np.ndarray,
+    panel: np.ndarray,
+    used: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for page in range(len(runs.pages) - 1):
-        to_words(runs, page, panel, sums)
-        for u in range(min(PAGE, len(distinct) - page * PAGE)):
-            store(out, distinct[page * PAGE + u], load(sums, u))
+        if to_words(runs, page, panel, used, sums):
+            for u in range(min(PAGE, len(distinct) - page * PAGE)):
+                store(out, distinct[page * PAGE + u], load(sums, u))
 
 
 @njit

@@ -127,11 +127,11 @@ class Similarity:
 
     def _product(self, panel: np.ndarray) -> np.ndarray:
         """Return ``S panel``, overwriting the panel."""
-        panel *= self._scale[:, None]
-        out = new_panel(self._size)
+        used, out = np.empty(self._size, bool), new_panel(self._size)
+        _scale_rows(panel, self._scale, used)
         out[self._wordless] = panel[self._wordless]
         for term in self._terms:
-            term.add_product(panel, out)
+            term.add_product(panel, used, out)
         out *= self._scale[:, None]
         return out
 
@@ -140,12 +140,14 @@ class Similarity:
         start, stop = span
         chosen, out = new_panel(self._size), new_panel(self._size)
         np.fill_diagonal(chosen[start:stop], 1)
+        used = np.zeros(self._size, bool)
+        used[start:stop] = True
         out[self._wordless] = chosen[self._wordless]
         for term in self._terms:
             if isinstance(term, Mismatch):
                 term.add_columns(start, stop, out)
             else:
-                term.add_product(chosen, out)
+                term.add_product(chosen, used, out)
         norms = self._squared_norms
         out[:, : stop - start] /= np.sqrt(np.outer(norms, norms[start:stop]))
         return out
@@ -201,6 +203,18 @@ def _left_product(profiles: Profiles, rows: int, panel: np.ndarray) -> np.ndarra
     if profiles.shifted:
         out -= np.outer(profiles.shift[:rows], panel[: profiles.shifted].sum(axis=0))
     return out
+
+
+@njit
+def _scale_rows(panel: np.ndarray, scale: np.ndarray, used: np.ndarray) -> None:
+    """Also mark the rows that are not zero: a few samples hold few of the features."""
+    for row in range(len(panel)):
+        nonzero = 0
+        for lane in range(panel.shape[1]):
+            nonzero += panel[row, lane] != 0
+        used[row] = nonzero > 0
+        if nonzero:
+            store(panel, row, load(panel, row) * filled(scale[row]))
 
 
 @njit

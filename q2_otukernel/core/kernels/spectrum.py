@@ -26,16 +26,18 @@ class Spectrum:
         seen = np.zeros(len(words.distinct), np.int32)
         _sum_squared_counts(words.numbers, words.offsets, seen, self.diagonal)
 
-    def add_product(self, panel: np.ndarray, out: np.ndarray) -> None:
-        """Add ``Q panel`` to ``out``."""
-        _add_product(self._runs, panel, new_panel(PAGE + 1), out)
+    def add_product(self, panel: np.ndarray, used: np.ndarray, out: np.ndarray) -> None:
+        """Add ``Q panel`` to ``out``; the panel is zero outside its ``used`` rows."""
+        _add_product(self._runs, panel, used, new_panel(PAGE + 1), out)
 
 
 @njit
-def _add_product(runs: Runs, panel: np.ndarray, sums: np.ndarray, out: np.ndarray) -> None:
+def _add_product(
+    runs: Runs, panel: np.ndarray, used: np.ndarray, sums: np.ndarray, out: np.ndarray
+) -> None:
     for page in range(len(runs.pages) - 1):
-        to_words(runs, page, panel, sums)
-        to_sequences(runs, page, sums, out)
+        if to_words(runs, page, panel, used, sums):
+            to_sequences(runs, page, sums, out)
 
 
 @njit

@@ -153,19 +153,31 @@ def _list_runs(numbers: np.ndarray, offsets: np.ndarray, runs: Runs) -> None:
 
 
 @inline
-def to_words(runs: Runs, page: int, panel: np.ndarray, sums: np.ndarray) -> None:
-    """Set ``sums``, a panel of PAGE + 1 rows, to one page of ``Phi' panel``."""
+def to_words(
+    runs: Runs, page: int, panel: np.ndarray, used: np.ndarray, sums: np.ndarray
+) -> bool:
+    """Set ``sums``, a panel of PAGE + 1 rows, to one page of ``Phi' panel``.
+
+    Only the ``used`` rows are not zero. If none has a word here, do nothing and say so.
+    """
+    first, end = runs.pages[page], runs.pages[page + 1]
+    while first < end and not used[runs.sequence[first]]:
+        first += 1
+    if first == end:
+        return False
     for word in range(PAGE + 1):
         store(sums, word, filled(0.0))
-    for run in range(runs.pages[page], runs.pages[page + 1]):
-        start, stop = runs.start[run], runs.stop[run]
-        value = load(panel, runs.sequence[run])
-        store(sums, start, load(sums, start) + value)
-        store(sums, stop, load(sums, stop) - value)
+    for run in range(first, end):
+        row, start, stop = runs.sequence[run], runs.start[run], runs.stop[run]
+        if used[row]:
+            value = load(panel, row)
+            store(sums, start, load(sums, start) + value)
+            store(sums, stop, load(sums, stop) - value)
     total = filled(0.0)
     for word in range(PAGE):
         total = total + load(sums, word)
         store(sums, word, total)
+    return True
 
 
 @inline
