@@ -10,8 +10,8 @@ from q2_otukernel.framework import warn
 
 # Word numbers are 32 bits, and the gappy-pair kernel keeps a set for each gap.
 MOST_LETTERS = 10**9
-# A square matrix of this many rows takes 20 GB.
-MOST_SAMPLES = 50_000
+# A square matrix of this many rows takes 5 GB, and 13 GB as text.
+MOST_SAMPLES = 25_000
 
 
 def chosen_kernel(

@@ -1,16 +1,48 @@
 """String kernels between features, and the distances between samples that they give."""
 
-import skbio
+import numpy as np
+from q2_types.distance_matrix import LSMatFormat
 
+from q2_otukernel.actions.inputs import require_content, sorted_sequences
 from q2_otukernel.actions.kernel_inputs import (
     at_sampling_depth,
     chosen_kernel,
     kernel_sequences,
+    ready_for,
 )
 from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.ids import locate
+from q2_otukernel.core.kernels.matrix import MOST_FEATURES, SimilarityMatrix
 from q2_otukernel.core.kernels.transforms import DEFAULT_TRANSFORM, Transform
 from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.threads import use_threads
+from q2_otukernel.types.square_writer import write_square
+
+
+def string_kernel(
+    sequences: Sequences,
+    kernel: str = "spectrum",
+    k: int | None = None,
+    mismatches: int | None = None,
+    gaps: int | None = None,
+    normalize: bool = True,
+    threads: int = 1,
+) -> SimilarityMatrix:
+    from q2_otukernel.core.kernels.similarity import similarity
+
+    chosen = chosen_kernel(kernel, k, mismatches, gaps, normalize)
+    if len(sequences) > MOST_FEATURES:
+        raise InputError(
+            f"Give at most {MOST_FEATURES:,} sequences, or use beta-string-kernel, which "
+            f"needs no such matrix. That of {len(sequences):,} sequences would take "
+            f"{8 * len(sequences) ** 2 / 1e9:,.0f} GB."
+        )
+    with use_threads(threads):
+        sequences = ready_for(chosen, sorted_sequences(sequences))
+        values = similarity(chosen, sequences).matrix()
+    return SimilarityMatrix(sequences.ids, values, str(chosen))
 
 
 def beta_string_kernel(
@@ -25,7 +57,7 @@ def beta_string_kernel(
     sampling_depth: int | None = None,
     seed: int = 0,
     threads: int = 1,
-) -> skbio.DistanceMatrix:
+) -> LSMatFormat:
     from q2_otukernel.core.kernels.samples import to_distances
     from q2_otukernel.core.kernels.similarity import similarity
 
@@ -34,4 +66,27 @@ def beta_string_kernel(
         sequences = kernel_sequences(table, sequences, chosen)
         table = at_sampling_depth(table, transform, sampling_depth, seed)
         gram = similarity(chosen, sequences).gram(Transform(transform)(table.matrix))
-        return skbio.DistanceMatrix(to_distances(gram), table.sample_ids, validate=False)
+        return write_square(table.sample_ids, to_distances(gram))
+
+
+def plot_string_kernel(
+    output_dir: str,
+    similarity: SimilarityMatrix,
+    taxonomy: Lineages = None,  # type: ignore[assignment]
+    table: Counts = None,  # type: ignore[assignment]
+    level: int = 4,
+    most_abundant: int = 100,
+) -> None:
+    from q2_otukernel.reports.kernels import kernel_sections
+    from q2_otukernel.reports.page import render
+
+    if table is not None:
+        require_content(table)
+        remedy = "Run string-kernel on sequences that include the table's features."
+        rows = locate(table.feature_ids, similarity.ids, remedy)
+        ranked = rows[np.argsort(-table.feature_totals, kind="stable")]
+        similarity = similarity.take(np.sort(ranked[:most_abundant]))
+    if taxonomy is not None:
+        remedy = "Give a taxonomy with a row for every feature."
+        taxonomy = taxonomy.take(locate(similarity.ids, taxonomy.ids, remedy))
+    render(output_dir, "String kernel", kernel_sections(similarity, taxonomy, level))

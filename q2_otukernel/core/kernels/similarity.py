@@ -37,6 +37,7 @@ class Similarity:
         self._wordless = np.flatnonzero(diagonal == 0)
         diagonal[self._wordless] = 1
         self._squared_norms = diagonal if kernel.normalize else np.ones(size)
+        self.diagonal = diagonal / self._squared_norms
         self._scale = 1 / np.sqrt(self._squared_norms)
 
     def matrix(self) -> np.ndarray:
