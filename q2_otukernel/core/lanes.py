@@ -131,6 +131,16 @@ def largest(typing_context: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def summed(typing_context: Any, lanes: Any) -> Any:
+    """Return the sum of integer lanes, which wraps as they do."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, "vector.reduce.add", arguments[0].type.element, arguments)
+
+    return lanes.dtype(lanes), emit
+
+
+@intrinsic
 def leading_zeros(typing_context: Any, lanes: Any) -> Any:
     """Count the zeros above each lane's highest set bit."""
 

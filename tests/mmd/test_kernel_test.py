@@ -6,7 +6,7 @@ from skbio import DistanceMatrix
 from skbio.stats.distance import permanova
 
 from q2_otukernel.core.mmd.design import Design
-from q2_otukernel.core.mmd.group_sums import between_groups
+from q2_otukernel.core.mmd.group_sums import GroupSums
 from q2_otukernel.core.mmd.kernel_test import kernel_test, mmd_test
 from q2_otukernel.core.mmd.multiple import benjamini_hochberg, smallest_p_adjusted
 from q2_otukernel.core.mmd.permutations import Permutations
@@ -16,6 +16,7 @@ from q2_otukernel.core.mmd.sample_kernels import (
     kernel_values,
     median_heuristic,
 )
+from q2_otukernel.core.mmd.statistic import TIE, Statistic
 from q2_otukernel.core.mmd.units import FREE, MIXED, WHOLE, WITHIN
 from q2_otukernel.core.threads import use_threads
 from tests.mmd.support import distances_of, hat, indicators, plain_f
@@ -177,21 +178,39 @@ def test_enumeration_makes_each_arrangement_once():
     assert not Permutations(kinds, strata, 34, 0).exact
 
 
-def test_random_permutations_are_uniform_within_strata(rng):
-    strata = rng.permutation(np.repeat(np.arange(5), [4, 4, 1, 6, 3]))
-    rows = Permutations(np.arange(18), strata, 4000, 0).block(0, 4000)
-    assert (np.sort(rows) == np.arange(18)).all()
-    moves = (rows[:, :, None] == np.arange(18)).mean(axis=0)
+@pytest.mark.parametrize("wanted", [4000, 10**6])
+def test_random_permutations_are_uniform_within_strata(rng, wanted):
+    strata = rng.permutation(np.repeat(np.arange(5), [4, 4, 1, 7, 3]))
+    rows = Permutations(np.arange(19), strata, wanted, 0).block(0, 4000)
+    assert (np.sort(rows) == np.arange(19)).all()
+    moves = (rows[:, :, None] == np.arange(19)).mean(axis=0)
     assert moves == pytest.approx(hat(indicators(strata)), abs=0.03)
 
 
-@pytest.mark.parametrize(("n", "count", "rows"), [(3, 2, 1), (33, 2, 7), (131, 9, 12)])
-def test_group_sums_equal_their_plain_twin(rng, n, count, rows):
-    kernel = centred_kernel("energy", distances_of(rng.normal(size=(n, 3))))
-    groups = np.arange(n) % count
-    orders = np.array([rng.permutation(n) for _ in range(rows)])
+@pytest.mark.parametrize("count", [2, 3, 9])
+@pytest.mark.parametrize("n", [9, 96, 97, 128, 389])
+def test_group_sums_are_within_their_bound_of_a_plain_twin(rng, n, count):
+    groups = np.minimum(np.arange(n) % 11, count - 1)
+    # Two tight clusters, in order, make the largest sums that a tile can hold.
+    points = rng.normal(size=(n, 3)) + 30 * (np.arange(n) < n / 2)[:, None]
+    kernel = centred_kernel("linear", distances_of(points))
+    orders = np.array([np.argsort(groups), *(rng.permutation(n) for _ in range(6))])
     expected = [np.trace(hat(indicators(groups[order])) @ kernel) for order in orders]
-    assert between_groups(kernel, groups, orders) == pytest.approx(expected)
+    sums = GroupSums(kernel, groups)
+    assert np.abs(sums(orders) - expected).max() <= sums.error < 1e-5 * np.trace(kernel)
+
+
+@pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.parametrize("distinct", [2, 3, 120])
+def test_fixed_point_changes_no_p_value(rng, count, distinct):
+    points = rng.normal(size=(distinct, 2))[rng.integers(distinct, size=120)]
+    kernel = centred_kernel("linear", distances_of(points))
+    design = Design.of(np.arange(120) % count)
+    rows = Permutations(design.kinds, design.units.strata, 600, 0).block(0, 600)
+    exact, fixed = (Statistic(design, kernel, None, planned) for planned in (1, 10**7))
+    shares = exact.shares(rows), fixed.shares(rows)
+    assert not np.array_equal(*shares)
+    assert np.array_equal(*(each >= exact.observed - TIE for each in shares))
 
 
 def test_threads_change_nothing(rng):

@@ -7,11 +7,8 @@ import numpy as np
 from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.mmd.permutations import Permutations
 from q2_otukernel.core.mmd.sample_kernels import centred_kernel
-from q2_otukernel.core.mmd.statistic import Statistic, times
+from q2_otukernel.core.mmd.statistic import TIE, Statistic, times
 from q2_otukernel.core.threads import map_blocks, spans
-
-# Shares this close are one value, reached by additions in another order.
-TIE = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,12 +71,12 @@ def kernel_test(
     effect = _effect(kernel, design)
     if not design.tested_df:
         return KernelTest(*effect, 0.0, 0.0, np.zeros(1), np.zeros(1), True)
-    statistic = Statistic(design, kernel, weights)
     plan = Permutations(design.kinds, design.units.strata, permutations, seed)
-    observed = statistic.shares(np.arange(len(kernel))[None])
+    statistic = Statistic(design, kernel, weights, plan.count)
+    observed = np.array([statistic.observed])
     permuted = map_blocks(
-        lambda span: statistic.shares(plan.block(*span), plan.count),
-        spans(plan.count, statistic.block_size()),
+        lambda span: statistic.shares(plan.block(*span)),
+        spans(plan.count, statistic.block_size),
         label,
     )
     shares = np.concatenate(permuted if plan.exact else [observed, *permuted])

@@ -7,8 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from q2_otukernel.core.mmd.design import Design
-from q2_otukernel.core.mmd.kernel_test import TIE, KernelTest, kernel_test
+from q2_otukernel.core.mmd.kernel_test import KernelTest, kernel_test
 from q2_otukernel.core.mmd.sample_kernels import centre
+from q2_otukernel.core.mmd.statistic import TIE
 from q2_otukernel.core.threads import progress
 
 

@@ -4,6 +4,9 @@ import math
 
 import numpy as np
 
+# Draws in all, past which loading a compiled shuffle pays.
+_MANY_DRAWS = 2**22
+
 
 class Permutations:
     """Numbered rearrangements, so that any block of them can be made on its own.
@@ -39,10 +42,19 @@ class Permutations:
             return rows
         rng = np.random.default_rng([self._seed, start])
         if self._strata[0].size == self._strata[0].shape[1] == len(self._kinds):
-            return rng.permuted(rows, axis=1, out=rows)
+            return self._shuffled(rows, rng)
         for alike in self._strata:
-            rows[:, alike] = rng.permuted(rows[:, alike], axis=2)
+            rows[:, alike] = self._shuffled(np.tile(alike, (len(rows), 1, 1)), rng)
         return rows
+
+    def _shuffled(self, units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Permute along the last axis, in place."""
+        if self.count * len(self._kinds) <= _MANY_DRAWS:
+            return rng.permuted(units, axis=-1, out=units)
+        from q2_otukernel.core.mmd.shuffle import shuffle
+
+        shuffle(units.reshape(-1, units.shape[-1]), int(rng.integers(2**62)))
+        return units
 
     def _arrangements(self, enough: int) -> int:
         """Count the distinct arrangements, stopping once there are more than enough."""

@@ -11,6 +11,9 @@ import numpy as np
 from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.threads import map_blocks, spans
 
+# Shares this close are one value, reached by additions in another order.
+TIE = 1e-11
+
 _PANEL = 128
 # Multiply-adds: a block of about a fifth of a second, and a job that repays
 # loading a compiled loop.
@@ -26,9 +29,13 @@ class Statistic:
     """
 
     def __init__(
-        self, design: Design, kernel: np.ndarray, weights: np.ndarray | None = None
+        self, design: Design, kernel: np.ndarray, weights: np.ndarray | None, planned: int
     ) -> None:
-        """``kernel`` is the units'. ``weights`` stay with the units when rows move."""
+        """``kernel`` is the units'. ``weights`` stay with the units when rows move.
+
+        ``block_size`` says how many of the ``planned`` rearrangements to score at a
+        time. No kernel's values change it, so a scan's kernels meet the same blocks.
+        """
         self._design, self._roots = design, None
         self._basis, self._untested = design.basis, design.adjusted.shape[1]
         units = design.units
@@ -46,40 +53,42 @@ class Statistic:
             kernel = _residual_kernel(kernel, untested)
         self._kernel = np.ascontiguousarray(kernel)
         self._total, self._floor = np.trace(kernel), floor
-        self._only_groups = (
-            design.groups is not None and not self._untested and not units.strata.any()
-        )
-
-    def block_size(self) -> int:
-        """Count the permutations of a block. It depends on the design alone."""
-        n = len(self._kernel)
-        columns = 1 if self._only_groups else self._design.basis.shape[1]
+        n, columns = len(kernel), design.basis.shape[1]
         vectors = max(min(_BLOCK_WORK // n**2, _BLOCK_VALUES // n), 32)
-        return max(vectors // columns, 1)
+        self.block_size = self._exact_block = max(vectors // columns, 1)
+        self._group_sums = None
+        plain = design.groups is not None and not (self._untested or units.strata.any())
+        if plain and planned * columns * n * max(n, 256) > _LARGE_WORK:
+            from q2_otukernel.core.mmd.group_sums import GroupSums
 
-    def shares(self, rows: np.ndarray, planned: int = 1) -> np.ndarray:
-        """Score a block of rearrangements, out of ``planned`` in all."""
-        n, groups = len(self._kernel), self._design.groups
-        vectors = planned * self._basis.shape[1]
-        large = vectors * n * max(n, 256) > _LARGE_WORK or self._basis.shape[1] > 16
-        if groups is not None and self._only_groups and large:
-            from q2_otukernel.core.mmd.group_sums import between_groups
+            self.block_size = max(2 * vectors, 128)
+            if self._total > floor:
+                self._group_sums = GroupSums(self._kernel, design.groups)
+        self.observed = float(self._exact_shares(np.arange(n)[None])[0])
 
-            explained = between_groups(self._kernel, groups, rows)
-            left = np.full(len(rows), self._total)
-        else:
-            bases = self._bases(rows)
-            squares = _quadratic_forms(self._kernel, bases.reshape(-1, n))
-            squares = squares.reshape(len(rows), -1)
-            explained = squares[:, self._untested :].sum(axis=1)
-            left = self._total - squares[:, : self._untested].sum(axis=1)
-        return np.divide(explained, left, out=np.zeros(len(rows)), where=left > self._floor)
+    def shares(self, rows: np.ndarray) -> np.ndarray:
+        """Score rearrangements. Each is exactly placed above, at or below the observed."""
+        if self._group_sums is None:
+            return self._exact_shares(rows)
+        shares = self._group_sums(rows) / self._total
+        doubt = self._group_sums.error / self._total + TIE
+        close = np.flatnonzero(np.abs(shares - self.observed) <= doubt)
+        for span in spans(len(close), self._exact_block):
+            shares[close[slice(*span)]] = self._exact_shares(rows[close[slice(*span)]])
+        return shares
 
     def pseudo_f(self, shares: np.ndarray) -> np.ndarray:
         """Turn shares into F ratios, which are infinite where nothing is left."""
         left = 1 - shares
         odds = np.divide(shares, left, out=np.full(len(left), np.inf), where=left > 1e-12)
         return odds * max(self._design.residual_df, 1) / max(self._design.tested_df, 1)
+
+    def _exact_shares(self, rows: np.ndarray) -> np.ndarray:
+        bases = self._bases(rows).reshape(-1, len(self._kernel))
+        squares = _quadratic_forms(self._kernel, bases).reshape(len(rows), -1)
+        explained = squares[:, self._untested :].sum(axis=1)
+        left = self._total - squares[:, : self._untested].sum(axis=1)
+        return np.divide(explained, left, out=np.zeros(len(rows)), where=left > self._floor)
 
     def _bases(self, rows: np.ndarray) -> np.ndarray:
         """Return orthonormal bases of the rearranged designs: rows by columns by units."""
