@@ -1,0 +1,1 @@
+"""From close pairs to OTUs."""

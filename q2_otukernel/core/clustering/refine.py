@@ -1,0 +1,135 @@
+"""Improve on OptiClust by taking the best of many trials, region by region.
+
+OptiClust moves one feature at a time, so it stops where only a merge or a split of
+whole OTUs would help, and where it stops depends on its seed. Near a good solution
+any metric is close to linear, TP - c * FP, and that is a sum over OTUs. Wherever
+the OTUs of two solutions cover the same features, the better can therefore be taken
+without regard to the rest. A step is kept only if the true metric rises.
+"""
+
+import functools
+
+import numpy as np
+
+from q2_otukernel.core.clustering.components import overlaps
+from q2_otukernel.core.clustering.graph import Graph
+from q2_otukernel.core.clustering.opticlust import LINEAR, NO_ANCHORS, Objective, make_pass
+from q2_otukernel.core.clustering.otus import (
+    FALSE_PAIRS,
+    TRUE_PAIRS,
+    OTUs,
+    neighbors_of,
+    otus_of,
+)
+from q2_otukernel.core.jit import njit
+from q2_otukernel.core.threads import map_blocks, progress
+
+_TRIALS_IN_A_ROUND, _TRIAL_PASSES = 4, 4
+# Every graph gets the fewest rounds, and a small one as many as the budget pays for.
+# Rounds then go on for as long as each gains this share of the metric.
+_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 16
+_BUDGET_LINKS, _LINKS_A_VISIT = 4_000_000, 30
+_LEAST_GAIN = 3e-4
+_MOST_FINAL_PASSES = 100
+
+
+def refine(
+    graph: Graph,
+    otus: OTUs,
+    movable: np.ndarray,
+    objective: Objective,
+    seed: int,
+    start: np.ndarray | None = None,
+    anchors: np.ndarray = NO_ANCHORS,
+) -> OTUs:
+    """Return an assignment that scores no less, and that no single move improves.
+
+    Trials begin at the labels ``start`` if there are features that must not move.
+    """
+    cost = len(graph.partners) + _LINKS_A_VISIT * len(movable) + 1
+    rounds = np.clip(_BUDGET_LINKS // cost, _FEWEST_ROUNDS, _MOST_ROUNDS)
+    for round_ in progress(range(_MOST_ROUNDS), "Refining OTUs", _MOST_ROUNDS):
+        before, linear = objective.of(otus), _tangent(objective, otus)
+        trial = functools.partial(_trial, graph, movable, linear, start, anchors, seed)
+        first = round_ * _TRIALS_IN_A_ROUND
+        for other in map_blocks(trial, range(first, first + _TRIALS_IN_A_ROUND)):
+            otus = max(otus, _best_of_both(otus, other, linear), other, key=objective.of)
+        if round_ + 1 >= rounds and objective.of(otus) - before <= _LEAST_GAIN * abs(before):
+            break
+    _settle(graph, otus, movable, objective, anchors, _MOST_FINAL_PASSES)
+    return otus
+
+
+def _tangent(objective: Objective, otus: OTUs) -> Objective:
+    """Return the linear objective that agrees with the metric around this solution."""
+    tp, fp = otus.tally[[TRUE_PAIRS, FALSE_PAIRS]].tolist()
+    # Half a pair inside the edges, where a ratio's denominator may be zero.
+    tp = np.clip(tp, 0.5, max(objective.close - 0.75, 0.5))
+    fp = np.clip(fp, 0.5, max(objective.far - 0.75, 0.5))
+    if not (objective.close and objective.far):
+        return objective._replace(metric=LINEAR)
+    here = objective.score(tp, fp)
+    gain, loss = objective.score(tp + 0.25, fp) - here, here - objective.score(tp, fp + 0.25)
+    return objective._replace(metric=LINEAR, fp_cost=loss / gain if gain > 0 else 1e9)
+
+
+def _trial(
+    graph: Graph,
+    movable: np.ndarray,
+    linear: Objective,
+    start: np.ndarray | None,
+    anchors: np.ndarray,
+    seed: int,
+    number: int,
+) -> OTUs:
+    rng = np.random.default_rng([seed, number])
+    order = rng.permutation(movable)
+    if start is None:
+        # Every other trial draws its centres from the densest places first.
+        density = graph.degrees[order] * rng.uniform(0.5, 1, len(order))
+        centres = order[np.argsort(-density)] if number % 2 else order
+        start = _balls(graph, centres)
+    otus = otus_of(graph, start)
+    _settle(graph, otus, order, linear, anchors, _TRIAL_PASSES)
+    return otus
+
+
+def _settle(
+    graph: Graph,
+    otus: OTUs,
+    order: np.ndarray,
+    objective: Objective,
+    anchors: np.ndarray,
+    passes: int,
+) -> None:
+    for _ in range(passes):
+        if not make_pass(graph, otus, order, objective, anchors):
+            break
+
+
+def _best_of_both(ours: OTUs, theirs: OTUs, linear: Objective) -> OTUs:
+    size = len(ours.labels)
+    regions = overlaps(ours.labels, theirs.labels)
+    gains = (theirs.close_mates - ours.close_mates) - linear.fp_cost * (
+        theirs.far_mates - ours.far_mates
+    )
+    taken = (np.bincount(regions, gains) > 1e-9)[regions]
+    if not taken.any():
+        return ours
+    labels = np.where(taken, theirs.labels + size, ours.labels)
+    labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+    return OTUs.counted(labels, np.where(taken, theirs.close_mates, ours.close_mates))
+
+
+@njit
+def _balls(graph: Graph, centres: np.ndarray) -> np.ndarray:
+    """Let each centre that is still alone gather the neighbours that are."""
+    labels = np.arange(len(graph.offsets) - 1)
+    alone = np.ones(len(labels), np.bool_)
+    for centre in centres:
+        if alone[centre]:
+            alone[centre] = False
+            for neighbor in neighbors_of(graph, centre):
+                if alone[neighbor]:
+                    labels[neighbor], alone[neighbor] = centre, False
+    return labels

@@ -1,0 +1,1 @@
+"""Every pair of sequences within a cutoff, found without an all-pairs matrix."""

@@ -1,0 +1,212 @@
+"""Close pairs of aligned sequences, under the distances of mothur's dist.seqs.
+
+distance = differences / length. A column with a base in both sequences adds one to
+the length, and one to the differences if they are unequal. A gap against a base
+adds one to both: for each such column (eachgap), for each run of them in one
+sequence (onegap), or never (nogaps). Columns with a gap in both do not exist.
+
+Unequal bases are differences under every rule, so they are the sieve's probes.
+"""
+
+import numpy as np
+
+from q2_otukernel.core.bits import popcount, trailing_zeros
+from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.neighbors.graph import GAP_RULES, Distance
+from q2_otukernel.core.neighbors.sieve import (
+    GROUP,
+    TILE,
+    Sieve,
+    empty_sieve,
+    grade_probes,
+    list_rows,
+    new_counter,
+    sift,
+)
+from q2_otukernel.core.sequences.encoding import GAP, Sequences
+from q2_otukernel.core.threads import map_blocks, spans
+
+_ONEGAP, _EACHGAP = GAP_RULES.index("onegap"), GAP_RULES.index("eachgap")
+# Every ambiguous base is a fifth letter, N.
+_LETTERS = GAP
+# A sequence is four planes of bits, one bit a column: its code's three, and this one.
+_IS_BASE = 3
+
+
+class AlignedSearch:
+    """Row r is sequence ``order[r]``; its partners are in later rows."""
+
+    def __init__(self, sequences: Sequences, cutoff: float, distance: Distance) -> None:
+        codes = sequences.codes.reshape(len(sequences), -1)
+        used = codes.min(axis=0) < GAP
+        used[0] = True  # so that an alignment of nothing but gaps keeps a column
+        self._codes = np.ascontiguousarray(codes.compress(used, axis=1))
+        count, width = self._codes.shape
+        texts = self._codes.view(f"S{width}").ravel()
+        self.order = np.argsort(texts, kind="stable").astype(np.int32)
+        self._settings = (
+            cutoff,
+            GAP_RULES.index(distance.gap_rule),
+            distance.count_end_gaps,
+            distance.min_coverage or 0.0,
+        )
+        self.steps_per_pair = width / 16
+
+        self._planes = np.zeros((count, -(-width // 64), 4), np.uint64)
+        self._bases = np.empty(count, np.int64)
+        self._sieve = empty_sieve(_LETTERS * width, count)
+        self._index = self._codes, self.order, self._planes, self._bases, self._sieve
+        map_blocks(lambda span: _index(*self._index, *span), spans(count, 8 * TILE))
+        grade_probes(self._sieve, count)
+
+    def run(
+        self, rows: np.ndarray, counts: np.ndarray, found: np.ndarray, distances: np.ndarray
+    ) -> None:
+        _search(*self._index, *self._settings, rows, counts, found, distances)
+
+
+@njit
+def _index(
+    codes: np.ndarray,
+    order: np.ndarray,
+    planes: np.ndarray,
+    bases: np.ndarray,
+    sieve: Sieve,
+    start: int,
+    stop: int,
+) -> None:
+    """Fill the planes of some whole tiles, and mark the letters that each contradicts."""
+    width = codes.shape[1]
+    misses = sieve.misses.view(np.uint64)
+    holders = np.empty((width, 8), np.uint64)
+    for first in range(start, stop, 64):
+        holders[:] = 0
+        for row in range(first, min(first + 64, stop)):
+            letters = codes[order[row]]
+            bases[row] = 0
+            for word in range(planes.shape[1]):
+                low = middle = high = base = 0
+                for bit in range(min(64, width - 64 * word)):
+                    code = np.int64(letters[np.uint64(64 * word + bit)])
+                    low |= (code & 1) << bit
+                    middle |= (code >> 1 & 1) << bit
+                    high |= (code >> 2) << bit
+                    base |= np.int64(code < GAP) << bit
+                for plane, bits in enumerate((low, middle, high, base)):
+                    planes[row, word, plane] = bits
+                bases[row] += popcount(base)
+            for column in range(width):
+                holders[column, letters[column]] |= np.uint64(1 << row - first)
+        for column in range(width):
+            any_base = np.uint64(0)
+            for letter in range(_LETTERS):
+                any_base |= holders[column, letter]
+            for letter in range(_LETTERS):
+                at = (_LETTERS * column + letter) * sieve.stride // 8 + first // 64
+                misses[at] = any_base ^ holders[column, letter]
+
+
+@njit
+def _search(
+    codes: np.ndarray,
+    order: np.ndarray,
+    planes: np.ndarray,
+    bases: np.ndarray,
+    sieve: Sieve,
+    cutoff: float,
+    gap_rule: int,
+    count_end_gaps: bool,
+    min_coverage: float,
+    queries: np.ndarray,
+    counts: np.ndarray,
+    found: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    probes = np.empty(codes.shape[1], np.int64)
+    rows, row_counts = np.empty((1, len(probes) + GROUP + 1), np.int64), np.empty(1, np.int64)
+    counter, survivors = new_counter(), np.empty(len(order) + 1, np.int32)
+    total = 0
+    for q, query in enumerate(queries):
+        before = total
+        for column, code in enumerate(codes[order[query]]):
+            probes[column] = _LETTERS * column + code if code < GAP else -1
+        row_counts[0] = list_rows(sieve, probes, rows[0])
+        # Gaps only raise a distance, so unequal bases alone stay within the cutoff.
+        limit = int(cutoff * bases[query] + 1e-9)
+        count = sift(
+            sieve.misses, rows, row_counts, limit, query + 1, len(order), counter, survivors
+        )
+        for partner in survivors[:count]:
+            ours, theirs = bases[query], bases[partner]
+            if min(ours, theirs) + 1e-9 < min_coverage * max(ours, theirs):
+                continue
+            distance = _distance(planes, query, np.int64(partner), gap_rule, count_end_gaps)
+            if distance <= cutoff:
+                found[total] = order[partner]
+                if len(distances):
+                    distances[total] = distance
+                total += 1
+        counts[q] = total - before
+
+
+@inline
+def _distance(
+    planes: np.ndarray, first: int, second: int, gap_rule: int, count_end_gaps: bool
+) -> float:
+    a, b = np.uint64(first), np.uint64(second)
+    start, stop = 0, 64 * planes.shape[1]
+    if not count_end_gaps:
+        start, stop = _overlap(planes, a, b)
+    paired = unequal = gaps = np.uint64(0)
+    run_in_a = run_in_b = np.uint64(0)
+    for word in range(planes.shape[1]):
+        in_a, in_b = planes[a, word, _IS_BASE], planes[b, word, _IS_BASE]
+        differ = np.uint64(0)
+        for plane in range(_IS_BASE):
+            differ |= planes[a, word, plane] ^ planes[b, word, plane]
+        paired += popcount(in_a & in_b)
+        unequal += popcount(in_a & in_b & differ)
+        if not count_end_gaps:
+            window = _below(stop - 64 * word) & ~_below(start - 64 * word)
+            in_a, in_b = in_a & window, in_b & window
+        if gap_rule == _EACHGAP:
+            gaps += popcount(in_a ^ in_b)
+        elif gap_rule == _ONEGAP:
+            empty = ~(in_a | in_b)
+            opened_in_a, run_in_a = _run_starts(in_b & ~in_a, empty, run_in_a)
+            opened_in_b, run_in_b = _run_starts(in_a & ~in_b, empty, run_in_b)
+            gaps += popcount(opened_in_a | opened_in_b)
+    return np.int64(unequal + gaps) / np.int64(paired + gaps) if paired else 1.0
+
+
+@inline
+def _run_starts(
+    gaps: np.uint64, empty: np.uint64, carry: np.uint64
+) -> tuple[np.uint64, np.uint64]:
+    """Return the gaps that open a run, and whether a run is open at the word's end.
+
+    Adding ``empty`` carries each gap's bit across empty columns to the next real one.
+    """
+    following = (gaps << np.uint64(1) | carry) + empty
+    return gaps & ~following, gaps >> np.uint64(63) | np.uint64(following < empty)
+
+
+@inline
+def _overlap(planes: np.ndarray, a: np.uint64, b: np.uint64) -> tuple[int, int]:
+    """Return the span from the first to the last column with a base in both."""
+    start = stop = 0
+    for word in range(planes.shape[1]):
+        both = planes[a, word, _IS_BASE] & planes[b, word, _IS_BASE]
+        if both:
+            if not stop:
+                start = 64 * word + np.int64(trailing_zeros(both))
+            for shift in (1, 2, 4, 8, 16, 32):
+                both |= both >> np.uint64(shift)
+            stop = 64 * word + np.int64(popcount(both))
+    return start, stop
+
+
+@inline
+def _below(count: int) -> np.uint64:
+    """Set the lowest bits: none for a count below 1, and all from 64 on."""
+    return np.uint64(-1 if count >= 64 else (1 << max(count, 0)) - 1)

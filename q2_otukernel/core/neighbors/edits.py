@@ -1,0 +1,217 @@
+"""The distance between unaligned sequences, for 64 pairs at once.
+
+Place the shorter sequence within the longer. Each edit is a difference, and so is
+each end at which the longer overhangs. Of the placements with fewest differences,
+take the one with most such ends; of two equally long sequences, either may overhang.
+
+    distance = differences / (the shorter's length + overhanging ends)
+
+The table of edit costs has a row for each letter of the query, and only a band of
+diagonals that can still end within the limit is kept. A lane holds one partner.
+A cell is 4 * differences + how its path starts, so the least cell is also the tie's
+winner.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from q2_otukernel.core.bits import popcount
+from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.neighbors.lanes import (
+    LANES,
+    any_below,
+    load,
+    repeat,
+    store,
+    where_equal,
+)
+
+WORD_LETTERS = 16
+# The most differences that a cell of one byte can tell from "too many".
+MOST_IN_A_BYTE = 61
+
+_PARTNER_OVERHANGS, _QUERY_OVERHANGS, _FLUSH = 0, 1, 2
+_EDIT = 4
+_TRIM_EVERY = 8
+
+
+class Packed(NamedTuple):
+    """Sequences as words of 16 letters, the first lowest; a letter is its code + 1.
+
+    Zeros, which match nothing, follow each sequence: at least one whole word.
+    """
+
+    words: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+
+
+class Table(NamedTuple):
+    """Work space. ``cells`` and ``letters`` are bytes, or wider for long sequences."""
+
+    cells: np.ndarray
+    letters: np.ndarray
+    gathered: np.ndarray
+    results: np.ndarray
+
+
+@inline
+def count_substitutions(packed: Packed, query: int, partner: int) -> int:
+    """Count the differences of one placement: flush at the start, with no indel."""
+    words, length = packed.words, packed.lengths[query]
+    a, b = np.uint64(packed.starts[query]), np.uint64(packed.starts[partner])
+    whole = np.uint64(length // WORD_LETTERS)
+    tail = np.uint64((1 << 4 * (length % WORD_LETTERS)) - 1)
+    count = _nonzero_letters((words[a + whole] ^ words[b + whole]) & tail)
+    for w in range(whole):
+        count += _nonzero_letters(words[a + w] ^ words[b + w])
+    return np.int64(count) + (packed.lengths[partner] > length)
+
+
+@inline
+def _nonzero_letters(word: np.uint64) -> np.uint64:
+    # A letter has three bits, so adding 7 reaches the fourth unless it is zero.
+    return popcount(word + np.uint64(0x7777777777777777) & np.uint64(0x8888888888888888))
+
+
+@inline
+def measure(
+    packed: Packed, query: int, partners: np.ndarray, limit: int, table: Table
+) -> None:
+    """Leave each partner's result in ``table.results``, for ``distance_of``.
+
+    The 1 to 64 partners are sorted by length, and are either all as long as the
+    query or all longer. A result is exact if it has at most ``limit`` differences.
+    """
+    equal = packed.lengths[partners[0]] == packed.lengths[query]
+    # Letting both overhang in one pass is right unless each takes one end. That is
+    # rare, and then each has a pass of its own.
+    for attempt in range(3):
+        if attempt < 2:
+            table.results[:] = _EDIT * (limit + 1)
+        by_partner, by_query = attempt != 2, equal and attempt != 1
+        staggered = _align(packed, query, partners, limit, by_partner, by_query, table)
+        if attempt == 0 and not staggered:
+            break
+
+
+@inline
+def distance_of(result: int, length: int) -> float:
+    """Read a result, which is 4 * differences + the number of flush ends."""
+    return (result >> 2) / (length + 2 - (result & 3))
+
+
+@njit
+def _align(
+    packed: Packed,
+    query: int,
+    partners: np.ndarray,
+    limit: int,
+    by_partner: bool,
+    by_query: bool,
+    table: Table,
+) -> bool:
+    """Lower each result to its best placement's; tell if any of those is staggered.
+
+    Slot s of the band is the diagonal on which the partner is ``s - limit`` letters
+    ahead of the query.
+    """
+    cells, letters, gathered, results = table
+    length, first = packed.lengths[query], packed.starts[query]
+    edit, dead = repeat(_EDIT, cells), repeat(-1, cells)
+    too_many = repeat(_EDIT * (limit + 1), cells)
+    low, high = 0, packed.lengths[partners[-1]] - length + 2 * limit
+    for slot in range(high + 2):
+        ahead = slot - limit
+        cell = _EDIT * ahead + _FLUSH
+        if ahead < 0 or slot > high or (ahead > limit and not by_partner):
+            cell = -1
+        elif ahead > 0 and by_partner:
+            cell = _EDIT + _PARTNER_OVERHANGS
+        store(cells, slot * LANES, repeat(cell, cells))
+
+    query_ends = dead
+    unpacked = 0
+    for row in range(length):
+        while unpacked * WORD_LETTERS <= row + high - limit:
+            _unpack(packed, partners, unpacked, limit, gathered, letters)
+            unpacked += 1
+        if by_query and low <= length - row + limit <= high:
+            query_ends = min(query_ends, load(cells, (length - row + limit) * LANES))
+
+        word = packed.words[np.uint64(first + (row >> 4))]
+        letter = repeat(np.int64(word) >> 4 * (row & 15) & 15, cells)
+        left, diagonal = dead, load(cells, low * LANES)
+        for at in range(low * LANES, (high + 1) * LANES, LANES):
+            above = load(cells, at + LANES)
+            theirs = load(letters, at + row * LANES)
+            paired = where_equal(letter, theirs, diagonal, diagonal + edit)
+            left = min(min(paired, above + edit), left + edit)
+            store(cells, at, left)
+            diagonal = above
+
+        if row < limit:
+            if by_query:
+                start = repeat(_EDIT + _QUERY_OVERHANGS, cells)
+                store(cells, (limit - row - 1) * LANES, start)
+        elif row % _TRIM_EVERY == 0:
+            # Differences never fall along a diagonal, so a dead one stays dead.
+            while low <= high and not any_below(load(cells, low * LANES), too_many):
+                low += 1
+            while low <= high and not any_below(load(cells, high * LANES), too_many):
+                high -= 1
+            if low > high:
+                break
+
+    partner_ends = dead
+    for slot in range(low, high + 1 if by_partner else 0):
+        partner_ends = min(partner_ends, load(cells, slot * LANES))
+    store(letters, 0, partner_ends)
+    store(letters, LANES, query_ends)
+    staggered = False
+    for lane in range(len(partners)):
+        best = results[lane]
+        corner = packed.lengths[partners[lane]] - length + limit
+        if low <= corner <= high:
+            best = min(best, _started(cells[corner * LANES + lane]) + 1)
+        across = best
+        for side in (_PARTNER_OVERHANGS, _QUERY_OVERHANGS):
+            cell = letters[side * LANES + lane]
+            if cell & 3 == 1 - side:
+                across = min(across, _started(cell) + _EDIT)
+            else:
+                best = min(best, _started(cell) + _EDIT)
+        results[lane] = best
+        staggered |= across < best
+    return staggered
+
+
+@inline
+def _started(cell: int) -> int:
+    """Turn a cell into 4 * differences, plus 1 if its start is flush."""
+    return (np.int64(cell) & ~3) + (cell & 3 == _FLUSH)
+
+
+@inline
+def _unpack(
+    packed: Packed,
+    partners: np.ndarray,
+    word: int,
+    margin: int,
+    gathered: np.ndarray,
+    letters: np.ndarray,
+) -> None:
+    """Spread one word of every partner over 16 vectors, one for each position."""
+    for lane in range(LANES):
+        # Spare lanes repeat the last partner, and so keep no diagonal alive.
+        partner = np.uint64(partners[np.uint64(min(lane, len(partners) - 1))])
+        place = min(packed.starts[partner] + word, packed.starts[partner + np.uint64(1)] - 1)
+        gathered[lane] = packed.words[np.uint64(place)]
+    words, mask = load(gathered, 0), repeat(15, letters)
+    for position in range(0, WORD_LETTERS, 2):
+        at = (margin + word * WORD_LETTERS + position) * LANES
+        store(letters, at, words >> repeat(4 * position, gathered))
+        two = load(letters, at)
+        store(letters, at, two & mask)
+        store(letters, at + LANES, two >> repeat(4, letters) & mask)

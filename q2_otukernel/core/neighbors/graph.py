@@ -1,0 +1,69 @@
+"""Close pairs as they are found and stored. This module needs no compiler."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+GAP_RULES = ("onegap", "eachgap", "nogaps")
+DEFAULT_CUTOFF = 0.03
+UNALIGNED_COVERAGE = 0.8
+
+
+@dataclass(frozen=True)
+class Distance:
+    """How two sequences are compared. The rules on gaps are for aligned ones."""
+
+    gap_rule: str = "onegap"
+    count_end_gaps: bool = True
+    # None is UNALIGNED_COVERAGE or, for aligned sequences, no demand.
+    min_coverage: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbors:
+    """Each pair of features within ``cutoff``, once, by position in the sorted ``ids``.
+
+    Row r pairs ``owners[r]`` with each of ``partners[offsets[r]:offsets[r + 1]]``.
+    ``distances`` is empty if they were not asked for. ``cutoff`` is None for another
+    program's file, in which every pair and every feature that is absent counts as far.
+    """
+
+    ids: np.ndarray
+    owners: np.ndarray
+    offsets: np.ndarray
+    partners: np.ndarray
+    distances: np.ndarray
+    cutoff: float | None
+
+    @classmethod
+    def of_pairs(
+        cls,
+        ids: np.ndarray,
+        first: np.ndarray,
+        second: np.ndarray,
+        distances: np.ndarray,
+        cutoff: float | None = None,
+    ) -> "Neighbors":
+        order = np.argsort(first, kind="stable")
+        offsets = np.searchsorted(first[order], np.arange(len(ids) + 1))
+        owners = np.arange(len(ids), dtype=np.int32)
+        partners = second[order].astype(np.int32)
+        return cls(ids, owners, offsets, partners, distances[order], cutoff)
+
+    def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each pair's earlier feature, later feature and distance, in order."""
+        owners = np.repeat(self.owners, np.diff(self.offsets))
+        first, second = np.minimum(owners, self.partners), np.maximum(owners, self.partners)
+        order = np.argsort(first.astype(np.int64) * len(self.ids) + second)
+        return first[order], second[order], self.distances[order]
+
+
+def joined(parts: Sequence[Neighbors]) -> Neighbors:
+    """Join searches of consecutive rows of the same sequences."""
+    return replace(
+        parts[0],
+        offsets=np.sum([part.offsets for part in parts], axis=0),
+        partners=np.concatenate([part.partners for part in parts]),
+        distances=np.concatenate([part.distances for part in parts]),
+    )

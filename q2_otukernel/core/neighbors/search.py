@@ -1,0 +1,96 @@
+"""Run the search in blocks, once a sample has shown that its result fits in memory."""
+
+import math
+
+import numpy as np
+
+from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.memory import available_bytes
+from q2_otukernel.core.neighbors.aligned import AlignedSearch
+from q2_otukernel.core.neighbors.graph import UNALIGNED_COVERAGE, Distance, Neighbors
+from q2_otukernel.core.neighbors.unaligned import UnalignedSearch
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.threads import map_blocks, spans
+
+Search = AlignedSearch | UnalignedSearch
+
+# A block takes under a second even if every pair in it must be measured.
+_BLOCK_STEPS, _BLOCK_PAIRS, _BLOCK_ROWS = 1e9, 1 << 24, 256
+_SAMPLED_ROWS = 200
+
+
+def find_neighbors(
+    sequences: Sequences,
+    cutoff: float,
+    distance: Distance,
+    *,
+    with_distances: bool = True,
+    bytes_per_pair: int = 24,
+    part: tuple[int, int] = (0, 1),
+) -> Neighbors:
+    """Return every pair within the cutoff, or the share of part i of n.
+
+    ``bytes_per_pair`` is the most memory that the whole job will need for a pair.
+    """
+    search = _prepare(sequences, float(cutoff), distance)
+    count = len(sequences)
+    # Row r meets the rows after it, so early rows are the most work.
+    start, stop = (
+        count - round(count * math.sqrt(1 - i / part[1])) for i in (part[0], part[0] + 1)
+    )
+    rows = np.arange(start, stop)
+    _require_room(search, rows, bytes_per_pair)
+    counts = np.zeros(count + 1, np.int64)
+    counts[start + 1 : stop + 1], partners, distances = _run(
+        search, rows, with_distances, "Finding neighbors"
+    )
+    offsets = np.cumsum(counts)
+    return Neighbors(sequences.ids, search.order, offsets, partners, distances, cutoff)
+
+
+def _prepare(sequences: Sequences, cutoff: float, distance: Distance) -> Search:
+    if sequences.aligned:
+        return AlignedSearch(sequences, cutoff, distance)
+    coverage = distance.min_coverage
+    return UnalignedSearch(
+        sequences, cutoff, UNALIGNED_COVERAGE if coverage is None else coverage
+    )
+
+
+def _run(
+    search: Search, rows: np.ndarray, with_distances: bool, label: str | None = None
+) -> list[np.ndarray]:
+    """Return the count of each row's partners, the partners and their distances."""
+    count = len(search.order)
+
+    def work(span: tuple[int, int]) -> tuple[np.ndarray, ...]:
+        block = rows[slice(*span)]
+        # Room for every pair; only the pages that are written cost memory.
+        room = int(np.sum(count - block))
+        counts, found = np.empty(len(block), np.int64), np.empty(room, np.int32)
+        distances = np.empty(room if with_distances else 0)
+        search.run(block, counts, found, distances)
+        return counts, found[: counts.sum()].copy(), distances[: counts.sum()].copy()
+
+    pairs = min(_BLOCK_STEPS / search.steps_per_pair, _BLOCK_PAIRS)
+    size = int(np.clip(pairs / count, 1, _BLOCK_ROWS))
+    nothing = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
+    blocks = map_blocks(work, spans(len(rows), size), label)
+    return [np.concatenate(arrays) for arrays in zip(nothing, *blocks, strict=True)]
+
+
+def _require_room(search: Search, rows: np.ndarray, bytes_per_pair: int) -> None:
+    available = available_bytes()
+    if np.sum(len(search.order) - rows) * bytes_per_pair <= available:
+        return
+    step = max(len(rows) // _SAMPLED_ROWS, 1)
+    counts, _, _ = _run(search, rows[step // 2 :: step].copy(), with_distances=False)
+    pairs = counts.mean() * len(rows)
+    if pairs * bytes_per_pair > available:
+        raise InputError(
+            "Denoise the reads, remove the rarest with `qiime feature-table "
+            "filter-features`, lower the cutoff, or use a machine with more memory. "
+            f"These {len(search.order):,} sequences have about {pairs:,.0f} close pairs, "
+            f"which need {pairs * bytes_per_pair / 1e9:,.1f} GB; "
+            f"{available / 1e9:,.1f} GB are free."
+        )

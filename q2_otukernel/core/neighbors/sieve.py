@@ -1,0 +1,166 @@
+"""The lossless index: rule out 512 sequences at a time by counting their misses.
+
+A probe is a test that a sequence can miss only by differing from the query, such
+as holding one of its words. The index has a row of bits for each probe:
+
+                 tile 0      tile 1
+    probe 0    0100 ... 1  1101 ... 0     a bit for each sequence, set if it misses
+    probe 1    1110 ... 0  1111 ... 1
+
+A query names probes that no one difference can spoil two of, so a sequence that
+misses more of them than the cutoff allows differences is far. Similar sequences
+lie in the same tile, and the rarest probes go first: most tiles end after 16 rows.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from q2_otukernel.core.bits import popcount, trailing_zeros
+from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.neighbors.lanes import (
+    LANES,
+    aligned_bytes,
+    any_below,
+    load,
+    repeat,
+    store,
+)
+
+TILE = 8 * LANES
+# Misses are added eight rows at a time.
+GROUP = 8
+# A probe's grade: 0 if nearly every sequence misses it, up to USELESS if none does.
+_GRADE_EDGES = (0.97, 0.85, 0.5, 0.1, 0.0)
+USELESS = len(_GRADE_EDGES)
+_MOST_COUNTER_BITS = 24
+
+
+class Sieve(NamedTuple):
+    """Rows of ``stride`` bytes. The last is empty, and fills up a group of probes."""
+
+    misses: np.ndarray
+    stride: int
+    grades: np.ndarray
+
+
+def empty_sieve(probes: int, sequences: int) -> Sieve:
+    # With an odd count of tiles, the rows fall in different sets of the cache.
+    stride = (-(-sequences // TILE) | 1) * LANES
+    return Sieve(aligned_bytes((probes + 1) * stride), stride, np.zeros(probes, np.uint8))
+
+
+def grade_probes(sieve: Sieve, sequences: int) -> None:
+    """Set the grades of a filled sieve."""
+    rows = sieve.misses.view(np.uint64).reshape(-1, sieve.stride // 8)[:-1]
+    share = _bits_in_rows(rows) / sequences
+    sieve.grades[:] = np.digitize(share, _GRADE_EDGES, right=True)
+
+
+@njit
+def _bits_in_rows(rows: np.ndarray) -> np.ndarray:
+    counts = np.zeros(len(rows), np.uint64)
+    for row in range(len(rows)):
+        for word in rows[row]:
+            counts[row] += popcount(word)
+    return counts
+
+
+@inline
+def new_counter() -> np.ndarray:
+    """Make the work space of ``sift``."""
+    return np.empty(_MOST_COUNTER_BITS * LANES, np.uint8)
+
+
+@inline
+def list_rows(sieve: Sieve, probes: np.ndarray, rows: np.ndarray) -> int:
+    """Write where each probe's row starts, best first, in whole groups; count them.
+
+    A negative probe is skipped.
+    """
+    count = 0
+    for grade in range(USELESS):
+        for probe in probes:
+            rows[count] = probe * sieve.stride
+            count += probe >= 0 and sieve.grades[probe] == grade
+    while count % GROUP:
+        rows[count] = len(sieve.grades) * sieve.stride
+        count += 1
+    return count
+
+
+@inline
+def _add_three(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
+    """Add three bits in each position; return the sum's low and high bits."""
+    odd = a ^ b
+    return odd ^ c, a & b | odd & c
+
+
+@njit
+def sift(
+    misses: np.ndarray,
+    rows: np.ndarray,
+    counts: np.ndarray,
+    allowed: int,
+    start: int,
+    stop: int,
+    counter: np.ndarray,
+    survivors: np.ndarray,
+) -> int:
+    """List the sequences from start to stop that pass every round; count them.
+
+    Round r is passed with at most ``allowed`` misses in ``rows[r, :counts[r]]``.
+    A counter is spread over vectors, one for each of its bits, and starts so
+    high that one miss too many overflows it.
+    """
+    bits = 3
+    while allowed >> bits:
+        bits += 1
+    first = (1 << bits) - 1 - allowed
+    every = repeat(-1, misses)
+    words = counter[:LANES].view(np.uint64)
+    found = 0
+    for tile in range(start // TILE, (stop + TILE - 1) // TILE):
+        at = tile * LANES
+        far = repeat(0, misses)
+        for round_ in range(len(counts)):
+            ones = repeat(-(first & 1), misses)
+            twos = repeat(-(first >> 1 & 1), misses)
+            fours = repeat(-(first >> 2 & 1), misses)
+            for bit in range(3, bits):
+                store(counter, bit * LANES, repeat(-(first >> bit & 1), misses))
+            for group in range(0, counts[round_], GROUP):
+                ones, a = _add_rows(ones, misses, at, rows, round_, group)
+                ones, b = _add_rows(ones, misses, at, rows, round_, group + 2)
+                twos, c = _add_three(twos, a, b)
+                ones, a = _add_rows(ones, misses, at, rows, round_, group + 4)
+                ones, b = _add_rows(ones, misses, at, rows, round_, group + 6)
+                twos, d = _add_three(twos, a, b)
+                fours, carry = _add_three(fours, c, d)
+                for bit in range(3, bits):
+                    held = load(counter, bit * LANES)
+                    store(counter, bit * LANES, held ^ carry)
+                    carry = held & carry
+                far = far | carry
+                if not any_below(far, every):
+                    break
+            if not any_below(far, every):
+                break
+        else:
+            store(counter, 0, far ^ every)
+            for w in range(len(words)):
+                word = words[w]
+                while word:
+                    sequence = tile * TILE + 64 * w + np.int64(trailing_zeros(word))
+                    survivors[found] = sequence
+                    found += start <= sequence < stop
+                    word &= word - np.uint64(1)
+    return found
+
+
+@inline
+def _add_rows(
+    ones: Any, misses: np.ndarray, at: int, rows: np.ndarray, round_: int, place: int
+) -> tuple[Any, Any]:
+    a, b = rows[round_, np.uint64(place)], rows[round_, np.uint64(place + 1)]
+    return _add_three(ones, load(misses, a + at), load(misses, b + at))
