@@ -150,6 +150,26 @@ def leading_zeros(typing_context: Any, lanes: Any) -> Any:
     return lanes(lanes), emit
 
 
+@intrinsic
+def minimum(typing_context: Any, a: Any, b: Any) -> Any:
+    """Take the less of two unsigned integers in each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, "umin", arguments[0].type, arguments)
+
+    return a(a, a), emit
+
+
+@intrinsic
+def saturating_add(typing_context: Any, a: Any, b: Any) -> Any:
+    """Add unsigned lanes, stopping at the largest value instead of wrapping."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, "uadd.sat", arguments[0].type, arguments)
+
+    return a(a, a), emit
+
+
 def _call(builder: Any, name: str, result: Any, arguments: Any) -> Any:
     vector = arguments[0].type
     prototype = ir.FunctionType(result, [argument.type for argument in arguments])

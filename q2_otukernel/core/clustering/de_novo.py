@@ -50,15 +50,15 @@ def cluster(
         else:
             labels = _average_by_search(graph, search, abundances, cutoff)
         stages = iter([(method, otus_of(graph, labels))])
-    history = []
+    history = {}
     for stage, otus in stages:
-        history.append((stage, otus.confusion(close)))
+        history[stage] = otus.confusion(close)
     return Clustering(otus.labels, history, close - graph.pairs)
 
 
 def evaluate(pairs: Pairs, labels: np.ndarray, cutoff: float) -> Clustering:
     graph = pairs.graph(cutoff)
-    return Clustering(labels, [("given", otus_of(graph, labels).confusion(graph.pairs))])
+    return Clustering(labels, {"given": otus_of(graph, labels).confusion(graph.pairs)})
 
 
 def _opticlust_stages(
@@ -90,8 +90,9 @@ def _opticlust_stages(
         )
         for members in memberships
     ]
-    for _ in progress(itertools.zip_longest(*runs), "OptiClust passes", None):
-        yield "opticlust", otus
+    passes = progress(itertools.zip_longest(*runs), "OptiClust", settings.max_passes)
+    for number, _ in enumerate(passes, 1):
+        yield f"pass {number}", otus
 
     if settings.refine and graph.pairs:
         objective = objective_for(settings.metric, close, graph.size)

@@ -24,13 +24,12 @@ def fit(pairs: Pairs, reference: np.ndarray, closed: bool, settings: Settings) -
     objective = objective_for(settings.metric, graph.pairs, graph.size)
 
     otus = otus_of(graph, start)
-    history = [("start", otus.confusion(graph.pairs))]
-    stages = [("optifit", is_reference), ("opticlust", NO_ANCHORS)][: 1 if closed else 2]
-    for stage, anchors in stages:
-        stop = settings.delta, settings.max_passes
+    history = {"start": otus.confusion(graph.pairs)}
+    stop = settings.delta, settings.max_passes
+    for anchors in [is_reference] if closed else [is_reference, NO_ANCHORS]:
         for _ in opticlust(graph, otus, order, objective, *stop, anchors):
-            history.append((stage, otus.confusion(graph.pairs)))
+            history[f"pass {len(history)}"] = otus.confusion(graph.pairs)
     if settings.refine and len(queries):
         otus = refine(graph, otus, queries, objective, settings.seed, start, anchors)
-        history.append(("refined", otus.confusion(graph.pairs)))
+        history["refined"] = otus.confusion(graph.pairs)
     return Clustering(otus.labels, history)

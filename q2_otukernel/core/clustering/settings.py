@@ -1,8 +1,9 @@
 """What a user chooses about clustering, and what comes back. No compiler is needed."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
+import pandas as pd
 
 from q2_otukernel.core.clustering.metrics import Confusion
 from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF
@@ -37,12 +38,28 @@ class Settings:
     def needs_distances(self) -> bool:
         return self.method in ("furthest", "dgc")
 
+    def described(self) -> dict[str, object]:
+        """Return the settings that had an effect."""
+        if self.method == "opticlust":
+            return asdict(self)
+        return {"cutoff": self.cutoff, "method": self.method}
+
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
-    """Each feature's OTU as a number, and the score after each named stage."""
+    """Each feature's OTU as a number, and the score after each stage."""
 
     labels: np.ndarray
-    history: list[tuple[str, Confusion]]
+    history: dict[str, Confusion]
     # Close pairs that a split by taxonomy kept apart; they are among the FNs.
     pairs_across_taxa: int = 0
+
+    def stats(self, info: dict[str, object], **columns: float) -> pd.DataFrame:
+        """Make the table of ``OTUClusteringStats``, with any columns more."""
+        rows = [confusion.reported() for confusion in self.history.values()]
+        table = pd.DataFrame(rows, pd.Index(self.history, name="stage"))
+        table = table.assign(pairs_across_taxa=self.pairs_across_taxa, **columns)
+        sizes = np.bincount(self.labels)
+        histogram = np.unique(sizes[sizes > 0], return_counts=True)
+        table.attrs = info | {"otu_sizes": np.transpose(histogram).tolist()}
+        return table

@@ -18,14 +18,8 @@ import numpy as np
 
 from q2_otukernel.core.bits import popcount
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.neighbors.lanes import (
-    LANES,
-    any_below,
-    load,
-    repeat,
-    store,
-    where_equal,
-)
+from q2_otukernel.core.lanes import bits_of, filled, load, minimum, saturating_add, store, where
+from q2_otukernel.core.neighbors.sieve import LANES
 
 WORD_LETTERS = 16
 # The most differences that a cell of one byte can tell from "too many".
@@ -119,8 +113,8 @@ def _align(
     """
     cells, letters, gathered, results = table
     length, first = packed.lengths[query], packed.starts[query]
-    edit, dead = repeat(_EDIT, cells), repeat(-1, cells)
-    too_many = repeat(_EDIT * (limit + 1), cells)
+    edit, dead = filled(_EDIT, cells.dtype, LANES), filled(-1, cells.dtype, LANES)
+    too_many = _EDIT * (limit + 1)
     low, high = 0, packed.lengths[partners[-1]] - length + 2 * limit
     for slot in range(high + 2):
         ahead = slot - limit
@@ -129,7 +123,7 @@ def _align(
             cell = -1
         elif ahead > 0 and by_partner:
             cell = _EDIT + _PARTNER_OVERHANGS
-        store(cells, slot * LANES, repeat(cell, cells))
+        store(cells, slot * LANES, filled(cell, cells.dtype, LANES))
 
     query_ends = dead
     unpacked = 0
@@ -138,35 +132,36 @@ def _align(
             _unpack(packed, partners, unpacked, limit, gathered, letters)
             unpacked += 1
         if by_query and low <= length - row + limit <= high:
-            query_ends = min(query_ends, load(cells, (length - row + limit) * LANES))
+            query_ends = minimum(query_ends, load(cells, (length - row + limit) * LANES, LANES))
 
         word = packed.words[np.uint64(first + (row >> 4))]
-        letter = repeat(np.int64(word) >> 4 * (row & 15) & 15, cells)
-        left, diagonal = dead, load(cells, low * LANES)
+        letter = filled(np.int64(word) >> 4 * (row & 15) & 15, cells.dtype, LANES)
+        left, diagonal = dead, load(cells, low * LANES, LANES)
         for at in range(low * LANES, (high + 1) * LANES, LANES):
-            above = load(cells, at + LANES)
-            theirs = load(letters, at + row * LANES)
-            paired = where_equal(letter, theirs, diagonal, diagonal + edit)
-            left = min(min(paired, above + edit), left + edit)
+            above = load(cells, at + LANES, LANES)
+            theirs = load(letters, at + row * LANES, LANES)
+            paired = where(letter == theirs, diagonal, saturating_add(diagonal, edit))
+            not_left = minimum(paired, saturating_add(above, edit))
+            left = minimum(not_left, saturating_add(left, edit))
             store(cells, at, left)
             diagonal = above
 
         if row < limit:
             if by_query:
-                start = repeat(_EDIT + _QUERY_OVERHANGS, cells)
+                start = filled(_EDIT + _QUERY_OVERHANGS, cells.dtype, LANES)
                 store(cells, (limit - row - 1) * LANES, start)
         elif row % _TRIM_EVERY == 0:
             # Differences never fall along a diagonal, so a dead one stays dead.
-            while low <= high and not any_below(load(cells, low * LANES), too_many):
+            while low <= high and not bits_of(load(cells, low * LANES, LANES) < too_many):
                 low += 1
-            while low <= high and not any_below(load(cells, high * LANES), too_many):
+            while low <= high and not bits_of(load(cells, high * LANES, LANES) < too_many):
                 high -= 1
             if low > high:
                 break
 
     partner_ends = dead
     for slot in range(low, high + 1 if by_partner else 0):
-        partner_ends = min(partner_ends, load(cells, slot * LANES))
+        partner_ends = minimum(partner_ends, load(cells, slot * LANES, LANES))
     store(letters, 0, partner_ends)
     store(letters, LANES, query_ends)
     staggered = False
@@ -208,10 +203,10 @@ def _unpack(
         partner = np.uint64(partners[np.uint64(min(lane, len(partners) - 1))])
         place = min(packed.starts[partner] + word, packed.starts[partner + np.uint64(1)] - 1)
         gathered[lane] = packed.words[np.uint64(place)]
-    words, mask = load(gathered, 0), repeat(15, letters)
+    words = load(gathered, 0, LANES)
     for position in range(0, WORD_LETTERS, 2):
         at = (margin + word * WORD_LETTERS + position) * LANES
-        store(letters, at, words >> repeat(4 * position, gathered))
-        two = load(letters, at)
-        store(letters, at, two & mask)
-        store(letters, at + LANES, two >> repeat(4, letters) & mask)
+        store(letters, at, words >> 4 * position)
+        two = load(letters, at, LANES)
+        store(letters, at, two & 15)
+        store(letters, at + LANES, two >> 4 & 15)

@@ -25,8 +25,9 @@ class Neighbors:
     """Each pair of features within ``cutoff``, once, by position in the sorted ``ids``.
 
     Row r pairs ``owners[r]`` with each of ``partners[offsets[r]:offsets[r + 1]]``.
-    ``distances`` is empty if they were not asked for. ``cutoff`` is None for another
-    program's file, in which every pair and every feature that is absent counts as far.
+    Those own later rows, and are in the order of them unless ``distances`` was not
+    asked for and is empty. ``cutoff`` is None for another program's file, in which
+    every pair and every feature that is absent counts as far.
     """
 
     ids: np.ndarray
@@ -38,18 +39,12 @@ class Neighbors:
 
     @classmethod
     def of_pairs(
-        cls,
-        ids: np.ndarray,
-        first: np.ndarray,
-        second: np.ndarray,
-        distances: np.ndarray,
-        cutoff: float | None = None,
+        cls, ids: np.ndarray, first: np.ndarray, second: np.ndarray, distances: np.ndarray
     ) -> "Neighbors":
-        order = np.argsort(first, kind="stable")
-        offsets = np.searchsorted(first[order], np.arange(len(ids) + 1))
+        """Take distinct pairs, sorted, each with its earlier feature first."""
+        offsets = np.searchsorted(first, np.arange(len(ids) + 1))
         owners = np.arange(len(ids), dtype=np.int32)
-        partners = second[order].astype(np.int32)
-        return cls(ids, owners, offsets, partners, distances[order], cutoff)
+        return cls(ids, owners, offsets, second.astype(np.int32), distances, None)
 
     def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each pair's earlier feature, later feature and distance, in order."""
@@ -57,6 +52,16 @@ class Neighbors:
         first, second = np.minimum(owners, self.partners), np.maximum(owners, self.partners)
         order = np.argsort(first.astype(np.int64) * len(self.ids) + second)
         return first[order], second[order], self.distances[order]
+
+
+@dataclass(frozen=True, eq=False)
+class NeighborsPart:
+    """A share of the rows. Parts of one search have the same ``fingerprint``."""
+
+    neighbors: Neighbors
+    partition: int
+    num_partitions: int
+    fingerprint: str
 
 
 def joined(parts: Sequence[Neighbors]) -> Neighbors:

@@ -23,9 +23,9 @@ def find_neighbors(
     sequences: Sequences,
     cutoff: float,
     distance: Distance,
+    bytes_per_pair: int = 30,
     *,
     with_distances: bool = True,
-    bytes_per_pair: int = 24,
     part: tuple[int, int] = (0, 1),
 ) -> Neighbors:
     """Return every pair within the cutoff, or the share of part i of n.

@@ -18,15 +18,9 @@ import numpy as np
 
 from q2_otukernel.core.bits import popcount, trailing_zeros
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.neighbors.lanes import (
-    LANES,
-    aligned_bytes,
-    any_below,
-    load,
-    repeat,
-    store,
-)
+from q2_otukernel.core.lanes import aligned_zeros, bits_of, filled, load, store
 
+LANES = 64
 TILE = 8 * LANES
 # Misses are added eight rows at a time.
 GROUP = 8
@@ -47,7 +41,7 @@ class Sieve(NamedTuple):
 def empty_sieve(probes: int, sequences: int) -> Sieve:
     # With an odd count of tiles, the rows fall in different sets of the cache.
     stride = (-(-sequences // TILE) | 1) * LANES
-    return Sieve(aligned_bytes((probes + 1) * stride), stride, np.zeros(probes, np.uint8))
+    return Sieve(aligned_zeros(((probes + 1) * stride,), np.uint8), stride, np.zeros(probes, np.uint8))
 
 
 def grade_probes(sieve: Sieve, sequences: int) -> None:
@@ -90,6 +84,12 @@ def list_rows(sieve: Sieve, probes: np.ndarray, rows: np.ndarray) -> int:
 
 
 @inline
+def _every_bit(value: int) -> Any:
+    """Repeat the lowest bit of a value for every sequence of a tile."""
+    return filled(-(value & 1), np.uint8, LANES)
+
+
+@inline
 def _add_three(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
     """Add three bits in each position; return the sum's low and high bits."""
     odd = a ^ b
@@ -117,18 +117,17 @@ def sift(
     while allowed >> bits:
         bits += 1
     first = (1 << bits) - 1 - allowed
-    every = repeat(-1, misses)
     words = counter[:LANES].view(np.uint64)
     found = 0
     for tile in range(start // TILE, (stop + TILE - 1) // TILE):
         at = tile * LANES
-        far = repeat(0, misses)
+        far = filled(0, np.uint8, LANES)
         for round_ in range(len(counts)):
-            ones = repeat(-(first & 1), misses)
-            twos = repeat(-(first >> 1 & 1), misses)
-            fours = repeat(-(first >> 2 & 1), misses)
+            ones = _every_bit(first)
+            twos = _every_bit(first >> 1)
+            fours = _every_bit(first >> 2)
             for bit in range(3, bits):
-                store(counter, bit * LANES, repeat(-(first >> bit & 1), misses))
+                store(counter, bit * LANES, _every_bit(first >> bit))
             for group in range(0, counts[round_], GROUP):
                 ones, a = _add_rows(ones, misses, at, rows, round_, group)
                 ones, b = _add_rows(ones, misses, at, rows, round_, group + 2)
@@ -138,16 +137,16 @@ def sift(
                 twos, d = _add_three(twos, a, b)
                 fours, carry = _add_three(fours, c, d)
                 for bit in range(3, bits):
-                    held = load(counter, bit * LANES)
+                    held = load(counter, bit * LANES, LANES)
                     store(counter, bit * LANES, held ^ carry)
                     carry = held & carry
                 far = far | carry
-                if not any_below(far, every):
+                if not bits_of(far != 255):
                     break
-            if not any_below(far, every):
+            if not bits_of(far != 255):
                 break
         else:
-            store(counter, 0, far ^ every)
+            store(counter, 0, ~far)
             for w in range(len(words)):
                 word = words[w]
                 while word:
@@ -163,4 +162,4 @@ def _add_rows(
     ones: Any, misses: np.ndarray, at: int, rows: np.ndarray, round_: int, place: int
 ) -> tuple[Any, Any]:
     a, b = rows[round_, np.uint64(place)], rows[round_, np.uint64(place + 1)]
-    return _add_three(ones, load(misses, a + at), load(misses, b + at))
+    return _add_three(ones, load(misses, a + at, LANES), load(misses, b + at, LANES))

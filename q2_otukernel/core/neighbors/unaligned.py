@@ -17,9 +17,10 @@ from q2_otukernel.core.neighbors.edits import (
     distance_of,
     measure,
 )
-from q2_otukernel.core.neighbors.lanes import LANES, aligned_bytes
+from q2_otukernel.core.lanes import aligned_zeros
 from q2_otukernel.core.neighbors.sieve import (
     GROUP,
+    LANES,
     TILE,
     Sieve,
     empty_sieve,
@@ -63,12 +64,12 @@ class UnalignedSearch:
         self, rows: np.ndarray, counts: np.ndarray, found: np.ndarray, distances: np.ndarray
     ) -> None:
         limit = int(self._cutoff * (self._packed.lengths[rows[-1]] + 2) + 1e-9)
-        kind = np.dtype(np.uint8 if limit <= MOST_IN_A_BYTE else np.uint32)
-        size = (self._longest + 2 * limit + 2 * WORD_LETTERS) * LANES * kind.itemsize
+        kind = np.uint8 if limit <= MOST_IN_A_BYTE else np.uint32
+        size = (self._longest + 2 * limit + 2 * WORD_LETTERS) * LANES
         table = Table(
-            cells=aligned_bytes(size).view(kind),
-            letters=aligned_bytes(size).view(kind),
-            gathered=aligned_bytes(8 * LANES).view(np.uint64),
+            cells=aligned_zeros((size,), kind),
+            letters=aligned_zeros((size,), kind),
+            gathered=aligned_zeros((LANES,), np.uint64),
             results=np.empty(LANES, np.int64),
         )
         _search(

@@ -1,0 +1,199 @@
+"""mothur's tables: shared (samples by OTUs) and count_table (features by samples)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from q2_types.feature_table import BIOMV210Format
+from qiime2.plugin import Plugin
+from scipy import sparse
+
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.ids import as_ids, require_unique
+from q2_otukernel.types.counts import read_counts, write_counts
+from q2_otukernel.types.peer_formats.common import (
+    PeerFormat,
+    full_row,
+    importing,
+    label_for,
+    one_label,
+    read_lines,
+    require_plain_names,
+    written,
+)
+
+_DIGITS_AND_BLANKS = b"0123456789 \t"
+_MOST_READS = 2**53
+
+
+class MothurSharedFormat(PeerFormat):
+    """A .shared file with one cutoff."""
+
+
+class MothurCountTableFormat(PeerFormat):
+    """A .count_table file. An import may be compressed, and an export is full."""
+
+
+class MothurCompressedCountTableFormat(PeerFormat):
+    """A .count_table file that lists only the counts that are not zero."""
+
+
+def _numbers(text: str, row: str) -> np.ndarray:
+    if not text.encode().translate(None, _DIGITS_AND_BLANKS):
+        numbers = np.fromstring(text, np.int64, sep=" ")
+        if numbers.max(initial=0) < _MOST_READS:
+            return numbers
+    odd = [word for word in text.split() if not word.isdecimal() or len(word) > 15]
+    raise InputError(f"Give whole numbers of reads. The row of {row!r} has {some(odd)}.")
+
+
+def _matrix(rows: list[tuple[np.ndarray, np.ndarray]], width: int) -> sparse.csr_matrix:
+    """Stack rows that are each given as columns and their counts."""
+    if not (rows and width):
+        raise InputError("Give a table with at least one row and one column of counts.")
+    columns, counts = (np.concatenate(part) for part in zip(*rows, strict=True))
+    offsets = np.cumsum([0, *(len(row[0]) for row in rows)])
+    return sparse.csr_matrix((counts, columns, offsets), (len(rows), width), dtype=float)
+
+
+def _stored(samples: list[str], features: list[str], matrix: sparse.spmatrix) -> BIOMV210Format:
+    counts = Counts(as_ids(samples), as_ids(features), matrix.tocsr())
+    require_unique(counts.sample_ids, "the table's samples")
+    require_unique(counts.feature_ids, "the table's features")
+    return write_counts(counts)
+
+
+def _import_shared(data: MothurSharedFormat) -> BIOMV210Format:
+    with importing():
+        header, *lines = read_lines(data.path)
+        if header.lower().split()[:2] != ["label", "group"]:
+            raise InputError(
+                "Start a shared file with the header 'label Group numOtus' and the OTUs. "
+                f"It starts with {some([header])}."
+            )
+        otus, cells = header.split()[3:], [line.split(None, 2) for line in lines]
+        one_label([row[0] for row in cells])
+        rows = []
+        for row in cells:
+            numbers = _numbers(row[2], row[1]) if len(row) == 3 else np.zeros(1)
+            if not numbers[0] == len(numbers) - 1 == len(otus):
+                raise InputError(
+                    f"Give each row a label, a sample, the number {len(otus)} and that many "
+                    f"counts. One reads {some([' '.join(row)])}."
+                )
+            filled = np.flatnonzero(numbers[1:])
+            rows.append((filled, numbers[1:][filled]))
+        return _stored([row[1] for row in cells], otus, _matrix(rows, len(otus)))
+
+
+def _import_count_table(data: MothurCountTableFormat) -> BIOMV210Format:
+    with importing():
+        lines = read_lines(data.path)
+        # The comments of a compressed file repeat the header.
+        while len(lines) > 1 and lines[0].startswith("#") and not _is_header(lines[0]):
+            del lines[0]
+        if not _is_header(lines[0]):
+            raise InputError(
+                "Start a count_table with the header 'Representative_Sequence total' and "
+                f"the samples. It starts with {some(lines[:1])}."
+            )
+        samples = lines[0].split()[2:]
+        cells = [[*line.split(None, 1), ""][:2] for line in lines[1:]]
+        rows = [_count_row(name, text, len(samples)) for name, text in cells]
+        samples = samples or ["total"]
+        return _stored(samples, [name for name, _ in cells], _matrix(rows, len(samples)).T)
+
+
+def _is_header(line: str) -> bool:
+    return line.lower().split()[1:2] == ["total"]
+
+
+def _count_row(name: str, text: str, samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Read a total, then either a count for each sample or items such as ``3,12``."""
+    numbers = _numbers(text.replace(",", " "), name)
+    total, rest = numbers[:1].tolist(), numbers[1:]
+    if items := text.count(","):
+        columns, counts = rest[0::2] - 1, rest[1::2]
+        distinct = set(columns.tolist())
+        fits = len(rest) == 2 * items == 2 * len(distinct)
+        fits = fits and min(distinct) >= 0 and max(distinct) < samples
+    else:
+        dense = rest if samples else numbers[:1]
+        columns = np.flatnonzero(dense)
+        counts, fits = dense[columns], len(rest) in (0, samples)
+    if not fits or total != [counts.sum()]:
+        raise InputError(
+            f"Give each row a name, a total, and counts in the {samples:,} samples that add "
+            f"up to it. The row of {name!r} reads {some([text])}."
+        )
+    return columns, counts
+
+
+def _import_compressed(data: MothurCompressedCountTableFormat) -> BIOMV210Format:
+    return _import_count_table(data)
+
+
+def _exportable(data: BIOMV210Format) -> Counts:
+    """Read a table as integers, without the features that mothur refuses for no reads."""
+    table = read_counts(data)
+    require_plain_names(np.append(table.sample_ids, table.feature_ids))
+    if (fractions := table.matrix.data % 1 != 0).any():
+        raise InputError(
+            "Give a table of whole reads, as mothur needs. This one has fractions for "
+            f"{some(table.feature_ids[np.unique(table.matrix.indices[fractions])])}."
+        )
+    return Counts(table.sample_ids, table.feature_ids, table.matrix.astype(np.int64))
+
+
+def _rows(matrix: sparse.csr_matrix) -> Iterator[tuple[list[int], list[int]]]:
+    for start, stop in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True):
+        yield matrix.indices[start:stop].tolist(), matrix.data[start:stop].tolist()
+
+
+def _export_shared(data: BIOMV210Format) -> MothurSharedFormat:
+    table = _exportable(data)
+    width = len(table.feature_ids)
+
+    def lines() -> Iterator[str]:
+        yield "\t".join(["label", "Group", "numOtus", *table.feature_ids])
+        for sample, row in zip(table.sample_ids, _rows(table.matrix), strict=True):
+            yield f"{label_for(None)}\t{sample}\t{width}{full_row(*row, width, '0')}"
+
+    return written(MothurSharedFormat, lines())
+
+
+def _count_lines(table: Counts, compressed: bool) -> Iterator[str]:
+    samples = table.sample_ids
+    if compressed:
+        yield "#Compressed Format: an item such as 2,7 means 7 reads in sample 2."
+        yield "#" + "".join(f"{i},{name}\t" for i, name in enumerate(samples, 1))
+    yield "\t".join(["Representative_Sequence", "total", *samples])
+    for name, row in zip(table.feature_ids, _rows(table.matrix.T.tocsr()), strict=True):
+        if compressed:
+            cells = "".join(f"\t{i + 1},{count}" for i, count in zip(*row, strict=True))
+        else:
+            cells = full_row(*row, len(samples), "0")
+        yield f"{name}\t{sum(row[1])}{cells}"
+
+
+def _export_count_table(data: BIOMV210Format) -> MothurCountTableFormat:
+    return written(MothurCountTableFormat, _count_lines(_exportable(data), False))
+
+
+def _export_compressed(data: BIOMV210Format) -> MothurCompressedCountTableFormat:
+    return written(MothurCompressedCountTableFormat, _count_lines(_exportable(data), True))
+
+
+def register(plugin: Plugin) -> None:
+    plugin.register_formats(
+        MothurSharedFormat, MothurCountTableFormat, MothurCompressedCountTableFormat
+    )
+    for transformer in (
+        _import_shared,
+        _import_count_table,
+        _import_compressed,
+        _export_shared,
+        _export_count_table,
+        _export_compressed,
+    ):
+        plugin.register_transformer(transformer)
