@@ -134,7 +134,9 @@ def _new_ids(ids: np.ndarray, known_otus: np.ndarray) -> np.ndarray:
     return as_ids(names)
 
 
-def _report_left_out(ids: np.ndarray, reads: np.ndarray, kept: np.ndarray) -> dict[str, float]:
+def _report_left_out(
+    ids: np.ndarray, reads: np.ndarray, kept: np.ndarray
+) -> dict[str, float]:
     if not kept.any():
         raise InputError(
             "Use mode 'open', or a reference of the same gene region: none of the "
@@ -142,8 +144,8 @@ def _report_left_out(ids: np.ndarray, reads: np.ndarray, kept: np.ndarray) -> di
         )
     if not kept.all():
         warn(
-            f"{np.sum(~kept):,} of {len(ids):,} features, with {reads[~kept].sum():,.0f} of "
-            f"{reads.sum():,.0f} reads, fit no reference OTU and were left out: "
+            f"{np.sum(~kept):,} of {len(ids):,} features, with {reads[~kept].sum():,.0f} "
+            f"of {reads.sum():,.0f} reads, fit no reference OTU and were left out: "
             f"{some(ids[~kept])}. summarize-clustering lists them all."
         )
     return dict(zip(ids[~kept].tolist(), reads[~kept].tolist(), strict=True))

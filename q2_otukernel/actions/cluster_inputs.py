@@ -41,8 +41,8 @@ def distance_for(
     """Check that a search of these sequences can follow these rules."""
     if len(sequences) > MOST_SEQUENCES:
         raise InputError(
-            f"Denoise the reads, or remove the rarest: at most {MOST_SEQUENCES:,} sequences "
-            f"can be clustered, and there are {len(sequences):,}."
+            f"Denoise the reads, or remove the rarest: at most {MOST_SEQUENCES:,} "
+            f"sequences can be clustered, and there are {len(sequences):,}."
         )
     if not sequences.aligned and Distance(gap_rule, count_end_gaps) != Distance():
         raise InputError(
@@ -60,7 +60,9 @@ def taxon_groups(
         if split_level is not None:
             raise InputError("Give a taxonomy to split by, or leave out split_level.")
         return None
-    return taxon_numbers(lineages_of(ids, taxonomy).lineages, split_level or DEFAULT_SPLIT_LEVEL)
+    return taxon_numbers(
+        lineages_of(ids, taxonomy).lineages, split_level or DEFAULT_SPLIT_LEVEL
+    )
 
 
 def lineages_of(ids: np.ndarray, taxonomy: Lineages) -> Lineages:
@@ -72,8 +74,8 @@ def positions_among(ids: np.ndarray, neighbors: Neighbors, cutoff: float) -> np.
     if neighbors.cutoff is not None:
         if cutoff > neighbors.cutoff:
             raise InputError(
-                f"Use a cutoff of at most {neighbors.cutoff:g}, or find the neighbors again "
-                f"at {cutoff:g}. These hold no pair further apart than {neighbors.cutoff:g}."
+                f"Use a cutoff of at most {neighbors.cutoff:g}, or find the neighbors "
+                f"again at {cutoff:g}: these hold no pair that is further apart."
             )
         locate(ids, neighbors.ids, "Find the neighbors of every feature's sequence.")
     positions = pd.Index(ids).get_indexer(neighbors.ids)
@@ -94,5 +96,7 @@ def spelled_like(assignments: Assignments, ids: np.ndarray) -> Assignments:
         spellings = {_SIZE.sub("", id_): id_ for id_ in ids}
         respelled = [spellings.get(_SIZE.sub("", id_), id_) for id_ in assignments.ids]
         if len(set(respelled)) == len(respelled):
-            assignments = Assignments(as_ids(respelled), assignments.otus, assignments.cutoff)
+            assignments = Assignments(
+                as_ids(respelled), assignments.otus, assignments.cutoff
+            )
     return assignments.take(id_order(assignments.ids))

@@ -123,7 +123,7 @@ def consensus_taxonomy(
     require_content(table)
     ids = table.feature_ids
     assignments = spelled_like(assignments, ids)
-    remedy = "Give the table that was clustered, not the table of OTUs: each feature needs an OTU."
+    remedy = "Give the table as it was before clustering: each feature needs an OTU."
     labels, otu_ids = assignments.take(locate(ids, assignments.ids, remedy)).numbered()
     lineages = lineages_of(ids, taxonomy).lineages
     agreed, shares = consensus(labels, lineages, table.feature_totals, min_consensus)
@@ -147,7 +147,10 @@ def _named_otus(
     table: Counts, clustering: Clustering, cutoff: float
 ) -> tuple[np.ndarray, Counts, Assignments]:
     """Name each OTU after its most abundant member; return those members first."""
-    ids, named_after = table.feature_ids, most_abundant(clustering.labels, table.feature_totals)
+    ids, named_after = (
+        table.feature_ids,
+        most_abundant(clustering.labels, table.feature_totals),
+    )
     leaders, labels = np.unique(named_after, return_inverse=True)
     clustered = collapse(table, labels, ids[leaders])
     return leaders, clustered, Assignments(ids, ids[named_after], cutoff)

@@ -1,14 +1,11 @@
 """Registration of the clustering actions."""
 
-from typing import Any
-
 from q2_types.feature_data import FeatureData, Taxonomy
-from qiime2 import Artifact
 from qiime2.plugin import Bool, Choices, Float, Plugin, Range, Str
 
 from q2_otukernel.actions import clustering as actions
 from q2_otukernel.actions.cluster_fit import cluster_features_fit
-from q2_otukernel.registration import example_data
+from q2_otukernel.registration import clustering_examples as examples
 from q2_otukernel.registration import neighbors as search
 from q2_otukernel.registration.clustering_arguments import (
     ASSIGNMENTS,
@@ -25,7 +22,6 @@ from q2_otukernel.registration.clustering_arguments import (
     STATS,
 )
 from q2_otukernel.registration.common import SEED, TABLE, THREADS, register_action
-from q2_otukernel.registration import clustering_examples as examples
 from q2_otukernel.types import assignments, neighbors, peer_formats
 
 _OPTICLUST = ["westcott2017opticlust"]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from qiime2 import Artifact
-from qiime2.plugin import Int, List, Plugin, Range
+from qiime2.plugin import List, Plugin
 
 from q2_otukernel.actions import neighbors as actions
 from q2_otukernel.actions.pipelines.clustering import find_neighbors_partitioned
@@ -16,22 +16,12 @@ from q2_otukernel.registration.clustering_arguments import (
 )
 from q2_otukernel.registration.common import THREADS, Arguments, register_action
 from q2_otukernel.registration.example_data import show
+from q2_otukernel.registration.partitions import NUM_PARTITIONS, PARTITION
 from q2_otukernel.types.neighbors import OTUNeighborsPart
 
 _SEARCH: Arguments = {**CUTOFF, **DISTANCE_RULES, **THREADS}
 _FOUND = {"neighbors": "OTUNeighbors"}
 _CITATIONS = ["westcott2017opticlust", "schloss2009mothur"]
-
-NUM_PARTITIONS: Arguments = {
-    "num_partitions": (
-        Int % Range(1, 1000, inclusive_end=True),
-        "Tasks to split the work into. The result does not depend on it.",
-    )
-}
-PARTITION: Arguments = {
-    "partition": (Int % Range(0, None), "Which task this is, counted from 0."),
-    **NUM_PARTITIONS,
-}
 
 
 def close_pairs(use: Any) -> None:

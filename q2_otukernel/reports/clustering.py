@@ -69,7 +69,9 @@ def quality_section(stats: pd.DataFrame) -> Section:
 
 def passes_section(stats: pd.DataFrame) -> Section:
     """Show how the metric rose, and every metric at each stage."""
-    parts: list[Plot | Table] = [Table("clustering-passes", stats, "Every metric, by stage.")]
+    parts: list[Plot | Table] = [
+        Table("clustering-passes", stats, "Every metric, by stage.")
+    ]
     if len(stats) > 1:
         metric = stats.attrs.get("metric", "mcc")
         caption = f"The optimised metric, {metric}, after each pass. Higher is better."
@@ -92,14 +94,16 @@ def sizes_section(
             Table("clustering-assignments", members, "Each feature's OTU.", shown_rows=0),
         ]
     caption = "How many OTUs hold each number of features."
-    return Section("Sizes", [Plot("clustering-sizes", _sizes_figure(*histogram), caption), *parts])
+    return Section(
+        "Sizes", [Plot("clustering-sizes", _sizes_figure(*histogram), caption), *parts]
+    )
 
 
 def _left_out_section(reads: dict[str, float]) -> Section:
     frame = pd.DataFrame({"feature": reads.keys(), "reads": _whole(list(reads.values()))})
     text = (
-        f"{len(frame):,} features, with {frame['reads'].sum():,.0f} reads, fit no reference "
-        "OTU. They are in none of the other outputs."
+        f"{len(frame):,} features, with {frame['reads'].sum():,.0f} reads, fit no "
+        "reference OTU. They are in none of the other outputs."
     )
     frame = frame.sort_values("reads", ascending=False, kind="stable")
     return Section("Left out", [text, Table("clustering-left-out", frame, shown_rows=20)])
@@ -145,7 +149,9 @@ def _metric_figure(stats: pd.DataFrame, metric: str) -> Figure:
 def _sizes_figure(sizes: np.ndarray, counts: np.ndarray) -> Figure:
     """Draw bars for 1, 2, 3-4, 5-8 and so on."""
     totals = np.bincount(np.ceil(np.log2(sizes)).astype(int), counts, 1).astype(int)
-    names = [f"{2**i // 2 + 1:,}-{2**i:,}" if i > 1 else str(2**i) for i in range(len(totals))]
+    names = [
+        f"{2**i // 2 + 1:,}-{2**i:,}" if i > 1 else str(2**i) for i in range(len(totals))
+    ]
     figure, axes = new_figure(size=(6.4, 1.2 + 0.28 * len(totals)))
     axes.bar_label(axes.barh(names, totals), [f"{total:,}" for total in totals], padding=3)
     axes.invert_yaxis()

@@ -63,7 +63,8 @@ def read_assignments(data: OTUAssignmentFormat) -> Assignments:
 def _write_series(data: pd.Series) -> OTUAssignmentFormat:
     if data.empty or data.isna().any():
         raise InputError(
-            f"Give an OTU for one or more features. Missing: {some(data.index[data.isna()])}."
+            "Give one or more features, each with an OTU. "
+            f"Without one: {some(data.index[data.isna()])}."
         )
     ids = as_ids(map(str, data.index))
     require_unique(ids, "the assignments")

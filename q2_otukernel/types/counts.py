@@ -11,7 +11,7 @@ from q2_otukernel.core.errors import InputError, some
 from q2_otukernel.core.ids import as_ids, id_order, require_unique
 
 
-def _read(data: BIOMV210Format) -> Counts:
+def read_counts(data: BIOMV210Format) -> Counts:
     """Read a table, with its samples and features sorted by id."""
     with data.open() as file:
         sample_ids, feature_ids = (
@@ -36,7 +36,7 @@ def _read(data: BIOMV210Format) -> Counts:
     return counts.take_samples(id_order(sample_ids)).take_features(id_order(feature_ids))
 
 
-def _write(data: Counts) -> BIOMV210Format:
+def write_counts(data: Counts) -> BIOMV210Format:
     table = biom.Table(data.matrix.T, data.feature_ids, data.sample_ids, validate=False)
     result = BIOMV210Format()
     with result.open() as file:
@@ -46,5 +46,5 @@ def _write(data: Counts) -> BIOMV210Format:
 
 
 def register(plugin: Plugin) -> None:
-    plugin.register_transformer(_read)
-    plugin.register_transformer(_write)
+    plugin.register_transformer(read_counts)
+    plugin.register_transformer(write_counts)

@@ -63,7 +63,13 @@ def _bundle(neighbors: Neighbors, **info: object) -> Bundle:
     codes, distances = pd.factorize(neighbors.distances)
     codes = codes.astype(np.min_scalar_type(len(distances)))
     row_of = np.argsort(neighbors.owners).astype(np.min_scalar_type(len(neighbors.ids)))
-    arrays = neighbors.owners, neighbors.offsets, row_of[neighbors.partners], distances, codes
+    arrays = (
+        neighbors.owners,
+        neighbors.offsets,
+        row_of[neighbors.partners],
+        distances,
+        codes,
+    )
     return Bundle(
         {"ids": neighbors.ids.tolist(), "cutoff": neighbors.cutoff, **info},
         dict(zip(_KINDS, arrays, strict=True)),
@@ -100,7 +106,9 @@ def listed_neighbors(
     kept = kept[np.argsort(keys[kept])]
     again = np.diff(keys[kept], prepend=-1) == 0
     if (clash := again & (np.diff(distances[kept], prepend=0) != 0)).any():
-        raise InputError(f"Give each pair one distance. Two are given for {named(kept[clash])}.")
+        raise InputError(
+            f"Give each pair one distance. Two are given for {named(kept[clash])}."
+        )
     kept = kept[~again]
     return Neighbors.of_pairs(ids[order], *np.divmod(keys[kept], len(ids)), distances[kept])
 
@@ -141,7 +149,10 @@ def _write_frame(data: pd.DataFrame) -> OTUNeighborsFormat:
 def register(plugin: Plugin) -> None:
     plugin.register_semantic_types(OTUNeighbors, OTUNeighborsPart)
     register_bundle(
-        plugin, OTUNeighbors, OTUNeighborsFormat, "Every pair of features within a distance."
+        plugin,
+        OTUNeighbors,
+        OTUNeighborsFormat,
+        "Every pair of features within a distance.",
     )
     register_bundle(
         plugin,

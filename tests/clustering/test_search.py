@@ -87,7 +87,9 @@ def test_many_tiles_and_full_lanes(rng, aligned):
     hamming = (letters[:, None, 5:195:16] != letters[None, :, 5:195:16]).sum(axis=2)
     close = np.argwhere(np.triu(hamming <= 4, 1)).tolist()
     with use_threads(2):
-        assert found(texts, 0.02, aligned) == {(i, j): hamming[i, j] / 200 for i, j in close}
+        assert found(texts, 0.02, aligned) == {
+            (i, j): hamming[i, j] / 200 for i, j in close
+        }
 
 
 @pytest.mark.parametrize("count_end_gaps", [True, False])
@@ -107,7 +109,9 @@ def test_aligned_equals_brute_force(width, gap_rule, count_end_gaps):
     rules = {"gap_rule": gap_rule, "count_end_gaps": count_end_gaps}
     for cutoff in (0.08, 1):
         distance = functools.partial(twins.aligned_distance, **rules)
-        assert found(texts, cutoff, True, **rules) == twins.close_pairs(texts, cutoff, distance)
+        assert found(texts, cutoff, True, **rules) == twins.close_pairs(
+            texts, cutoff, distance
+        )
 
 
 @pytest.mark.parametrize(
@@ -127,11 +131,15 @@ def test_aligned_equals_brute_force(width, gap_rule, count_end_gaps):
 )
 def test_gap_rules(a, b, expected):
     rules = [(rule, ends) for rule in GAP_RULES for ends in (True, False)]
-    distances = [found([a, b], 1, True, gap_rule=r, count_end_gaps=e)[0, 1] for r, e in rules]
+    distances = [
+        found([a, b], 1, True, gap_rule=r, count_end_gaps=e)[0, 1] for r, e in rules
+    ]
     assert distances == [*expected, expected[-1]]
 
 
-@pytest.mark.parametrize(("name", "count"), [("seaweed", 30), ("fungi-its", 30), ("pacbio", 8)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("seaweed", 30), ("fungi-its", 30), ("pacbio", 8)]
+)
 def test_real_reads_equal_brute_force(name, count):
     texts = sorted(read_records(data(f"{name}/rep-seqs.fasta.gz")).values())[500:][:count]
     expected = twins.close_pairs(texts, 0.03, twins.unaligned_distance)
@@ -150,7 +158,9 @@ def test_parts_join_to_the_whole(rng, parts):
 
 def test_a_job_that_cannot_fit_is_refused_from_a_sample(rng, monkeypatch):
     monkeypatch.setattr(search, "available_bytes", lambda: 10**7)
-    with pytest.raises(InputError, match=r"about 7,99\d,\d+ close pairs, which need 0.2 GB"):
+    with pytest.raises(
+        InputError, match=r"about 7,99\d,\d+ close pairs, which need 0.2 GB"
+    ):
         find_neighbors(as_sequences([random_dna(rng, 50)] * 4000), 0.03, Distance())
     unrelated = as_sequences([random_dna(rng, 50) for _ in range(1000)])
     assert not len(find_neighbors(unrelated, 0.03, Distance()).partners)

@@ -28,11 +28,15 @@ def consensus(
     chosen, depths = np.zeros(len(totals), np.int64), np.zeros(len(totals), np.int64)
     shares = np.zeros(len(totals))
     for depth in range(1, max(map(len, distinct)) + 1):
-        named = np.array([len(each) >= depth and is_name(each[depth - 1]) for each in distinct])
+        named = np.array(
+            [len(each) >= depth and is_name(each[depth - 1]) for each in distinct]
+        )
         taxa = taxon_numbers(distinct, depth)[kinds]
         votes, _ = pd.factorize(labels * len(distinct) + taxa)
         share = np.bincount(votes, weights)[votes] / totals[labels]
         won = named[kinds] & (share > 0.5) & (share >= least_share)
         otus = labels[won]
         chosen[otus], depths[otus], shares[otus] = kinds[won], depth, share[won]
-    return [distinct.values[i][:depth] for i, depth in zip(chosen, depths, strict=True)], shares
+    return [
+        distinct.values[i][:depth] for i, depth in zip(chosen, depths, strict=True)
+    ], shares

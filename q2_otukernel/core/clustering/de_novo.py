@@ -97,7 +97,10 @@ def _opticlust_stages(
     if settings.refine and graph.pairs:
         objective = objective_for(settings.metric, close, graph.size)
         otus = otus.among(np.arange(graph.size))
-        yield "refined", refine(graph, otus, np.flatnonzero(degrees), objective, settings.seed)
+        yield (
+            "refined",
+            refine(graph, otus, np.flatnonzero(degrees), objective, settings.seed),
+        )
 
 
 def _average(
@@ -122,8 +125,9 @@ def _average_of_given(
         radius = pairs.neighbors.distances.max(initial=cutoff)
     labels, unsure = _average(pairs, abundances, cutoff, radius, groups)
     if unsure.any():
+        wider = min(max(0.15, 2 * radius), 0.5)
         raise InputError(
-            f"Find the neighbors at a cutoff of {min(max(0.15, 2 * radius), 0.5):g}, or use "
+            f"Find the neighbors at a cutoff of {wider:g}, or use "
             "cluster-features-de-novo, which measures what it needs. Average neighbour at "
             f"{cutoff:g} depends on distances above {radius:g}, which these neighbors do "
             f"not hold, for {unsure.sum():,} features."

@@ -9,7 +9,9 @@ from q2_otukernel.core.clustering.refine import refine
 from q2_otukernel.core.clustering.settings import Clustering, Settings
 
 
-def fit(pairs: Pairs, reference: np.ndarray, closed: bool, settings: Settings) -> Clustering:
+def fit(
+    pairs: Pairs, reference: np.ndarray, closed: bool, settings: Settings
+) -> Clustering:
     """Cluster features of which the first have the labels ``reference``, from 0 up.
 
     The metric covers all of them. First a query can only join an OTU in which it has

@@ -20,7 +20,9 @@ def greedy(graph: Graph, abundances: np.ndarray) -> np.ndarray:
 
 
 @njit
-def _assign(graph: Graph, features: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> None:
+def _assign(
+    graph: Graph, features: np.ndarray, ranks: np.ndarray, labels: np.ndarray
+) -> None:
     for feature in features:
         best, labels[feature] = (np.inf, 0), feature
         for link in range(graph.offsets[feature], graph.offsets[feature + 1]):

@@ -81,7 +81,9 @@ def make_pass(
     anchors: np.ndarray = NO_ANCHORS,
 ) -> int:
     """Visit each feature of ``order`` once; return how many moved."""
-    return sum(_visit(graph, otus, part, objective, anchors) for part in graph.blocks(order))
+    return sum(
+        _visit(graph, otus, part, objective, anchors) for part in graph.blocks(order)
+    )
 
 
 @inline

@@ -123,7 +123,10 @@ def _search(
     distances: np.ndarray,
 ) -> None:
     probes = np.empty(codes.shape[1], np.int64)
-    rows, row_counts = np.empty((1, len(probes) + GROUP + 1), np.int64), np.empty(1, np.int64)
+    rows, row_counts = (
+        np.empty((1, len(probes) + GROUP + 1), np.int64),
+        np.empty(1, np.int64),
+    )
     counter, survivors = new_counter(), np.empty(len(order) + 1, np.int32)
     total = 0
     for q, query in enumerate(queries):

@@ -18,7 +18,15 @@ import numpy as np
 
 from q2_otukernel.core.bits import popcount
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.lanes import bits_of, filled, load, minimum, saturating_add, store, where
+from q2_otukernel.core.lanes import (
+    bits_of,
+    filled,
+    load,
+    minimum,
+    saturating_add,
+    store,
+    where,
+)
 from q2_otukernel.core.neighbors.sieve import LANES
 
 WORD_LETTERS = 16
@@ -132,7 +140,9 @@ def _align(
             _unpack(packed, partners, unpacked, limit, gathered, letters)
             unpacked += 1
         if by_query and low <= length - row + limit <= high:
-            query_ends = minimum(query_ends, load(cells, (length - row + limit) * LANES, LANES))
+            query_ends = minimum(
+                query_ends, load(cells, (length - row + limit) * LANES, LANES)
+            )
 
         word = packed.words[np.uint64(first + (row >> 4))]
         letter = filled(np.int64(word) >> 4 * (row & 15) & 15, cells.dtype, LANES)
@@ -201,7 +211,9 @@ def _unpack(
     for lane in range(LANES):
         # Spare lanes repeat the last partner, and so keep no diagonal alive.
         partner = np.uint64(partners[np.uint64(min(lane, len(partners) - 1))])
-        place = min(packed.starts[partner] + word, packed.starts[partner + np.uint64(1)] - 1)
+        place = min(
+            packed.starts[partner] + word, packed.starts[partner + np.uint64(1)] - 1
+        )
         gathered[lane] = packed.words[np.uint64(place)]
     words = load(gathered, 0, LANES)
     for position in range(0, WORD_LETTERS, 2):

@@ -41,7 +41,11 @@ class Sieve(NamedTuple):
 def empty_sieve(probes: int, sequences: int) -> Sieve:
     # With an odd count of tiles, the rows fall in different sets of the cache.
     stride = (-(-sequences // TILE) | 1) * LANES
-    return Sieve(aligned_zeros(((probes + 1) * stride,), np.uint8), stride, np.zeros(probes, np.uint8))
+    return Sieve(
+        aligned_zeros(((probes + 1) * stride,), np.uint8),
+        stride,
+        np.zeros(probes, np.uint8),
+    )
 
 
 def grade_probes(sieve: Sieve, sequences: int) -> None:

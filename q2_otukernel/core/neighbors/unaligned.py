@@ -8,6 +8,7 @@ Each of the k ways to cut is a round. Survivors are then measured exactly.
 import numpy as np
 
 from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.lanes import aligned_zeros
 from q2_otukernel.core.neighbors.edits import (
     MOST_IN_A_BYTE,
     WORD_LETTERS,
@@ -17,7 +18,6 @@ from q2_otukernel.core.neighbors.edits import (
     distance_of,
     measure,
 )
-from q2_otukernel.core.lanes import aligned_zeros
 from q2_otukernel.core.neighbors.sieve import (
     GROUP,
     LANES,
@@ -148,7 +148,14 @@ def _search(
             probes = words[margin + cut : max(count - margin, 0) : k]
             row_counts[cut] = list_rows(sieve, probes, rows[cut])
         count = sift(
-            sieve.misses, rows, row_counts, limit, query + 1, stops[query], counter, survivors
+            sieve.misses,
+            rows,
+            row_counts,
+            limit,
+            query + 1,
+            stops[query],
+            counter,
+            survivors,
         )
 
         if not len(distances):
@@ -156,7 +163,9 @@ def _search(
             doubtful = 0
             for partner in survivors[:count]:
                 ends = lengths[partner] > length
-                close = count_substitutions(packed, query, partner) / (length + ends) <= cutoff
+                close = (
+                    count_substitutions(packed, query, partner) / (length + ends) <= cutoff
+                )
                 found[total] = order[partner]
                 survivors[doubtful] = partner
                 total += close

@@ -60,7 +60,9 @@ def require_plain_names(ids: np.ndarray, forbidden: str = "") -> None:
     splits = re.compile(f"[\\s{forbidden}]")
     if unfit := [id_ for id_ in ids if splits.search(id_)]:
         what = "spaces or commas" if forbidden else "spaces"
-        raise InputError(f"Rename the ids with {what}, where mothur splits them: {some(unfit)}.")
+        raise InputError(
+            f"Rename the ids with {what}, where mothur splits them: {some(unfit)}."
+        )
 
 
 def full_row(columns: list[int], values: Iterable[object], width: int, blank: str) -> str:

@@ -78,14 +78,16 @@ def _import_phylip(data: MothurPhylipDistanceFormat) -> OTUNeighborsFormat:
         header, *lines = read_lines(data.path)
         if not header.isdecimal() or not 0 < int(header[:12]) <= len(lines):
             raise InputError(
-                "Start a phylip file with its number of sequences, and give a row for each. "
-                f"This one starts with {some([header])} and has {len(lines):,} more lines."
+                "Start a phylip file with its number of sequences, and give a row for "
+                f"each. It starts with {some([header])} and has {len(lines):,} more lines."
             )
         ids, rows = zip(*_matrix_rows(lines, int(header)), strict=True)
         require_unique(as_ids(ids), "the matrix")
         first = np.repeat(np.arange(len(ids)), [len(row) for row in rows])
         second = np.concatenate([np.arange(len(row)) for row in rows])
-        return write_neighbors(listed_neighbors(as_ids(ids), first, second, np.concatenate(rows)))
+        return write_neighbors(
+            listed_neighbors(as_ids(ids), first, second, np.concatenate(rows))
+        )
 
 
 def _matrix_rows(lines: list[str], count: int) -> Iterator[tuple[str, np.ndarray]]:

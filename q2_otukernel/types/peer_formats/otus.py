@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-import numpy as np
 from qiime2.plugin import Plugin
 
 from q2_otukernel.core.clustering.assignments import Assignments
@@ -76,7 +75,7 @@ def _import_list(data: MothurListFormat) -> OTUAssignmentFormat:
 
 def _export_list(data: OTUAssignmentFormat) -> MothurListFormat:
     assignments = read_assignments(data)
-    labels, names = assignments.numbered()
+    _, names = assignments.numbered()
     require_plain_names(assignments.ids, ",")
     require_plain_names(names)
     # In the order of the columns of an exported shared file.
@@ -152,5 +151,11 @@ def register(plugin: Plugin) -> None:
     plugin.register_formats(
         MothurListFormat, UCClustersFormat, SwarmClustersFormat, SumaclustClustersFormat
     )
-    for transformer in (_import_list, _export_list, _import_uc, _import_swarm, _import_sumaclust):
+    for transformer in (
+        _import_list,
+        _export_list,
+        _import_uc,
+        _import_swarm,
+        _import_sumaclust,
+    ):
         plugin.register_transformer(transformer)

@@ -56,7 +56,9 @@ def _matrix(rows: list[tuple[np.ndarray, np.ndarray]], width: int) -> sparse.csr
     return sparse.csr_matrix((counts, columns, offsets), (len(rows), width), dtype=float)
 
 
-def _stored(samples: list[str], features: list[str], matrix: sparse.spmatrix) -> BIOMV210Format:
+def _stored(
+    samples: list[str], features: list[str], matrix: sparse.spmatrix
+) -> BIOMV210Format:
     counts = Counts(as_ids(samples), as_ids(features), matrix.tocsr())
     require_unique(counts.sample_ids, "the table's samples")
     require_unique(counts.feature_ids, "the table's features")
@@ -78,8 +80,8 @@ def _import_shared(data: MothurSharedFormat) -> BIOMV210Format:
             numbers = _numbers(row[2], row[1]) if len(row) == 3 else np.zeros(1)
             if not numbers[0] == len(numbers) - 1 == len(otus):
                 raise InputError(
-                    f"Give each row a label, a sample, the number {len(otus)} and that many "
-                    f"counts. One reads {some([' '.join(row)])}."
+                    f"Give each row a label, a sample, the number {len(otus)} and that "
+                    f"many counts. One reads {some([' '.join(row)])}."
                 )
             filled = np.flatnonzero(numbers[1:])
             rows.append((filled, numbers[1:][filled]))
@@ -123,8 +125,8 @@ def _count_row(name: str, text: str, samples: int) -> tuple[np.ndarray, np.ndarr
         counts, fits = dense[columns], len(rest) in (0, samples)
     if not fits or total != [counts.sum()]:
         raise InputError(
-            f"Give each row a name, a total, and counts in the {samples:,} samples that add "
-            f"up to it. The row of {name!r} reads {some([text])}."
+            f"Give each row a name, a total, and counts in the {samples:,} samples that "
+            f"add up to it. The row of {name!r} reads {some([text])}."
         )
     return columns, counts
 
