@@ -15,7 +15,8 @@ from q2_otukernel.core.threads import progress
 _MANY_SAMPLES = 600
 
 
-def _read(data: LSMatFormat) -> Distances:
+def read_distances(data: LSMatFormat) -> Distances:
+    """Read a matrix, with its samples in the file's order."""
     try:
         with open(str(data), encoding="utf-8-sig") as file:
             return _parse(line for line in file if not line.isspace())
@@ -70,4 +71,4 @@ def _parse_row(id_: str, text: str, values: np.ndarray) -> None:
 
 
 def register(plugin: Plugin) -> None:
-    plugin.register_transformer(_read)
+    plugin.register_transformer(read_distances)

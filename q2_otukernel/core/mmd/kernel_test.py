@@ -69,7 +69,7 @@ def kernel_test(
     weights = design.units.weights(kernel)
     kernel = design.units.kernel(kernel)
     effect = _effect(kernel, design)
-    if not design.tested_df:
+    if not design.tested_df or design.residual_df < 1:
         return KernelTest(*effect, 0.0, 0.0, np.zeros(1), np.zeros(1), True)
     plan = Permutations(design.kinds, design.units.strata, permutations, seed)
     statistic = Statistic(design, kernel, weights, plan.count)

@@ -1,0 +1,40 @@
+"""The real study that the simulations are modelled on."""
+
+from functools import cache
+
+import numpy as np
+from skbio import TreeNode
+
+from benchmarks.harness import load, study
+from q2_otukernel.actions.inputs import sequences_of
+from q2_otukernel.actions.pilot import Pilot, fit_pilot
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.kernels.description import Kernel
+from q2_otukernel.core.kernels.samples import to_distances
+from q2_otukernel.core.kernels.similarity import similarity
+from q2_otukernel.core.sequences.encoding import Sequences
+
+STUDY = "moving-pictures"
+
+
+@cache
+def tree() -> TreeNode:
+    return load("Phylogeny[Rooted]", f"{STUDY}/tree.nwk").view(TreeNode)
+
+
+@cache
+def pilot() -> Pilot:
+    """Fit the study, and take the paper's depths."""
+    table = study(STUDY)["table"].view(Counts)
+    return fit_pilot(table, tree(), mean_depth=1e5, depth_size=10)
+
+
+@cache
+def _spectrum(k: int) -> np.ndarray:
+    sequences = sequences_of(pilot().table, study(STUDY)["sequences"].view(Sequences))
+    return similarity(Kernel("spectrum", k), sequences).matrix()
+
+
+def distances(profiles: np.ndarray, k: int | None) -> np.ndarray:
+    """Return distances under the spectrum kernel, or Euclidean ones if ``k`` is None."""
+    return to_distances((profiles if k is None else profiles @ _spectrum(k)) @ profiles.T)
