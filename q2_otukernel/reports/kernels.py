@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from q2_otukernel.core.kernels.matrix import SimilarityMatrix, pixel_starts
-from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages, is_name
+from q2_otukernel.core.taxonomy.lineages import UNASSIGNED, Lineage, Lineages, is_name
 from q2_otukernel.reports.figures import COLOURS, GREY, label, new_figure
 from q2_otukernel.reports.page import Facts, Plot, Section, Table
 
@@ -71,7 +71,9 @@ def _features(
         "similarity": np.where(nearest < 0, np.nan, matrix.values[order, nearest]),
     }
     if taxonomy is not None:
-        columns["taxon"] = np.array(taxonomy.take(order).texts(), object)
+        columns["taxon"] = [
+            (each or (UNASSIGNED,))[-1] for each in taxonomy.take(order).lineages
+        ]
     return pd.DataFrame(columns)
 
 
@@ -79,7 +81,14 @@ def _heat_map(
     matrix: SimilarityMatrix, order: np.ndarray, taxa: list[Lineage] | None
 ) -> Figure:
     n = len(order)
-    figure, axes = new_figure(size=(8.4, 7.2 if taxa is None else 8.2))
+    if taxa is None:
+        figure, axes = new_figure(size=(8.4, 7.2))
+    else:
+        figure, (axes, key) = new_figure(2, size=(8.4, 8.6), height_ratios=(6, 1))
+        key.legend(
+            handles=_add_bars(axes, taxa), loc="center", ncol=3, frameon=False, fontsize=9
+        )
+        key.set_axis_off()
     axes.spines[:].set_visible(False)
     edges = 0.5, n + 0.5
     image = axes.imshow(
@@ -87,29 +96,28 @@ def _heat_map(
         cmap="magma_r",
         vmin=0,
         vmax=matrix.values.diagonal().max(),
+        aspect="auto",
         extent=(*edges, *edges[::-1]),
         interpolation="nearest",
     )
     figure.colorbar(image, ax=axes, label="Similarity", shrink=0.6)
     if n <= _MOST_LABELS:
         names, ticks = [label(id_, 16) for id_ in matrix.ids[order]], np.arange(1, n + 1)
-        size = min(10, 380 / n)
+        size = min(10, 330 / n)
         axes.set_xticks(ticks, names, rotation=90, fontsize=size)
         axes.set_yticks(ticks, names, fontsize=size)
     else:
         axes.set(xlabel="Position", ylabel="Position")
-    if taxa is not None:
-        _add_bars(axes, taxa)
     return figure
 
 
-def _add_bars(axes: Any, taxa: list[Lineage]) -> None:
-    """Colour the largest taxa; a pixel of several features shows their commonest."""
+def _add_bars(axes: Any, taxa: list[Lineage]) -> list[Patch]:
+    """Colour the largest taxa, and return the legend. A pixel shows its commonest."""
     sizes = Counter(filter(None, taxa))
     colours = dict(zip(dict(sizes.most_common()), _TAXON_COLOURS, strict=False))
     namesakes = Counter(taxon[-1] for taxon in colours)
     names = {
-        t: label("; ".join(t[-2:]) if namesakes[t[-1]] > 1 else t[-1]) for t in colours
+        t: label("; ".join(t[-2:] if namesakes[t[-1]] > 1 else t[-1:]), 32) for t in colours
     }
     legend = [Patch(color=colour, label=names[taxon]) for taxon, colour in colours.items()]
     if len(sizes) > len(colours):
@@ -132,6 +140,4 @@ def _add_bars(axes: Any, taxa: list[Lineage]) -> None:
         side = axes.inset_axes(place)
         side.imshow(strip, aspect="auto", interpolation="nearest")
         side.set_axis_off()
-    axes.legend(
-        handles=legend, loc="lower left", bbox_to_anchor=(0, 1.05), ncol=3, frameon=False
-    )
+    return legend
