@@ -8,8 +8,8 @@ from q2_otukernel.core.kernels.transforms import DEPTH_SENSITIVE, rarefied
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.framework import warn
 
-# Word numbers are 32 bits, and the gappy-pair kernel keeps a set for each gap.
-MOST_LETTERS = 10**9
+# Numbering words takes up to 30 bytes a base, and is done once for each gap.
+MOST_LETTERS = 500_000_000
 # A square matrix of this many rows takes 5 GB, and 13 GB as text.
 MOST_SAMPLES = 25_000
 
@@ -53,6 +53,15 @@ def at_sampling_depth(
         )
     if not sampling_depth:
         require_reads(table)
+        if (
+            sampling_depth is None
+            and transform != "relative"
+            and totals.max() > 2 * totals.min()
+        ):
+            warn(
+                f"{depths} With transform={transform}, groups that differ in depth will "
+                "seem to differ in composition. Set sampling_depth to rarefy, or to 0."
+            )
         return table
     if (shallow := totals < sampling_depth).all():
         raise InputError(f"Lower sampling_depth from {sampling_depth:,}. {depths}")

@@ -1,7 +1,7 @@
 """String kernels between features, and the distances between samples that they give."""
 
 import numpy as np
-from q2_types.distance_matrix import LSMatFormat
+from q2_types.distance_matrix import DistanceMatrixDirectoryFormat
 
 from q2_otukernel.actions.inputs import require_content, sorted_sequences
 from q2_otukernel.actions.kernel_inputs import (
@@ -57,7 +57,7 @@ def beta_string_kernel(
     sampling_depth: int | None = None,
     seed: int = 0,
     threads: int = 1,
-) -> LSMatFormat:
+) -> DistanceMatrixDirectoryFormat:
     from q2_otukernel.core.kernels.samples import to_distances
     from q2_otukernel.core.kernels.similarity import similarity
 
@@ -66,7 +66,11 @@ def beta_string_kernel(
         sequences = kernel_sequences(table, sequences, chosen)
         table = at_sampling_depth(table, transform, sampling_depth, seed)
         gram = similarity(chosen, sequences).gram(Transform(transform)(table.matrix))
-        return write_square(table.sample_ids, to_distances(gram))
+        result = DistanceMatrixDirectoryFormat()
+        write_square(
+            result.path / "distance-matrix.tsv", table.sample_ids, to_distances(gram)
+        )
+    return result
 
 
 def plot_string_kernel(

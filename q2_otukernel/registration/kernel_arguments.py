@@ -68,7 +68,7 @@ SAMPLING_DEPTH: Arguments = {
     "sampling_depth": (
         Int % Range(0, None),
         "Rarefy each sample to this many reads, and drop those with fewer; 0 keeps every "
-        "read. Required for log1p, clr and presence, which mistake depth for biology. "
-        "Advised for none and hellinger where depth differs between groups.",
+        "read. Every transform but 'relative' mistakes depth for biology: log1p, clr "
+        "and presence require this, and none and hellinger warn without it.",
     )
 }

@@ -1,23 +1,22 @@
 """Square matrices, written as the labelled text that scikit-bio reads."""
 
+from pathlib import Path
+
 import numpy as np
-from q2_types.distance_matrix import LSMatFormat
 
 from q2_otukernel.core.threads import spans, stream_blocks
 
 _VALUES_AT_ONCE = 2**20
 
 
-def write_square(ids: np.ndarray, matrix: np.ndarray) -> LSMatFormat:
+def write_square(path: Path, ids: np.ndarray, matrix: np.ndarray) -> None:
     """Write a matrix that is not negative, to 15 significant digits."""
     from q2_otukernel.core.kernels.scientific import tabbed
 
     blocks = spans(len(ids), _VALUES_AT_ONCE // len(ids) + 1)
     texts = stream_blocks(lambda span: tabbed(matrix[slice(*span)]), blocks, "Writing")
-    result = LSMatFormat()
-    with open(str(result), "wb") as file:
+    with open(path, "wb") as file:
         file.write("\t".join(["", *ids]).encode() + b"\n")
         for span, rows in zip(blocks, texts, strict=True):
             for id_, row in zip(ids[slice(*span)], rows, strict=True):
                 file.writelines([id_.encode(), row.data, b"\n"])
-    return result

@@ -65,8 +65,9 @@ def _read_frame(data: StringKernelMatrixDirectoryFormat) -> pd.DataFrame:
 
 
 def _export(data: StringKernelMatrixDirectoryFormat) -> LSMatFormat:
-    matrix = _read(data)
-    return write_square(matrix.ids, matrix.values)
+    matrix, result = _read(data), LSMatFormat()
+    write_square(result.path, matrix.ids, matrix.values)
+    return result
 
 
 def register(plugin: Plugin) -> None:

@@ -205,3 +205,10 @@ def test_too_large_a_matrix_is_refused(otukernel):
     records = {f"s{i}": "ACGT" for i in range(kernels.MOST_FEATURES + 1)}
     with pytest.raises(InputError, match=r"use beta-string-kernel.* 7 GB"):
         otukernel.string_kernel(sequences_artifact(records))
+
+
+@pytest.mark.parametrize("transform", ["none", "hellinger"])
+def test_uneven_depths_are_pointed_out(beta, counts, transform):
+    counts.loc["NA"] *= 10
+    with pytest.warns(UserWarning, match="groups that differ in depth"):
+        beta(transform=transform)

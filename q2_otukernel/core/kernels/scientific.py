@@ -9,6 +9,7 @@ from q2_otukernel.core.jit import njit
 _DIGITS = 15
 _CELL = len("\t1.23456789012345e-01")
 _POWERS = 10.0 ** np.arange(-120, 121)
+_THREE_DIGITS = np.array([list(b"%03d" % number) for number in range(1000)], np.uint8)
 _ZERO, _TAB, _POINT, _E, _PLUS, _MINUS = b"0\t.e+-"
 
 
@@ -33,10 +34,10 @@ def _write(values: np.ndarray, text: np.ndarray) -> None:
             digits = round(value * _POWERS[120 + _DIGITS - 1 - exponent])
             if digits >= 10**_DIGITS:
                 digits, exponent = digits // 10, exponent + 1
-        rest, ten = np.uint64(digits), np.uint64(10)
-        for place in range(_DIGITS + 1, 2, -1):
-            text[i, place] = np.uint8(rest % ten) + _ZERO
-            rest //= ten
-        text[i, 0], text[i, 1], text[i, 2] = _TAB, np.uint8(rest) + _ZERO, _POINT
+        for group, power in enumerate((10**12, 10**9, 10**6, 10**3, 1)):
+            three = np.uint64(digits) // np.uint64(power) % np.uint64(1000)
+            for place in range(3):
+                text[i, 2 + 3 * group + place] = _THREE_DIGITS[three, place]
+        text[i, 0], text[i, 1], text[i, 2] = _TAB, text[i, 2], _POINT
         text[i, -4], text[i, -3] = _E, _MINUS if exponent < 0 else _PLUS
         text[i, -2], text[i, -1] = _ZERO + abs(exponent) // 10, _ZERO + abs(exponent) % 10

@@ -1,0 +1,11 @@
+"""Benchmarks of the string kernels."""
+
+from benchmarks.kernels import defaults, timing
+
+SUITES = {
+    "speed": timing.speed,
+    "scale": timing.scale,
+    "power": defaults.power,
+    "unifrac": defaults.unifrac,
+    "depth": defaults.depth,
+}
