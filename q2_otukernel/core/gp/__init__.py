@@ -1,0 +1,1 @@
+"""Gaussian processes that predict a host trait from a community."""

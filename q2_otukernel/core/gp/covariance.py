@@ -1,0 +1,137 @@
+"""From the inner products X S X' to the GP's kernel between samples."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from q2_otukernel.core.gp.candidates import Candidate
+from q2_otukernel.core.kernels.similarity import similarities
+from q2_otukernel.core.mmd.sample_kernels import (
+    WITH_LENGTHSCALE,
+    kernel_values,
+    median_heuristic,
+)
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.threads import progress
+
+_HELD_BYTES = 2**30
+# A squared distance this far below the squared lengths is a rounding error.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    """Inner products of some samples (rows) with the training samples (columns).
+
+    ``squares`` and ``training_squares`` are each sample's product with itself.
+    """
+
+    cross: np.ndarray
+    squares: np.ndarray
+    training_squares: np.ndarray
+
+    @classmethod
+    def within(cls, gram: np.ndarray) -> "Products":
+        return cls(gram, gram.diagonal(), gram.diagonal())
+
+    @classmethod
+    def between(
+        cls, gram: np.ndarray, rows: np.ndarray, training: np.ndarray
+    ) -> "Products":
+        squares = gram.diagonal()
+        if len(rows) == len(training) == len(gram):
+            return cls.within(gram)
+        return cls(gram[np.ix_(rows, training)], squares[rows], squares[training])
+
+    def take(self, rows: slice) -> "Products":
+        return Products(self.cross[rows], self.squares[rows], self.training_squares)
+
+    def distances(self) -> np.ndarray:
+        squares = np.add.outer(self.squares, self.training_squares)
+        rounding = _ROUNDING * squares
+        squares -= 2 * self.cross
+        squares[squares < rounding] = 0
+        return np.sqrt(squares, out=squares)
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """A sample kernel, with the lengthscale that the training samples gave it.
+
+    Like the linear kernel, the energy kernel is tied to the origin:
+    (|x| + |y| - |x - y|) / 2.
+    """
+
+    name: str
+    lengthscale: float = 1.0
+
+    @classmethod
+    def learn(cls, name: str, training: Products) -> tuple["Covariance", np.ndarray]:
+        """Return the covariance and its matrix over the training samples."""
+        if name not in WITH_LENGTHSCALE:
+            return cls(name), cls(name).matrix(training)
+        distances = training.distances()
+        lengthscale = median_heuristic(distances)
+        return cls(name, lengthscale), kernel_values(name, distances, lengthscale)
+
+    def matrix(self, products: Products) -> np.ndarray:
+        if self.name == "linear":
+            return products.cross
+        values = kernel_values(self.name, products.distances(), self.lengthscale)
+        if self.name == "energy":
+            values += (
+                np.add.outer(
+                    _lengths(products.squares), _lengths(products.training_squares)
+                )
+                / 2
+            )
+        return values
+
+    def diagonal(self, products: Products) -> np.ndarray:
+        if self.name in WITH_LENGTHSCALE:
+            return np.ones(len(products.squares))
+        return products.squares if self.name == "linear" else _lengths(products.squares)
+
+
+def _lengths(squares: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.maximum(squares, 0))
+
+
+class Grams:
+    """Each candidate's X S X' over all samples, made in batches that fit in memory.
+
+    An entry depends on its two samples alone, so folds share these matrices.
+    """
+
+    def __init__(self, counts: sparse.csr_matrix, sequences: Sequences) -> None:
+        self._counts, self._sequences = counts, sequences
+        self._held: dict[Candidate, np.ndarray] = {}
+
+    def batches(self, candidates: Sequence[Candidate]) -> Iterator[list[Candidate]]:
+        """Yield the candidates in groups; index this object while a group is current."""
+        keys = list(dict.fromkeys(map(_key, candidates)))
+        size = max(1, _HELD_BYTES // (8 * self._counts.shape[0] ** 2))
+        for start in range(0, len(keys), size):
+            self._hold(keys[start : start + size])
+            yield [each for each in candidates if _key(each) in keys[start : start + size]]
+
+    def __getitem__(self, candidate: Candidate) -> np.ndarray:
+        return self._held[_key(candidate)]
+
+    def _hold(self, keys: list[Candidate]) -> None:
+        if all(key in self._held for key in keys):
+            return
+        self._held = {}
+        transforms = {key.transform: key.transformer(len(self._sequences)) for key in keys}
+        profiles = {name: transform(self._counts) for name, transform in transforms.items()}
+        kernels = list(dict.fromkeys(key.kernel for key in keys))
+        for s in progress(similarities(kernels, self._sequences), "Kernels", len(kernels)):
+            for key in keys:
+                if key.kernel == s.kernel:
+                    self._held[key] = s.gram(profiles[key.transform])
+
+
+def _key(candidate: Candidate) -> Candidate:
+    return Candidate(candidate.kernel, candidate.transform)

@@ -1,0 +1,144 @@
+"""Recognise training features in another run, whatever their ids and trimming.
+
+A new feature is the training feature with the same sequence. Failing that, it is
+one that agrees letter for letter wherever the two overlap: the one with the longest
+overlap, and then the most training reads. Any other stays a feature of its own,
+which the string kernel relates to the known ones. Each feature is judged alone.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.ids import as_ids
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.sequences.kmers import LONGEST_WORD, words_at
+from q2_otukernel.core.threads import spans
+
+# An overlap has this many bases at least, and half of the shorter sequence.
+LEAST_OVERLAP = 50
+_LETTERS_AT_ONCE = 2_000_000
+
+
+def in_training_terms(
+    training: Counts, known: Sequences, table: Counts, sequences: Sequences
+) -> tuple[sparse.csr_matrix, Sequences, np.ndarray]:
+    """Give recognised features the ids and sequences of the training ones.
+
+    Return the counts, with features that became one added up, their sequences, and
+    whether training had reads of each of the table's own features.
+    """
+    reads = training.feature_totals
+    matches = match(known, reads, sequences)
+    own = len(known) + np.arange(len(sequences))
+    used, columns = np.unique(np.where(matches < 0, own, matches), return_inverse=True)
+    ids = as_ids([*known.ids, *sequences.ids])[used]
+    texts = known.texts(used[used < len(known)])
+    texts += sequences.texts(used[used >= len(known)] - len(known))
+    merge = sparse.csr_matrix((np.ones(len(columns)), columns, np.arange(len(columns) + 1)))
+    return (
+        table.matrix @ merge,
+        Sequences.of(ids, texts),
+        (matches >= 0) & (reads[matches] > 0),
+    )
+
+
+def match(known: Sequences, reads: np.ndarray, new: Sequences) -> np.ndarray:
+    """Return the position of each new sequence among the known ones, or -1."""
+    by_reads = np.argsort(-reads, kind="stable")
+    matches = _identical(known, by_reads, new)
+    if len(others := np.flatnonzero(matches < 0)):
+        present = by_reads[reads[by_reads] > 0]
+        found = _overlapping(known.take(present), new.take(others))
+        matches[others[found >= 0]] = present[found[found >= 0]]
+    return matches
+
+
+def _identical(known: Sequences, preferred: np.ndarray, new: Sequences) -> np.ndarray:
+    """Match on either strand. Among equal sequences, the same id wins."""
+    texts = known.texts()
+    by_text = {texts[row]: row for row in preferred[::-1].tolist()}
+    by_both = {key: row for row, key in enumerate(zip(known.ids, texts, strict=True))}
+    strands = new.texts(), new.turned(np.ones(len(new), bool)).texts()
+    rows = (
+        by_both.get((id_, text), by_text.get(text, by_text.get(turned, -1)))
+        for id_, text, turned in zip(new.ids, *strands, strict=True)
+    )
+    return np.fromiter(rows, np.int64, len(new))
+
+
+def _overlapping(known: Sequences, new: Sequences) -> np.ndarray:
+    """Return the first known sequence among those that overlap each new one most."""
+    # Overlap times the count, less the position: the highest is the best.
+    best = np.zeros(len(new), np.int64)
+    for rows, outer, overlaps in _overlaps(new, known):
+        best[rows] = np.maximum(best[rows], overlaps * len(known) - outer)
+    for rows, outer, overlaps in _overlaps(known, new):
+        best[outer] = max(best[outer], np.max(overlaps * len(known) - rows))
+    return np.where(best > 0, -best % len(known), -1)
+
+
+def _overlaps(
+    inner: Sequences, outer: Sequences
+) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
+    """Yield inner sequences that start within an outer one, that one, and the overlaps.
+
+    In sorted order, those that begin with the outer's tail lie together. Those that
+    the tail begins with are each a prefix of the entry just before them.
+    """
+    texts = inner.texts()
+    order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.int64)
+    texts, lengths = sorted(texts), inner.lengths[order]
+    prefixes, outer_texts = _longest_prefixes(texts), outer.texts()
+    for row, start in _anchors(inner, outer):
+        tail = outer_texts[row][start:]
+        first = bisect_left(texts, tail)
+        found, before = [], first - 1
+        while before >= 0:
+            if tail.startswith(texts[before]):
+                found.append(before)
+            before = prefixes[before]
+        last = bisect_left(texts, tail + b"\xff", first)
+        if found or last > first:
+            rows = np.concatenate([np.array(found, np.int64), np.arange(first, last)])
+            overlaps = np.minimum(lengths[rows], len(tail))
+            shorter = np.minimum(lengths[rows], len(outer_texts[row]))
+            if (enough := (overlaps >= LEAST_OVERLAP) & (2 * overlaps >= shorter)).any():
+                yield order[rows[enough]], row, overlaps[enough]
+
+
+def _longest_prefixes(texts: list[bytes]) -> list[int]:
+    """Return the last earlier entry that each sorted text begins with, or -1."""
+    prefixes: list[int] = []
+    for row, text in enumerate(texts):
+        before = row - 1
+        while before >= 0 and not text.startswith(texts[before]):
+            before = prefixes[before]
+        prefixes.append(before)
+    return prefixes
+
+
+def _anchors(inner: Sequences, outer: Sequences) -> Iterator[tuple[int, int]]:
+    """Yield each outer sequence and position that reads an inner one's first word."""
+    starts = inner.offsets[:-1][inner.lengths >= LEAST_OVERLAP]
+    firsts = pd.Index(
+        np.unique(
+            _words(inner.codes[starts[:, None] + np.arange(LONGEST_WORD)])[::LONGEST_WORD]
+        )
+    )
+    for begin, end in spans(len(outer.codes), _LETTERS_AT_ONCE):
+        words = _words(outer.codes[begin : end + LONGEST_WORD - 1])
+        hits = begin + np.flatnonzero(firsts.get_indexer(words) >= 0)
+        rows = np.searchsorted(outer.offsets, hits, side="right") - 1
+        yield from zip(rows.tolist(), (hits - outer.offsets[rows]).tolist(), strict=True)
+
+
+def _words(codes: np.ndarray) -> np.ndarray:
+    """Read an ambiguous base as some base: the texts are compared afterwards."""
+    bases = np.frombuffer((codes & 3).tobytes(), np.uint8)
+    out = np.empty(len(bases), np.int64)
+    return out[: words_at(bases, LONGEST_WORD, out)]

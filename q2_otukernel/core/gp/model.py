@@ -1,0 +1,139 @@
+"""A study to learn from, and the model that is learnt."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.gp.candidates import Candidate
+from q2_otukernel.core.gp.posterior import Posterior
+from q2_otukernel.core.gp.trait import Trait
+from q2_otukernel.core.mmd.covariates import CovariateCoding
+from q2_otukernel.core.sequences.encoding import Sequences
+
+# The prior SD of a fixed effect, in SDs of the noise. It is weak for a number. For
+# a probit it is narrower, since a covariate may separate the classes.
+_FIXED_EFFECT_SD, _PROBIT_FIXED_EFFECT_SD = 10.0, 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Samples with known values. ``subjects`` numbers each sample's subject."""
+
+    table: Counts
+    sequences: Sequences
+    values: pd.Series
+    subjects: np.ndarray
+    covariates: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class FixedEffects:
+    """The basis H: an intercept, if there is one, and the covariates."""
+
+    coding: CovariateCoding
+    intercept: bool
+    sd: float
+
+    @classmethod
+    def learn(
+        cls, covariates: pd.DataFrame, trait: Trait, intercept: bool
+    ) -> "FixedEffects":
+        coding = CovariateCoding.learn(covariates)
+        if trait.classes:
+            return cls(coding, intercept or bool(coding.names), _PROBIT_FIXED_EFFECT_SD)
+        # Standardising a number has already removed its mean.
+        return cls(coding, bool(coding.names), _FIXED_EFFECT_SD)
+
+    def basis(self, covariates: pd.DataFrame, allow_unseen: bool = False) -> np.ndarray:
+        columns = self.coding.matrix(covariates, allow_unseen=allow_unseen)
+        return self.sd * np.hstack(
+            [np.ones((len(covariates), int(self.intercept))), columns]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Some samples of a study, coded with constants that were learnt from them alone."""
+
+    rows: np.ndarray
+    values: np.ndarray
+    subjects: np.ndarray
+    trait: Trait
+    fixed_effects: FixedEffects
+    basis: np.ndarray
+
+    @classmethod
+    def of(cls, study: Study, rows: np.ndarray, intercept: bool) -> "Training":
+        values, covariates = study.values.iloc[rows], study.covariates.iloc[rows]
+        trait = Trait.learn(values)
+        fixed = FixedEffects.learn(covariates, trait, intercept)
+        return cls(
+            rows,
+            values.to_numpy(),
+            study.subjects[rows],
+            trait,
+            fixed,
+            fixed.basis(covariates),
+        )
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        return self.trait.targets(self.values)
+
+    @cached_property
+    def repeats(self) -> list[np.ndarray]:
+        """The positions of each subject's samples, where it has several but not all."""
+        groups = pd.Series(self.subjects).groupby(self.subjects).indices.values()
+        return [rows for rows in groups if 1 < len(rows) < len(self.rows)]
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One candidate, fitted: a posterior for each of the trait's latent functions."""
+
+    candidate: Candidate
+    weight: float
+    posteriors: list[Posterior]
+
+    @property
+    def objective(self) -> float:
+        return sum(posterior.objective for posterior in self.posteriors)
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """What a search found on ``samples`` training samples; only ``weights`` above 0."""
+
+    search: str
+    samples: int
+    objectives: dict[Candidate, float]
+    weights: dict[Candidate, float]
+    log_bayes_factor: float
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "kernel": str(each.kernel),
+                "family": each.kernel.name,
+                "k": each.kernel.k,
+                "transform": each.transform,
+                "sample_kernel": each.sample_kernel,
+                "objective": objective,
+                "weight": self.weights.get(each, 0.0),
+            }
+            for each, objective in self.objectives.items()
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class TraitModel:
+    """A GP keeps its training samples. ``members`` come heaviest first."""
+
+    table: Counts
+    sequences: Sequences
+    training: Training
+    selection: Selection
+    members: list[Member]

@@ -1,0 +1,161 @@
+"""Fit each candidate kernel to training samples, and make a model of the best.
+
+The paper picks the highest training objective. The default stacks the candidates
+by how well each predicts subjects that it has not seen, which the objective cannot
+judge: it takes every sample as independent.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from types import ModuleType
+from typing import TypeVar
+
+import numpy as np
+
+from q2_otukernel.core.gp import regression
+from q2_otukernel.core.gp.candidates import Candidate, Search, stacking_weights
+from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
+from q2_otukernel.core.gp.model import Member, Selection, Study, Training, TraitModel
+from q2_otukernel.core.gp.posterior import Conditioned
+from q2_otukernel.core.gp.trait import Forecast, Trait
+from q2_otukernel.core.threads import map_blocks, progress
+
+Result = TypeVar("Result")
+# A candidate, and the position of a training set.
+Job = tuple[Candidate, int]
+
+# A larger study is searched on this many samples, and only the winner is fitted to all.
+MOST_SEARCHED = 1500
+# Samples cubed times functions: a fit of about a second, the longest that shares the pool.
+_MOST_POOLED_WORK = 10**9
+
+
+def fit_model(study: Study, search: Search, seed: int) -> TraitModel:
+    grams = Grams(study.table.matrix, study.sequences)
+    training = Training.of(study, np.arange(len(study.values)), search.intercept)
+    (selection,) = select(grams, search, [training], seed)
+
+    def fit(job: Job) -> Member:
+        products = Products.within(grams[job[0]])
+        _, kernel = Covariance.learn(job[0].sample_kernel, products)
+        return fit_member(job[0], selection.weights[job[0]], kernel, training)
+
+    members = run_jobs(
+        fit, [(each, 0) for each in selection.weights], grams, [training], "Fits"
+    )
+    return TraitModel(
+        study.table, study.sequences, training, selection, list(members.values())
+    )
+
+
+def select(
+    grams: Grams, search: Search, trainings: Sequence[Training], seed: int
+) -> list[Selection]:
+    """Search on each training set. Nothing outside a set is seen."""
+    searched = [_searched(training, seed) for training in trainings]
+
+    def assess(job: Job) -> tuple[float, np.ndarray]:
+        """Return the objective and, for stacking, each left-out sample's log density."""
+        candidate, training = job[0], searched[job[1]]
+        products = Products.between(grams[candidate], training.rows, training.rows)
+        _, kernel = Covariance.learn(candidate.sample_kernel, products)
+        if not search.stacked:
+            objective = _likelihood(training.trait).objective
+            total = sum(objective(kernel, training.basis, y) for y in training.targets)
+            return total, np.empty(0)
+        member = fit_member(candidate, 1.0, kernel, training)
+        forecast = left_out(member, kernel, training)
+        return member.objective, training.trait.log_densities(forecast, training.values)
+
+    compared = search.compared
+    jobs = [(each, i) for each in compared for i in range(len(searched))]
+    results = run_jobs(assess, jobs, grams, searched, "Search")
+    selections = []
+    for i, training in enumerate(searched):
+        objectives = {each: results[each, i][0] for each in compared}
+        if search.stacked:
+            weights = stacking_weights([results[each, i][1] for each in search.candidates])
+        else:
+            weights = np.array([objectives[each] for each in search.candidates])
+        order = np.argsort(-weights, kind="stable")
+        if search.stacked and training is trainings[i]:
+            chosen = {search.candidates[j]: float(weights[j]) for j in order if weights[j]}
+        else:
+            chosen = {search.candidates[order[0]]: 1.0}
+        factor = search.log_bayes_factor(objectives)
+        selections.append(
+            Selection(search.name, len(training.rows), objectives, chosen, factor)
+        )
+    return selections
+
+
+def fit_member(
+    candidate: Candidate, weight: float, kernel: np.ndarray, training: Training
+) -> Member:
+    fit = _likelihood(training.trait).fit
+    return Member(
+        candidate, weight, [fit(kernel, training.basis, y) for y in training.targets]
+    )
+
+
+def left_out(member: Member, kernel: np.ndarray, training: Training) -> Forecast:
+    """Predict each training subject from the others."""
+    return Forecast.of(
+        (*Conditioned(each, kernel, training.basis).left_out(training.repeats), each.noise)
+        for each in member.posteriors
+    )
+
+
+def run_jobs(
+    work: Callable[[Job], Result],
+    jobs: Sequence[Job],
+    grams: Grams,
+    trainings: Sequence[Training],
+    label: str,
+) -> dict[Job, Result]:
+    """Run each job while its Gram matrix is held; return the results in the jobs' order.
+
+    Small fits share the threads. Large ones take turns, and each uses all threads.
+    """
+    size = max(len(each.rows) ** 3 * len(each.targets) for each in trainings)
+    results: dict[Job, Result] = {}
+    with _torch_held(trainings[0].trait):
+        for batch in grams.batches([candidate for candidate, _ in jobs]):
+            held = set(batch)
+            ready = [job for job in jobs if job[0] in held]
+            if size <= _MOST_POOLED_WORK:
+                done = map_blocks(work, ready, label)
+            else:
+                done = [work(job) for job in progress(ready, label, len(ready))]
+            results.update(zip(ready, done, strict=True))
+    return {job: results[job] for job in jobs}
+
+
+def _searched(training: Training, seed: int) -> Training:
+    """Draw samples evenly over the trait's range or classes, if there are too many."""
+    count = len(training.rows)
+    if count <= MOST_SEARCHED:
+        return training
+    shuffled = np.random.RandomState(seed).permutation(count)
+    by_value = shuffled[np.argsort(training.values[shuffled], kind="stable")]
+    kept = np.sort(by_value[np.linspace(0, count - 1, MOST_SEARCHED).astype(int)])
+    return replace(
+        training,
+        **{
+            name: getattr(training, name)[kept]
+            for name in ("rows", "values", "subjects", "basis")
+        },
+    )
+
+
+def _likelihood(trait: Trait) -> ModuleType:
+    if not trait.classes:
+        return regression
+    from q2_otukernel.core.gp import classification
+
+    return classification
+
+
+def _torch_held(trait: Trait) -> AbstractContextManager[None]:
+    return _likelihood(trait).one_torch_thread() if trait.classes else nullcontext()

@@ -1,7 +1,0 @@
-"""Registration of the traits actions."""
-
-from qiime2.plugin import Plugin
-
-
-def register(plugin: Plugin) -> None:
-    pass

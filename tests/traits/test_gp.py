@@ -1,0 +1,179 @@
+"""The fits and their algebra, against gpytorch and against plain formulas."""
+
+import gpytorch
+import numpy as np
+import pytest
+import torch
+from scipy.stats import multivariate_normal, norm
+
+from q2_otukernel.core.gp import classification, linalg, regression
+from q2_otukernel.core.gp.candidates import (
+    IDENTITY,
+    Candidate,
+    Search,
+    stacking_weights,
+)
+from q2_otukernel.core.gp.posterior import Conditioned
+from q2_otukernel.core.gp.trait import Forecast
+from q2_otukernel.core.threads import use_threads
+
+
+def problem(rng, count=40, features=8, fixed=0):
+    x = rng.normal(size=(count, features))
+    y = x @ rng.normal(size=features) + 2 * rng.normal(size=count)
+    return x, x @ x.T, rng.normal(size=(count, fixed)), (y - y.mean()) / y.std()
+
+
+def prior(posterior, kernel, basis):
+    return posterior.variance * kernel + posterior.noise * basis @ basis.T
+
+
+@pytest.mark.parametrize("size", [1, 15, 16, 17, 50])
+def test_tiled_algebra_equals_numpys_on_any_number_of_threads(rng, monkeypatch, size):
+    monkeypatch.setattr(linalg, "_TILE", 16)
+    x = rng.normal(size=(size, size + 3))
+    results = []
+    for threads in (1, 3):
+        with use_threads(threads):
+            results.append(linalg.invert_cholesky(x @ x.T))
+            np.testing.assert_allclose(linalg.product(x, x.T), x @ x.T, atol=1e-12)
+    expected = np.linalg.inv(np.linalg.cholesky(x @ x.T))
+    np.testing.assert_allclose(results[0], expected, atol=1e-10)
+    np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("fixed", [0, 3])
+@pytest.mark.parametrize("features", [3, 100])
+def test_regression_maximises_the_marginal_likelihood(rng, fixed, features):
+    _, kernel, basis, y = problem(rng, features=features, fixed=fixed)
+    fit = regression.fit(kernel, basis, y)
+
+    def lml(variance, noise):
+        covariance = variance * kernel + noise * (np.eye(len(y)) + basis @ basis.T)
+        return multivariate_normal.logpdf(y, cov=covariance)
+
+    assert fit.objective == pytest.approx(lml(fit.variance, fit.noise), abs=1e-7)
+    grid = np.geomspace(1e-4, 10, 12)
+    assert max(lml(a, b) for a in grid for b in grid) < fit.objective + 1e-4
+
+
+def test_large_fits_find_the_same_optimum(rng, monkeypatch):
+    _, kernel, basis, y = problem(rng, fixed=2)
+    expected = regression.objective(kernel, basis, y)
+    monkeypatch.setattr(regression, "_LARGEST_REDUCTION", 0)
+    assert regression.objective(kernel, basis, y) == pytest.approx(expected, abs=0.01)
+
+
+def test_regression_equals_gpytorchs(rng):
+    x, kernel, basis, y = problem(rng)
+    new = rng.normal(size=(5, x.shape[1]))
+    fit = regression.fit(kernel, basis, y)
+
+    class Exact(gpytorch.models.ExactGP):
+        def forward(self, x):
+            return gpytorch.distributions.MultivariateNormal(0 * x[:, 0], self.kernel(x))
+
+    inputs, values = torch.tensor(x), torch.tensor(y)
+    peer = Exact(inputs, values, gpytorch.likelihoods.GaussianLikelihood())
+    peer.kernel = gpytorch.kernels.LinearKernel()
+    lml = gpytorch.mlls.ExactMarginalLogLikelihood(peer.likelihood, peer.double())
+    best = maximised(peer, lambda: lml(peer(inputs), values) * len(y))
+    assert fit.objective == pytest.approx(best, abs=1e-5)
+    expected = peer.eval()(torch.tensor(new))
+    mean, variance = Conditioned(fit, kernel, basis).latent(new @ x.T, (new**2).sum(axis=1))
+    np.testing.assert_allclose(mean, expected.mean.detach(), atol=1e-3)
+    np.testing.assert_allclose(variance, expected.variance.detach(), atol=1e-3)
+
+
+def test_classifier_equals_gpytorchs_full_variational_gp(rng):
+    x, _, basis, _ = problem(rng, count=25, features=30)
+    x[:, 0] *= 6
+    kernel, new = x @ x.T, rng.normal(size=(5, 30))
+    labels = (x[:, 0] + rng.normal(0, 4, 25) > 0) * 1.0
+    fit = classification.fit(kernel, basis, labels)
+
+    class Variational(gpytorch.models.ApproximateGP):
+        def __init__(self):
+            q = gpytorch.variational.CholeskyVariationalDistribution(25, mean_init_std=0)
+            strategy = gpytorch.variational.VariationalStrategy
+            super().__init__(strategy(self, inputs, q, learn_inducing_locations=False))
+            self.kernel = gpytorch.kernels.LinearKernel()
+
+        def forward(self, x):
+            return gpytorch.distributions.MultivariateNormal(0 * x[:, 0], self.kernel(x))
+
+    inputs, likelihood = torch.tensor(x), gpytorch.likelihoods.BernoulliLikelihood()
+    peer = Variational().double()
+    elbo = gpytorch.mlls.VariationalELBO(likelihood, peer, 25)
+    best = maximised(peer, lambda: elbo(peer(inputs), torch.tensor(labels)) * 25)
+    assert fit.variance > 0.01
+    assert fit.objective == pytest.approx(best, abs=0.01)
+    moments = Conditioned(fit, kernel, basis).latent(new @ x.T, (new**2).sum(axis=1))
+    ours = np.exp(Forecast.of([(*moments, fit.noise)]).log_probabilities()[1])
+    expected = likelihood(peer.eval()(torch.tensor(new))).probs.detach()
+    np.testing.assert_allclose(ours, expected, atol=0.01)
+
+
+def maximised(module, objective):
+    optimizer = torch.optim.LBFGS(
+        module.parameters(), max_iter=150, line_search_fn="strong_wolfe"
+    )
+
+    def loss():
+        optimizer.zero_grad()
+        value = -objective()
+        value.backward()
+        return value
+
+    with classification.one_torch_thread():
+        optimizer.step(loss)
+    return objective().item()
+
+
+@pytest.mark.parametrize("kind", ["separable", "noise", "rare"])
+def test_the_classifier_stops_at_its_optimum(rng, monkeypatch, kind):
+    x, kernel, _, y = problem(rng, count=80)
+    labels = {"separable": x[:, 0] > 0, "noise": rng.random(80) < 0.5, "rare": y > 1.7}
+    arguments = kernel, np.ones((80, 1)), labels[kind] * 1.0
+    usual = classification.objective(*arguments)
+    monkeypatch.setattr(classification, "_TOLERANCE", 1e-9)
+    assert usual == pytest.approx(classification.objective(*arguments), abs=0.01)
+
+
+def test_torch_gets_its_threads_back():
+    before = torch.get_num_threads()
+    with classification.one_torch_thread():
+        assert torch.get_num_threads() == 1
+    assert torch.get_num_threads() == before
+
+
+@pytest.mark.parametrize("likelihood", [regression, classification])
+def test_leaving_out_equals_conditioning_on_the_rest(rng, likelihood):
+    _, kernel, basis, y = problem(rng, fixed=2)
+    fit = likelihood.fit(kernel, basis, y if likelihood is regression else (y > 0) * 1.0)
+    groups = [np.array([0, 5, 9]), np.array([2, 3])]
+    means, variances = Conditioned(fit, kernel, basis).left_out(groups)
+    covariance = prior(fit, kernel, basis)
+    noisy = covariance + np.diag(1 / fit.precisions)
+    observed = noisy @ fit.weights
+    for rows in [*groups, np.array([7])]:
+        rest = np.setdiff1d(np.arange(len(y)), rows)
+        cross = covariance[np.ix_(rest, rows)]
+        solved = np.linalg.solve(noisy[np.ix_(rest, rest)], cross)
+        np.testing.assert_allclose(means[rows], observed[rest] @ solved, atol=1e-6)
+        expected = covariance.diagonal()[rows] - (cross * solved).sum(axis=0)
+        np.testing.assert_allclose(variances[rows], expected, atol=1e-6)
+
+
+def test_stacking_recovers_a_mixture(rng):
+    values = rng.normal(np.where(rng.random(4000) < 0.3, -3, 3))
+    weights = stacking_weights([norm.logpdf(values, centre) for centre in (-3, 3, 12)])
+    np.testing.assert_allclose(weights, [0.3, 0.7, 0], atol=0.02)
+    assert weights[2] == 0
+
+
+def test_one_lucky_kernel_pays_for_the_size_of_the_grid():
+    search = Search.paper()
+    objectives = dict.fromkeys(search.compared, -100.0) | {Candidate(IDENTITY): 0.0}
+    objectives[search.candidates[7]] = 4.0
+    assert search.log_bayes_factor(objectives) == pytest.approx(4 - np.log(159))

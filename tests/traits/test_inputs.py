@@ -1,0 +1,123 @@
+"""Input that cannot be used, and artifacts that were damaged."""
+
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+from qiime2 import Artifact
+from qiime2.plugin import ValidationError
+
+from q2_otukernel.actions import trait_inputs
+from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.gp import trait
+from q2_otukernel.core.gp.model import TraitModel
+from q2_otukernel.types.bundle import Bundle
+from q2_otukernel.types.trait_model import GPTraitModelDirectoryFormat
+from tests.support import sequences_artifact, table_artifact
+
+
+@pytest.fixture(params=["fit_trait_model", "cross_validate_traits"])
+def action(otukernel, request):
+    return getattr(otukernel, request.param)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([4.0] * 60, "'y' is '4.0' in all 60"),
+        (["lone"] + ["a", "b"] * 29 + ["a"], "only one sample: 'lone'"),
+        (["Control", "control", "ill"] * 20, "'Control', 'control'"),
+        (["n/a", *map(str, range(59))], "'n/a'"),
+        (["4,5", *map(str, range(59))], "Not numbers: '4,5'"),
+    ],
+)
+def test_a_bad_trait_is_named(action, toy, values, message):
+    with pytest.raises(InputError, match=message):
+        action(*toy.inputs(y=values), "y")
+
+
+def test_samples_with_no_value_are_dropped_and_counted(otukernel, toy):
+    with pytest.warns(UserWarning, match="2 of 60 samples .*'s0000', 's0001'"):
+        (model,) = otukernel.fit_trait_model(
+            *toy.inputs(y=[np.nan] * 2 + [*toy.y[2:]]), "y"
+        )
+    assert model.view(TraitModel).table.sample_ids.tolist() == toy.ids[2:]
+
+
+@pytest.mark.parametrize(
+    "name", ["fit_trait_model", "cross_validate_traits", "predict_traits"]
+)
+def test_a_bad_table_is_named(otukernel, toy, model, name):
+    def run(frame, sequences=toy.sequences):
+        if name == "predict_traits":
+            return otukernel.predict_traits(model, table_artifact(frame), sequences)
+        return getattr(otukernel, name)(
+            table_artifact(frame), sequences, toy.metadata(), "y"
+        )
+
+    with pytest.raises(InputError, match="Missing for 7 of 30: 'f00'"):
+        run(toy.frame, sequences_artifact(dict(list(toy.records.items())[7:])))
+    with pytest.raises(InputError, match=r"no reads.*'s0000'"):
+        run(toy.frame.mul(np.arange(60) > 0, axis=0))
+    with pytest.raises(InputError, match="0 samples"):
+        run(toy.frame[:0])
+
+
+def test_sizes_past_the_limits_are_refused(action, toy, monkeypatch):
+    for count, message in ((1, "Choose a column that varies"), (3, "from 4 to 20,000")):
+        with pytest.raises(InputError, match=message):
+            action(table_artifact(toy.frame[:count]), toy.sequences, toy.metadata(), "y")
+    monkeypatch.setattr(trait, "MOST_CLASSES", 2)
+    with pytest.raises(InputError, match="at most 2 classes: 'level' has 3"):
+        action(*toy.inputs(), "level")
+    monkeypatch.setattr(trait_inputs, "MOST_SAMPLES", 59)
+    with pytest.raises(InputError, match=r"to 59 samples .* not 60"):
+        action(*toy.inputs(), "y")
+
+
+def edited(bundle, rng):
+    """Spoil one array or one value of the manifest."""
+    info, arrays = copy.deepcopy(bundle.info), dict(bundle.arrays)
+    if rng.random() < 0.5:
+        name = rng.choice(list(arrays))
+        array = arrays[name].copy()
+        array.flat[rng.integers(array.size)] = np.array(rng.choice([-1, 0, 90])).astype(
+            array.dtype
+        )
+        forms = [array, array, array[1:], array[None], array * np.nan, array.astype(str)]
+        arrays[name] = forms[rng.integers(len(forms))]
+        return Bundle(info, arrays)
+    holder = info
+    while True:
+        keys = list(holder) if isinstance(holder, dict) else range(len(holder))
+        key = keys[rng.integers(len(keys))]
+        if not (
+            isinstance(holder[key], dict | list) and holder[key] and rng.random() < 0.8
+        ):
+            break
+        holder = holder[key]
+    values = [None, -1, 0, 99, "x", [], {}, [[]], float("nan"), True]
+    holder[key] = values[rng.integers(len(values))]
+    return Bundle(info, arrays)
+
+
+@pytest.mark.parametrize("column", ["y", "level"])
+def test_an_edited_model_is_refused_or_still_sound(otukernel, toy, rng, column):
+    """The checksum is made anew, so only the checks of the content stand in the way."""
+    *inputs, metadata = toy.inputs(age=rng.normal(size=60), sex=["f", "m"] * 30)
+    (model,) = otukernel.fit_trait_model(
+        *inputs, metadata, column, covariates=["age", "sex"], search="none"
+    )
+    bundle, refused = model.view(GPTraitModelDirectoryFormat).read(), 0
+    for _ in range(120):
+        stored = GPTraitModelDirectoryFormat.write(edited(bundle, rng))
+        try:
+            stored.read()
+            artifact = Artifact.import_data("GPTraitModel", stored)
+            (result,) = otukernel.predict_traits(artifact, *inputs, metadata)
+        except (ValidationError, InputError):
+            refused += 1
+        else:
+            assert result.view(pd.DataFrame).notna().all(axis=None)
+    assert refused > 80

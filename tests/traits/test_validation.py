@@ -1,0 +1,145 @@
+"""cross-validate-traits, and its parts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from qiime2 import Metadata
+from sklearn.model_selection import KFold
+
+from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.gp.validation import assign_folds
+from tests.support import data, table_artifact
+from tests.traits.studies import predicted, ravel, validate
+
+
+def published(model):
+    folds = pd.read_csv(data("ravel/published-folds.csv"))
+    return folds.loc[folds["model"] == model, ["lml", "lpd"]].to_numpy()
+
+
+def test_the_published_folds_are_matched(otukernel):
+    settings = {"seed": 12345, "search": "none", "kernel": "mismatch", "k": 7}
+    _, scores = validate(otukernel, *ravel(), "pH", **settings)
+    linear, string = (
+        rows[["lml", "lpd"]].to_numpy() for _, rows in scores.groupby("model")
+    )
+    np.testing.assert_allclose(linear, published("linear"), atol=0.01)
+    # The authors' search chose other kernels in folds 0 and 7.
+    same = [1, 2, 3, 4, 5, 6, 8, 9]
+    np.testing.assert_allclose(string[same], published("string")[same], atol=0.01)
+
+
+def test_the_papers_search_reaches_the_published_likelihoods(otukernel):
+    settings = {"seed": 12345, "search": "paper", "partition": 0, "num_partitions": 7}
+    (part,) = otukernel.cross_validate_traits_part(*ravel(), "pH", **settings)
+    string = pd.DataFrame(part.view(pd.DataFrame).attrs["scores"]).query(
+        "model == 'string'"
+    )
+    assert (string["lml"] > published("string")[[0, 7], 0] - 0.05).all()
+    assert (string["log_bayes_factor"] > 20).all()
+
+
+def test_folds_of_a_number_are_scikit_learns():
+    folds = assign_folds(pd.Series(np.arange(53.0)), np.arange(53), 10, 12345)
+    for fold, (_, rows) in enumerate(
+        KFold(10, shuffle=True, random_state=12345).split(folds)
+    ):
+        assert np.flatnonzero(folds == fold).tolist() == rows.tolist()
+
+
+def test_folds_share_out_each_class():
+    labels = pd.Series(["a"] * 41 + ["b"] * 13 + ["c"] * 2)
+    counts = pd.crosstab(assign_folds(labels, np.arange(56), 5, 3), labels)
+    assert (counts.max() - counts.min()).max() == 1
+    assert np.ptp(counts.sum(axis=1).to_numpy()) <= 1
+
+
+@pytest.mark.parametrize("column", ["y", "binary"])
+def test_a_subject_stays_in_one_fold(otukernel, toy, rng, column):
+    subjects = rng.choice(list("abcdefghijklm"), 60)
+    inputs = toy.inputs(mouse=subjects)
+    predictions, _ = validate(otukernel, *inputs, column, "mouse", folds=4, search="none")
+    assert (predictions["fold"].groupby(subjects).nunique() == 1).all()
+    assert predictions["fold"].value_counts().between(12, 18).all()
+
+
+@pytest.mark.parametrize("column", ["y", "level"])
+def test_a_fold_equals_a_model_that_never_saw_it(otukernel, toy, rng, column):
+    *inputs, metadata = toy.inputs(age=rng.normal(size=60), host=np.arange(60) // 2)
+    settings = {"column": column, "subject_column": "host", "covariates": ["age"]}
+    (part,) = otukernel.cross_validate_traits_part(
+        *inputs, metadata, **settings, folds=3, partition=1, num_partitions=3
+    )
+    held_out = part.view(pd.DataFrame).drop(columns=["observed", "fold"])
+    rest = table_artifact(toy.frame.drop(held_out.index))
+    (model,) = otukernel.fit_trait_model(rest, toy.sequences, metadata, **settings)
+    frame = toy.frame.loc[held_out.index]
+    expected = predicted(otukernel, model, frame, toy.records, metadata=metadata)
+    pd.testing.assert_frame_equal(held_out, expected, atol=1e-6)
+
+
+def test_the_papers_search_classifies_by_elbo(otukernel, toy):
+    predictions, scores = validate(
+        otukernel, *toy.inputs(), "binary", folds=2, search="paper"
+    )
+    assert (predictions["prediction"] == predictions["observed"]).mean() > 0.7
+    totals = scores.groupby("model")[["lml", "lpd"]].sum()
+    assert totals["lml"]["string"] > totals["lml"]["linear"] + 5
+    chances = np.where(toy.binary == "ill", predictions["ill"], predictions["healthy"])
+    assert totals["lpd"]["string"] == pytest.approx(np.log(chances).sum())
+
+
+def test_partitions_and_threads_change_nothing(otukernel, toy):
+    whole = validate(otukernel, *toy.inputs(), "y", folds=4)
+    split = otukernel.cross_validate_traits(
+        *toy.inputs(), "y", folds=4, num_partitions=3, threads=2
+    )
+    for expected, found in zip(whole, split, strict=False):
+        pd.testing.assert_frame_equal(found.view(pd.DataFrame), expected, check_exact=True)
+    assert split.predictions.view(Metadata).ids == tuple(toy.ids)
+
+
+def test_only_all_parts_of_one_run_are_joined(otukernel, toy):
+    def part(partition, **columns):
+        settings = {
+            "folds": 2,
+            "search": "none",
+            "partition": partition,
+            "num_partitions": 3,
+        }
+        return otukernel.cross_validate_traits_part(
+            *toy.inputs(**columns), "y", **settings
+        )[0]
+
+    first, second, empty = map(part, range(3))
+    assert (
+        len(otukernel.collate_trait_folds([empty, second, first])[0].view(pd.DataFrame))
+        == 60
+    )
+    for parts, message in (
+        ([first, empty], "Missing: '1'"),
+        ([first, first, second, empty], "Repeated: '0'"),
+        ([first, part(1, y=-toy.y), empty], "parts of one job"),
+    ):
+        with pytest.raises(InputError, match=message):
+            otukernel.collate_trait_folds(parts)
+
+
+def test_few_subjects_make_few_folds(otukernel, toy):
+    with pytest.warns(UserWarning, match="only 2 subjects, so there are 2 folds"):
+        _, scores = validate(otukernel, *toy.inputs(host=["a", "b"] * 30), "y", "host")
+    assert scores["fold"].tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"y": [1.0] + [0.0] * 59}, "'y' is always '0.0'"),
+        ({"y": ["rare"] * 2 + ["a", "b"] * 29}, "too few subjects .*'rare'"),
+        ({"host": "same"}, "at least two subjects"),
+    ],
+)
+def test_a_design_that_cannot_be_split_is_refused(otukernel, toy, columns, message):
+    inputs = toy.inputs(**{"host": np.arange(60) // 2, **columns})
+    with pytest.raises(InputError, match=message):
+        validate(otukernel, *inputs, "y", "host")
