@@ -63,6 +63,9 @@ def layouts(rng: np.random.Generator) -> Iterator[tuple[str, Layout]]:
     values = 1 * (subjects < 6)
     ages = (values[:, None] + 2 * rng.random((len(values), 1))) / 3
     yield "Covariate and whole subjects of 1 to 6", Layout(values, subjects, ages)
+    subjects = np.repeat(np.arange(18), [1] * 6 + [4] * 12)
+    name = "Covariate and whole subjects, the 6 sampled once, the 12 four times"
+    yield name, Layout(1 * (subjects < 6), subjects, rng.random((18, 1))[subjects])
 
 
 def compositions(layout: Layout, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

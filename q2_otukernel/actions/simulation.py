@@ -17,7 +17,7 @@ from q2_otukernel.core.threads import use_threads
 MOST_CELLS = 2 * 10**9
 
 
-def simulate_groups(  # type: ignore[syntax]
+def simulate_groups(
     table: Counts,
     phylogeny: TreeNode,
     epsilon: float = 0.1,
@@ -28,7 +28,7 @@ def simulate_groups(  # type: ignore[syntax]
     shuffle_features: bool = False,
     seed: int = 0,
     threads: int = 1,
-) -> (Counts, pd.DataFrame):
+) -> (Counts, pd.DataFrame):  # type: ignore[syntax]
     require_drawable(2 * samples_per_group, table)
     rng = np.random.default_rng(seed)
     with use_threads(threads):
@@ -43,7 +43,7 @@ def simulate_groups(  # type: ignore[syntax]
     return _study(pilot, counts, group=np.array(["A", "B"], object)[groups])
 
 
-def simulate_trait(  # type: ignore[syntax]
+def simulate_trait(
     table: Counts,
     phylogeny: TreeNode,
     epsilon: float = 0.1,
@@ -56,7 +56,7 @@ def simulate_trait(  # type: ignore[syntax]
     shuffle_features: bool = False,
     seed: int = 0,
     threads: int = 1,
-) -> (Counts, pd.DataFrame):
+) -> (Counts, pd.DataFrame):  # type: ignore[syntax]
     require_drawable(samples, table)
     if noise_variance is None:
         noise_variance = 0.1 if binary else 0.3

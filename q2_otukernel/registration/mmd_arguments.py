@@ -5,7 +5,12 @@ from qiime2.plugin import Choices, Int, Range, Str
 from q2_otukernel.core.mmd.sample_kernels import SAMPLE_KERNELS
 from q2_otukernel.registration.common import COVARIATES, METADATA, SUBJECT_COLUMN, Arguments
 
-CITED = ["ishhorowicz2022string"]
+CITED = [
+    "ishhorowicz2022string",
+    "gretton2005hsic",
+    "anderson2001permanova",
+    "freedman1983permutation",
+]
 
 SAMPLE_KERNEL: Arguments = {
     "sample_kernel": (

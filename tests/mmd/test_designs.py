@@ -30,6 +30,24 @@ def test_a_true_null_is_rejected_at_about_the_level(rng, name):
     assert 6 <= rejected <= 34
 
 
+def test_sampling_one_group_more_often_is_no_difference(rng):
+    subjects = np.repeat(np.arange(18), [1] * 6 + [8] * 12)
+    rejected = 0
+    for seed in range(200):
+        points = (
+            rng.normal(size=(len(subjects), 30)) + 0.3 * rng.normal(size=(18, 30))[subjects]
+        )
+        test = mmd_test(
+            distances_of(points),
+            subjects < 6,
+            subjects=subjects,
+            permutations=99,
+            seed=seed,
+        )
+        rejected += test.p_value <= 0.05
+    assert rejected <= 20
+
+
 @pytest.mark.parametrize("columns", [["age", "batch"], ["subject"], ["subject", "age"]])
 def test_agrees_with_adonis2(rng, columns):
     if subprocess.run([peer("Rscript"), "-e", "find.package('vegan')"]).returncode:

@@ -75,8 +75,14 @@ def test_a_bad_matrix_is_refused(read, old, new, words):
 
 
 def test_too_many_samples_are_refused_at_the_header(read):
-    with pytest.raises(InputError, match="at most 25,000 samples"):
+    with pytest.raises(InputError, match="at most 50,000 samples"):
         read("".join(f"\t{i}" for i in range(MOST_SAMPLES + 1)) + "\n")
+
+
+def test_a_matrix_that_cannot_fit_is_refused(read, monkeypatch):
+    monkeypatch.setattr("q2_otukernel.core.mmd.distances.available_bytes", lambda: 10**9)
+    with pytest.raises(InputError, match=r"need up to 3\.2 GB"):
+        read("".join(f"\t{i}" for i in range(10_000)) + "\n")
 
 
 def test_a_damaged_matrix_is_refused_or_unchanged(read, rng):

@@ -18,6 +18,7 @@ from q2_otukernel.core.mmd.sample_kernels import (
 )
 from q2_otukernel.core.mmd.statistic import TIE, Statistic
 from q2_otukernel.core.mmd.units import FREE, MIXED, WHOLE, WITHIN
+from q2_otukernel.core.mmd.weights import unit_weights
 from q2_otukernel.core.threads import use_threads
 from tests.mmd.support import distances_of, hat, indicators, plain_f
 
@@ -146,7 +147,7 @@ def test_a_mixed_design_is_a_weighted_regression(rng):
     kernel = centred_kernel("linear", distances_of(points))
     design = Design.of(groups, subjects)
     units = design.units
-    roots = np.sqrt(units.weights(kernel))[:, None]
+    roots = np.sqrt(unit_weights(kernel, design))[:, None]
     expected = plain_f(
         roots * units.means(points),
         roots * design.groups[:, None],

@@ -18,6 +18,7 @@ class Design:
     ``adjusted`` is an orthonormal basis of the covariates, and ``tested`` of what
     the column adds to them. Each row of ``contrasts`` weighs the units so that
     the squared lengths of the weighted sums add up to the squared MMD.
+    ``of_samples`` is a basis of the centred covariates with a row for each sample.
     """
 
     units: Units
@@ -26,6 +27,7 @@ class Design:
     adjusted: np.ndarray
     tested: np.ndarray
     contrasts: np.ndarray
+    of_samples: np.ndarray
 
     @classmethod
     def of(
@@ -42,13 +44,17 @@ class Design:
             groups, columns = None, (values[:, None] - values.mean()) / values.std()
         else:
             groups, columns = kinds, np.eye(kinds.max() + 1)[kinds]
-        adjusted = np.empty((len(units), 0))
+        adjusted, of_samples = (
+            np.empty((len(units), 0)),
+            np.empty((len(units.of_sample), 0)),
+        )
         if covariates is not None and covariates.size:
+            of_samples = _decomposed(covariates - covariates.mean(axis=0), covariates)[0]
             covariates = units.means(covariates)
             adjusted = _decomposed(units.deviations(covariates), covariates)[0]
-        if adjusted.size:
-            rows = np.column_stack([kinds, covariates])
-            kinds = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
+            if adjusted.size:
+                rows = np.column_stack([kinds, covariates])
+                kinds = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
         own = units.deviations(columns)
         own -= adjusted @ (adjusted.T @ own)
         tested, lengths, directions = _decomposed(own, columns)
@@ -57,7 +63,7 @@ class Design:
         contrasts = (directions.T / lengths) @ tested.T
         if groups is not None:
             contrasts *= np.sqrt(2 / groups.max())
-        return cls(units, groups, kinds, adjusted, tested, contrasts)
+        return cls(units, groups, kinds, adjusted, tested, contrasts, of_samples)
 
     @cached_property
     def basis(self) -> np.ndarray:

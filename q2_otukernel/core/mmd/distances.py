@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.memory import available_bytes
 from q2_otukernel.core.threads import spans
 
-# A test holds up to four matrices of this many rows, at 5 GB each.
-MOST_SAMPLES = 25_000
+MOST_SAMPLES = 50_000
 
+# The distances, their kernel, and two stages of taking subjects and covariates out.
+_MATRICES = 4
 _ROUNDING = 1e-6
 _LARGEST = 1e100
 
@@ -59,3 +61,8 @@ class Distances:
 def require_testable(samples: int) -> None:
     if samples > MOST_SAMPLES:
         raise InputError(f"Test at most {MOST_SAMPLES:,} samples, not {samples:,}.")
+    if (needed := _MATRICES * 8 * samples**2) > (free := available_bytes()):
+        raise InputError(
+            f"Test fewer samples, or use a machine with more memory: {samples:,} samples "
+            f"need up to {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free."
+        )

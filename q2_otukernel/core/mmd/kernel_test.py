@@ -6,8 +6,10 @@ import numpy as np
 
 from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.mmd.permutations import Permutations
+from q2_otukernel.core.mmd.products import times
 from q2_otukernel.core.mmd.sample_kernels import centred_kernel
-from q2_otukernel.core.mmd.statistic import TIE, Statistic, times
+from q2_otukernel.core.mmd.statistic import TIE, Statistic
+from q2_otukernel.core.mmd.weights import unit_weights
 from q2_otukernel.core.threads import map_blocks, spans
 
 
@@ -66,7 +68,7 @@ def kernel_test(
     label: str | None = "Permutations",
 ) -> KernelTest:
     """Test a centred kernel. The permutations depend only on the design and seed."""
-    weights = design.units.weights(kernel)
+    weights = unit_weights(kernel, design)
     kernel = design.units.kernel(kernel)
     effect = _effect(kernel, design)
     if not design.tested_df or design.residual_df < 1:

@@ -9,15 +9,13 @@ and nothing else, tr(H K) is the paper's squared MMD times a constant.
 import numpy as np
 
 from q2_otukernel.core.mmd.design import Design
-from q2_otukernel.core.threads import map_blocks, spans
+from q2_otukernel.core.mmd.products import BLOCK_WORK, quadratic_forms, residual_kernel
+from q2_otukernel.core.threads import spans
 
 # Shares this close are one value, reached by additions in another order.
 TIE = 1e-11
 
-_PANEL = 128
-# Multiply-adds: a block of about a fifth of a second, and a job that repays
-# loading a compiled loop.
-_BLOCK_WORK = 2**32
+# Multiply-adds in a job that repays loading a compiled loop.
 _LARGE_WORK = 2**33
 _BLOCK_VALUES = 2**19
 
@@ -50,15 +48,19 @@ class Statistic:
             self._untested += 1
         if self._untested:
             untested = self._bases(np.arange(len(units))[None])[0, : self._untested].T
-            kernel = _residual_kernel(kernel, untested)
+            kernel = residual_kernel(kernel, untested)
         self._kernel = np.ascontiguousarray(kernel)
         self._total, self._floor = np.trace(kernel), floor
         n, columns = len(kernel), design.basis.shape[1]
-        vectors = max(min(_BLOCK_WORK // n**2, _BLOCK_VALUES // n), 32)
+        vectors = max(min(BLOCK_WORK // n**2, _BLOCK_VALUES // n), 32)
         self.block_size = self._exact_block = max(vectors // columns, 1)
         self._group_sums = None
-        plain = design.groups is not None and not (self._untested or units.strata.any())
-        if plain and planned * columns * n * max(n, 256) > _LARGE_WORK:
+        large = planned * columns * n * max(n, 256) > _LARGE_WORK
+        if (
+            large
+            and design.groups is not None
+            and not (self._untested or units.strata.any())
+        ):
             from q2_otukernel.core.mmd.group_sums import GroupSums
 
             self.block_size = max(2 * vectors, 128)
@@ -85,7 +87,7 @@ class Statistic:
 
     def _exact_shares(self, rows: np.ndarray) -> np.ndarray:
         bases = self._bases(rows).reshape(-1, len(self._kernel))
-        squares = _quadratic_forms(self._kernel, bases).reshape(len(rows), -1)
+        squares = quadratic_forms(self._kernel, bases).reshape(len(rows), -1)
         explained = squares[:, self._untested :].sum(axis=1)
         left = self._total - squares[:, : self._untested].sum(axis=1)
         return np.divide(explained, left, out=np.zeros(len(rows)), where=left > self._floor)
@@ -96,29 +98,3 @@ class Statistic:
         if self._roots is not None:
             bases = np.linalg.qr(bases * self._roots[:, None])[0]
         return bases.transpose(0, 2, 1)
-
-
-def times(kernel: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Return ``kernel @ columns``, in blocks that threads can share."""
-    blocks = spans(len(kernel), max(_BLOCK_WORK // max(columns.size, 1), 1))
-    return np.vstack(map_blocks(lambda span: kernel[slice(*span)] @ columns, blocks))
-
-
-def _residual_kernel(kernel: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """Return (I - Q Q') K (I - Q Q'), for an orthonormal Q."""
-    half = times(kernel, basis)
-    half -= basis @ (basis.T @ half) / 2
-    fitted = times(np.hstack([basis, half]), np.vstack([half.T, basis.T]))
-    return np.subtract(kernel, fitted, out=fitted)
-
-
-def _quadratic_forms(kernel: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Return v'Kv for each row v, reading only one triangle of K."""
-    forms = np.zeros(len(vectors))
-    for start, stop in spans(len(kernel), _PANEL):
-        panel = vectors[:, start:stop]
-        product = vectors[:, :start] @ kernel[start:stop, :start].T
-        product *= 2
-        product += panel @ kernel[start:stop, start:stop]
-        forms += np.einsum("ij,ij->i", product, panel)
-    return forms

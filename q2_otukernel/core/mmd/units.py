@@ -14,9 +14,6 @@ from scipy import sparse
 FREE, WITHIN, WHOLE, MIXED = "samples", "within subjects", "whole subjects", "mixed"
 SCHEMES = (FREE, WITHIN, WHOLE, MIXED)
 
-# Identical replicates must not get an infinite weight.
-_LEAST_NOISE = 0.01
-
 
 @dataclass(frozen=True, eq=False)
 class Units:
@@ -56,7 +53,7 @@ class Units:
 
     def means(self, rows: np.ndarray) -> np.ndarray:
         """Turn a row for each sample into a row for each unit."""
-        return rows if len(self) == len(rows) else _means(self.of_sample, rows)
+        return rows if len(self) == len(rows) else means_by(self.of_sample, rows)
 
     def kernel(self, kernel: np.ndarray) -> np.ndarray:
         """Return the inner products of the units, from those of the samples."""
@@ -64,35 +61,16 @@ class Units:
 
     def deviations(self, rows: np.ndarray) -> np.ndarray:
         """Subtract from each unit's row the mean of its stratum."""
-        means = _means(self.strata, rows)
+        means = means_by(self.strata, rows)
         return rows - (means if len(means) == 1 else means[self.strata])
 
     def spreads(self, kernel: np.ndarray) -> np.ndarray:
         """Return each unit's squared distance from the mean of its stratum."""
-        to_mean = _means(self.strata, kernel)[self.strata, np.arange(len(self))]
+        to_mean = means_by(self.strata, kernel)[self.strata, np.arange(len(self))]
         return kernel.diagonal() - to_mean - self.deviations(to_mean)
 
-    def weights(self, kernel: np.ndarray) -> np.ndarray | None:
-        """Return each unit's precision, or None where all are alike.
 
-        The mean of few samples is noisier than the mean of many. If one group was
-        sampled more often, an unweighted test takes that for a difference. The
-        variances between and within subjects come from a one-way analysis of the
-        centred kernel, which never sees the labels and so leaves the test exact.
-        """
-        sizes = np.bincount(self.of_sample)
-        if self.scheme != MIXED and (sizes == sizes[0]).all():
-            return None
-        counts, n, total = np.bincount(self.subjects), len(kernel), np.trace(kernel)
-        if total <= 0:
-            return None
-        own = _means(self.subjects, kernel)[self.subjects, np.arange(n)].sum()
-        within = max((total - own) / (n - len(counts)), _LEAST_NOISE * total / n)
-        between = max(own - (len(counts) - 1) * within, 0) / (n - counts @ counts / n)
-        return within / (between * self.whole + within / sizes)
-
-
-def _means(codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def means_by(codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Average the rows that share a code."""
     shares = 1 / np.bincount(codes)[codes]
     return sparse.csr_matrix((shares, (codes, np.arange(len(codes))))) @ rows
