@@ -80,7 +80,9 @@ def sum_weights(
                 differ = builder.or_(
                     builder.xor(words[2 * i], low), builder.xor(words[2 * i + 1], high)
                 )
-                weight = _look_up(builder, table, builder.call(count_bits, [differ]))
+                weight = _look_up(
+                    context, builder, table, builder.call(count_bits, [differ])
+                )
                 builder.store(builder.add(builder.load(total), weight), total)
         for i, total in enumerate(sums):
             builder.store(builder.load(total), vector_at(out, out_, i * DISTANCES), align=4)
@@ -88,10 +90,29 @@ def sum_weights(
     return types.void(groups, types.intp, windows, weights, out), emit
 
 
-def _look_up(builder: Any, table: Any, indices: Any) -> Any:
-    """Emit ``table[indices]``, which LLVM makes one permutation where it can."""
-    result = ir.Constant(_VECTOR, ir.Undefined)
-    for lane in map(cgutils.int32_t, range(DISTANCES)):
+def _look_up(context: Any, builder: Any, table: Any, indices: Any) -> Any:
+    """Emit ``table[indices]`` in pieces as wide as the processor's permutation."""
+    if "+avx512f" in context.codegen().magic_tuple()[2]:
+        return _permuted(builder, table, indices)
+
+    def lanes(first: Any, second: Any, start: int, stop: int) -> Any:
+        kind = ir.VectorType(cgutils.int32_t, stop - start)
+        return builder.shuffle_vector(first, second, kind(list(range(start, stop))))
+
+    def in_half(start: int) -> Any:
+        half = lanes(table, table, start, start + 8)
+        within = builder.and_(indices, _VECTOR([7] * DISTANCES))
+        parts = (_permuted(builder, half, lanes(within, within, i, i + 8)) for i in (0, 8))
+        return lanes(*parts, 0, DISTANCES)
+
+    upper = builder.icmp_signed(">", indices, _VECTOR([7] * DISTANCES))
+    return builder.select(upper, in_half(8), in_half(0))
+
+
+def _permuted(builder: Any, table: Any, indices: Any) -> Any:
+    """Emit the pattern that LLVM makes one permutation where it can."""
+    result = ir.Constant(table.type, ir.Undefined)
+    for lane in map(cgutils.int32_t, range(table.type.count)):
         value = builder.extract_element(table, builder.extract_element(indices, lane))
         result = builder.insert_element(result, value, lane)
     return result

@@ -17,7 +17,7 @@ import numpy as np
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.kernels import hamming
 from q2_otukernel.core.kernels.hamming import WIDTH, sum_weights
-from q2_otukernel.core.kernels.lanes import filled, load, new_panel, store
+from q2_otukernel.core.kernels.lanes import LANES, filled, load, new_panel, store
 from q2_otukernel.core.kernels.words import (
     PAGE,
     NumberedWords,
@@ -114,7 +114,7 @@ class Mismatch:
         k, runs = self._kmers.k, len(self._kmers.runs.sequence)
         # In units of one comparison, a run costs about 10 a column and a butterfly 8.
         by_comparison = self.comparisons + 10 * runs * (len(self._kmers.offsets) - 1)
-        by_transform = columns * (20 * runs + 8 * 2 * k * 4**k)
+        by_transform = max(columns, LANES) * (20 * runs + 8 * 2 * k * 4**k)
         return k <= LONGEST_TRANSFORMED and by_transform < by_comparison
 
     def add_columns(self, start: int, stop: int, out: np.ndarray) -> None:

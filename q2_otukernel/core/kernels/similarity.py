@@ -93,21 +93,22 @@ class Similarity:
         return out
 
     def _gram_by_columns(self, x: Profiles, y: Profiles) -> np.ndarray:
-        """Add up ``(X S[:, j]) Y[:, j]'`` over the features j, in order."""
-        transposed, shifts = np.zeros((len(y), len(x))), np.zeros(len(x))
-        by_feature, blocks = y.matrix.tocsc(), spans(self._size, LANES)
+        """Add up ``X[:, j] (Y S[:, j])'`` over the features j, in order."""
+        out, shifts = np.zeros((len(x), len(y))), np.zeros(len(y))
+        by_feature, blocks = x.matrix.tocsc(), spans(self._size, LANES)
 
         def multiply(span: Span) -> np.ndarray:
-            return _left_product(x, len(x), self._columns(span)).T.copy()
+            return _left_product(y, len(y), self._columns(span)).T.copy()
 
         for (start, stop), rows in zip(
             blocks, stream_blocks(multiply, blocks, str(self.kernel)), strict=True
         ):
-            transposed += by_feature[:, start:stop] @ rows[: stop - start]
-            shifts += rows[: max(min(stop, y.shifted) - start, 0)].sum(axis=0)
-        if y.shifted:
-            transposed -= np.outer(y.shift, shifts)
-        return transposed.T
+            ends = by_feature.indptr[start : stop + 1]
+            _add_outer_products(ends, by_feature.indices, by_feature.data, rows, out)
+            shifts += rows[: max(min(stop, x.shifted) - start, 0)].sum(axis=0)
+        if x.shifted:
+            out -= np.outer(x.shift, shifts)
+        return out
 
     def _needs_columns(self, products: int) -> bool:
         """Say whether to go through S's own columns in place of so many products."""
@@ -168,10 +169,7 @@ def similarities(kernels: Iterable[Kernel], sequences: Sequences) -> Iterator[Si
     def spectrum(k: int, gap: int) -> Spectrum:
         return Spectrum(NumberedWords.of(sequences, k, gap))
 
-    @lru_cache(1)
-    def pairs(k: int) -> list[Spectrum]:
-        return []
-
+    pairs: dict[int, list[Spectrum]] = {}
     for kernel in kernels:
         terms: Sequence[Spectrum | Mismatch] = []
         if kernel.name == "spectrum":
@@ -179,7 +177,8 @@ def similarities(kernels: Iterable[Kernel], sequences: Sequences) -> Iterator[Si
         elif kernel.name == "mismatch":
             terms = [Mismatch(kmers(kernel.k), kernel.mismatches)]
         elif kernel.name == "gappy-pair":
-            by_gap = pairs(kernel.k)
+            by_gap = pairs.get(kernel.k, [])
+            pairs = {kernel.k: by_gap}
             missing = range(len(by_gap), kernel.gaps + 1)
             by_gap += map_blocks(partial(spectrum, kernel.k), missing)
             terms = by_gap[: kernel.gaps + 1]
@@ -231,6 +230,21 @@ def _sparse_product(
         for entry in range(ends[row], ends[row + 1]):
             total = total + filled(values[entry]) * load(panel, columns[entry])
         store(out, row, total)
+
+
+@njit
+def _add_outer_products(
+    ends: np.ndarray,
+    samples: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for j in range(len(ends) - 1):
+        for entry in range(ends[j], ends[j + 1]):
+            value, source, target = values[entry], rows[j], out[samples[entry]]
+            for column in range(len(target)):
+                target[column] += value * source[column]
 
 
 def _mirror(square: np.ndarray, span: Span) -> None:
