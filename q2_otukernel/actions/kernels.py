@@ -15,6 +15,7 @@ from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.ids import locate
 from q2_otukernel.core.kernels.matrix import MOST_FEATURES, SimilarityMatrix
 from q2_otukernel.core.kernels.transforms import DEFAULT_TRANSFORM, Transform
+from q2_otukernel.core.memory import available_bytes
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.threads import use_threads
@@ -39,6 +40,8 @@ def string_kernel(
             f"needs no such matrix. That of {len(sequences):,} sequences would take "
             f"{8 * len(sequences) ** 2 / 1e9:,.0f} GB."
         )
+    # The triangle that is stored is a copy.
+    _require_memory(12 * len(sequences) ** 2, "sequences", len(sequences))
     with use_threads(threads):
         sequences = ready_for(chosen, sorted_sequences(sequences))
         values = similarity(chosen, sequences).matrix()
@@ -65,6 +68,8 @@ def beta_string_kernel(
     with use_threads(threads):
         sequences = kernel_sequences(table, sequences, chosen)
         table = at_sampling_depth(table, transform, sampling_depth, seed)
+        samples = len(table.sample_ids)
+        _require_memory(8 * samples**2, "samples", samples)
         gram = similarity(chosen, sequences).gram(Transform(transform)(table.matrix))
         result = DistanceMatrixDirectoryFormat()
         write_square(
@@ -94,3 +99,11 @@ def plot_string_kernel(
         remedy = "Give a taxonomy with a row for every feature."
         taxonomy = taxonomy.take(locate(similarity.ids, taxonomy.ids, remedy))
     render(output_dir, "String kernel", kernel_sections(similarity, taxonomy, level))
+
+
+def _require_memory(needed: int, rows: str, count: int) -> None:
+    if needed > (available := available_bytes()):
+        raise InputError(
+            f"Give fewer {rows}, or allow more memory: the matrix of {count:,} needs "
+            f"{needed / 1e9:.2g} GB, and {available / 1e9:.2g} GB is free."
+        )

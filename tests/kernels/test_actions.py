@@ -212,3 +212,11 @@ def test_uneven_depths_are_pointed_out(beta, counts, transform):
     counts.loc["NA"] *= 10
     with pytest.warns(UserWarning, match="groups that differ in depth"):
         beta(transform=transform)
+
+
+def test_a_matrix_that_memory_cannot_hold_is_refused(otukernel, beta, records, monkeypatch):
+    monkeypatch.setattr(kernels, "available_bytes", lambda: 100)
+    with pytest.raises(InputError, match="fewer samples, or allow more memory"):
+        beta()
+    with pytest.raises(InputError, match="fewer sequences, or allow more memory"):
+        otukernel.string_kernel(sequences_artifact(records))

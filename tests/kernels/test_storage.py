@@ -8,6 +8,7 @@ from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.kernels.scientific import tabbed
 from q2_otukernel.types.bundle import Bundle
 from q2_otukernel.types.string_kernel import StringKernelMatrixDirectoryFormat
+from tests.support import damaged_copies
 
 INFO = {"ids": ["a", "b", "c"], "kernel": "spectrum(k=2)"}
 ARRAYS = {"diagonal": np.ones(3), "pairs": np.array([0.5, 0, 0.25])}
@@ -59,9 +60,8 @@ def test_a_damaged_file_is_refused_or_read_unchanged(rng):
     refused = 0
     for path in sorted(stored.path.iterdir()):
         whole = path.read_bytes()
-        for place in rng.integers(len(whole), size=60):
-            damage = rng.bytes(1) + whole[place + 1 :] if place % 2 else b""
-            path.write_bytes(whole[:place] + damage)
+        for damaged in damaged_copies(rng, whole, 60):
+            path.write_bytes(damaged)
             try:
                 bundle = stored.read()
             except ValidationError:

@@ -17,7 +17,7 @@ import numpy as np
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.kernels import hamming
 from q2_otukernel.core.kernels.hamming import WIDTH, sum_weights
-from q2_otukernel.core.kernels.lanes import LANES, filled, load, new_panel, store
+from q2_otukernel.core.kernels.panels import LANES, get_row, new_panel, set_row, zero_row
 from q2_otukernel.core.kernels.words import (
     PAGE,
     NumberedWords,
@@ -76,7 +76,7 @@ class Kmers:
         self.k, self.distinct, self.offsets = k, words.distinct, words.offsets
         self.runs = words.runs()
         planes = hamming.planes(words.distinct)
-        self.groups = hamming.in_groups(planes, PAGE)
+        self.rows = hamming.in_rows(planes, PAGE)
         self.windows = planes.take(words.numbers, axis=0)
 
 
@@ -98,8 +98,8 @@ class Mismatch:
             start, stop = span
             own = windows[offsets[start] : offsets[stop]]
             bounds = offsets[start : stop + 1] - offsets[start]
-            groups = hamming.in_groups(own, WIDTH)
-            _compare_within(groups, own, bounds, self._weights, out[start:stop])
+            rows = hamming.in_rows(own, WIDTH)
+            _compare_within(rows, own, bounds, self._weights, out[start:stop])
 
         map_blocks(compare, spans(len(out), _COMPARISONS_AT_ONCE // 10 // longest**2 + 1))
         return out
@@ -127,7 +127,7 @@ class Mismatch:
             _compare(
                 kmers.runs,
                 pages,
-                kmers.groups,
+                kmers.rows,
                 kmers.windows,
                 bounds,
                 self._weights,
@@ -159,7 +159,7 @@ class Mismatch:
 def _compare(
     runs: Runs,
     pages: tuple[int, int],
-    groups: np.ndarray,
+    rows: np.ndarray,
     windows: np.ndarray,
     bounds: np.ndarray,
     weights: np.ndarray,
@@ -169,12 +169,12 @@ def _compare(
     found = np.empty(WIDTH, np.uint32)
     for page in range(pages[0], pages[1]):
         for word in range(PAGE):
-            store(sums, word, filled(0.0))
+            set_row(sums, word, zero_row())
         for lane in range(len(bounds) - 1):
             for first in range(bounds[lane], bounds[lane + 1], _WINDOWS_AT_ONCE):
                 some = windows[first : min(first + _WINDOWS_AT_ONCE, bounds[lane + 1])]
                 for word in range(0, PAGE, WIDTH):
-                    sum_weights(groups, (page * PAGE + word) // WIDTH, some, weights, found)
+                    sum_weights(rows, page * PAGE + word, some, weights, found)
                     for u in range(WIDTH):
                         sums[word + u, lane] += found[u]
         to_sequences(runs, page, sums, out)
@@ -182,20 +182,20 @@ def _compare(
 
 @njit
 def _compare_within(
-    groups: np.ndarray,
+    rows: np.ndarray,
     windows: np.ndarray,
     bounds: np.ndarray,
     weights: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Compare each sequence with itself; ``groups`` holds the same windows."""
+    """Compare each sequence with itself; ``rows`` holds the same windows."""
     found = np.empty(WIDTH, np.uint32)
     for i in range(len(out)):
         start, stop = bounds[i], bounds[i + 1]
         for first in range(start, stop, _WINDOWS_AT_ONCE):
             some = windows[first : min(first + _WINDOWS_AT_ONCE, stop)]
             for base in range(start - start % WIDTH, stop, WIDTH):
-                sum_weights(groups, base // WIDTH, some, weights, found)
+                sum_weights(rows, base, some, weights, found)
                 for u in range(max(start - base, 0), min(stop - base, WIDTH)):
                     out[i] += found[u]
 
@@ -212,7 +212,7 @@ def _to_every_word(
     for page in range(len(runs.pages) - 1):
         if to_words(runs, page, panel, used, sums):
             for u in range(min(PAGE, len(distinct) - page * PAGE)):
-                store(out, distinct[page * PAGE + u], load(sums, u))
+                set_row(out, distinct[page * PAGE + u], get_row(sums, u))
 
 
 @njit
@@ -221,7 +221,7 @@ def _from_every_word(
 ) -> None:
     for page in range(len(runs.pages) - 1):
         for u in range(min(PAGE, len(distinct) - page * PAGE)):
-            store(sums, u, load(panel, distinct[page * PAGE + u]))
+            set_row(sums, u, get_row(panel, distinct[page * PAGE + u]))
         to_sequences(runs, page, sums, out)
 
 
@@ -238,9 +238,9 @@ def _walsh_hadamard(panel: np.ndarray) -> None:
 
 @inline
 def _butterfly(panel: np.ndarray, row: int, step: int) -> None:
-    a, c = load(panel, row), load(panel, row + step)
-    g, t = load(panel, row + 2 * step), load(panel, row + 3 * step)
-    store(panel, row, (a + c) + (g + t))
-    store(panel, row + step, (a - c) + (g - t))
-    store(panel, row + 2 * step, (a + c) - (g + t))
-    store(panel, row + 3 * step, (a - c) - (g - t))
+    a, c = get_row(panel, row), get_row(panel, row + step)
+    g, t = get_row(panel, row + 2 * step), get_row(panel, row + 3 * step)
+    set_row(panel, row, (a + c) + (g + t))
+    set_row(panel, row + step, (a - c) + (g - t))
+    set_row(panel, row + 2 * step, (a + c) - (g + t))
+    set_row(panel, row + 3 * step, (a - c) - (g - t))

@@ -13,8 +13,8 @@ import numpy as np
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.jit import njit
 from q2_otukernel.core.kernels.description import Kernel
-from q2_otukernel.core.kernels.lanes import LANES, filled, load, new_panel, store
 from q2_otukernel.core.kernels.mismatch import LONGEST_TRANSFORMED, Kmers, Mismatch
+from q2_otukernel.core.kernels.panels import LANES, get_row, new_panel, set_row, zero_row
 from q2_otukernel.core.kernels.spectrum import Spectrum
 from q2_otukernel.core.kernels.transforms import Profiles
 from q2_otukernel.core.kernels.words import UNPAIRED, NumberedWords
@@ -42,8 +42,8 @@ class Similarity:
 
     def matrix(self) -> np.ndarray:
         """Return S, exactly symmetric: Q is in whole numbers, which floats hold."""
-        out = np.empty((self._size, self._size))
         self._require_comparable()
+        out = np.empty((self._size, self._size))
 
         def fill(span: Span) -> None:
             out[slice(*span)] = self._columns(span)[:, : span[1] - span[0]].T
@@ -106,8 +106,8 @@ class Similarity:
             ends = by_feature.indptr[start : stop + 1]
             _add_outer_products(ends, by_feature.indices, by_feature.data, rows, out)
             shifts += rows[: max(min(stop, x.shifted) - start, 0)].sum(axis=0)
-        if x.shifted:
-            out -= np.outer(x.shift, shifts)
+        for sample in np.flatnonzero(x.shift):
+            out[sample] -= x.shift[sample] * shifts
         return out
 
     def _needs_columns(self, products: int) -> bool:
@@ -214,7 +214,7 @@ def _scale_rows(panel: np.ndarray, scale: np.ndarray, used: np.ndarray) -> None:
             nonzero += panel[row, lane] != 0
         used[row] = nonzero > 0
         if nonzero:
-            store(panel, row, load(panel, row) * filled(scale[row]))
+            set_row(panel, row, get_row(panel, row) * scale[row])
 
 
 @njit
@@ -226,10 +226,10 @@ def _sparse_product(
     out: np.ndarray,
 ) -> None:
     for row in range(len(out)):
-        total = filled(0.0)
+        total = zero_row()
         for entry in range(ends[row], ends[row + 1]):
-            total = total + filled(values[entry]) * load(panel, columns[entry])
-        store(out, row, total)
+            total += get_row(panel, columns[entry]) * values[entry]
+        set_row(out, row, total)
 
 
 @njit

@@ -7,7 +7,7 @@ kernels, one for each gap from 0 to g, whose words are two k-mers that far apart
 import numpy as np
 
 from q2_otukernel.core.jit import njit
-from q2_otukernel.core.kernels.lanes import new_panel
+from q2_otukernel.core.kernels.panels import new_panel
 from q2_otukernel.core.kernels.words import (
     PAGE,
     NumberedWords,

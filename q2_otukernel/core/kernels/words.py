@@ -19,7 +19,7 @@ import numpy as np
 
 from q2_otukernel.core.bits import mix
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.kernels.lanes import filled, load, store
+from q2_otukernel.core.kernels.panels import get_row, set_row, zero_row
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import NO_WORD, words_at
 from q2_otukernel.core.threads import spans
@@ -166,29 +166,29 @@ def to_words(
     if first == end:
         return False
     for word in range(PAGE + 1):
-        store(sums, word, filled(0.0))
+        set_row(sums, word, zero_row())
     for run in range(first, end):
         row, start, stop = runs.sequence[run], runs.start[run], runs.stop[run]
         if used[row]:
-            value = load(panel, row)
-            store(sums, start, load(sums, start) + value)
-            store(sums, stop, load(sums, stop) - value)
-    total = filled(0.0)
+            value = get_row(panel, row)
+            set_row(sums, start, get_row(sums, start) + value)
+            set_row(sums, stop, get_row(sums, stop) - value)
+    total = zero_row()
     for word in range(PAGE):
-        total = total + load(sums, word)
-        store(sums, word, total)
+        total += get_row(sums, word)
+        set_row(sums, word, total)
     return True
 
 
 @inline
 def to_sequences(runs: Runs, page: int, sums: np.ndarray, out: np.ndarray) -> None:
     """Add one page of ``Phi sums`` to ``out``, overwriting ``sums``."""
-    total = filled(0.0)
+    total = zero_row()
     for word in range(PAGE + 1):
-        value = load(sums, word)
-        store(sums, word, total)
-        total = total + value
+        value = get_row(sums, word)
+        set_row(sums, word, total)
+        total += value
     for run in range(runs.pages[page], runs.pages[page + 1]):
         row = runs.sequence[run]
-        value = load(sums, runs.stop[run]) - load(sums, runs.start[run])
-        store(out, row, load(out, row) + value)
+        value = get_row(sums, runs.stop[run]) - get_row(sums, runs.start[run])
+        set_row(out, row, get_row(out, row) + value)

@@ -1,0 +1,34 @@
+"""Panels: the matrices of LANES columns by which S is multiplied.
+
+A loop handles each row of a panel as one vector. All lanes see the same
+operations in the same order, so equal columns give exactly equal results, which
+BLAS does not promise.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from q2_otukernel.core.jit import inline
+from q2_otukernel.core.lanes import aligned_zeros, filled, load, store
+
+LANES = 32
+
+
+def new_panel(rows: int) -> np.ndarray:
+    return aligned_zeros((rows, LANES), np.float64)
+
+
+@inline
+def zero_row() -> Any:
+    return filled(0, np.float64, LANES)
+
+
+@inline
+def get_row(panel: np.ndarray, row: int) -> Any:
+    return load(panel, (row, 0), LANES)
+
+
+@inline
+def set_row(panel: np.ndarray, row: int, value: Any) -> None:
+    store(panel, (row, 0), value)
