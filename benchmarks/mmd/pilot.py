@@ -1,6 +1,7 @@
 """The real study that the simulations are modelled on."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from skbio import TreeNode
@@ -13,20 +14,24 @@ from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.samples import to_distances
 from q2_otukernel.core.kernels.similarity import similarity
 from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.simulation.tree import Tree
 
 STUDY = "moving-pictures"
 
 
-@cache
+def _phylogeny() -> Any:
+    return load("Phylogeny[Rooted]", f"{STUDY}/tree.nwk")
+
+
 def tree() -> TreeNode:
-    return load("Phylogeny[Rooted]", f"{STUDY}/tree.nwk").view(TreeNode)
+    return _phylogeny().view(TreeNode)
 
 
 @cache
 def pilot() -> Pilot:
     """Fit the study, and take the paper's depths."""
     table = study(STUDY)["table"].view(Counts)
-    return fit_pilot(table, tree(), mean_depth=1e5, depth_size=10)
+    return fit_pilot(table, _phylogeny().view(Tree), mean_depth=1e5, depth_size=10)
 
 
 @cache

@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from skbio import TreeNode
 
 from q2_otukernel.actions.inputs import require_content, require_reads
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.ids import as_ids, locate, require_unique
 from q2_otukernel.core.simulation.communities import Community
+from q2_otukernel.core.simulation.tree import Tree
 from q2_otukernel.framework import warn
 
 if TYPE_CHECKING:
@@ -40,12 +39,12 @@ class Pilot:
 
 def fit_pilot(
     table: Counts,
-    phylogeny: TreeNode,
+    phylogeny: Tree,
     mean_depth: float | None = None,
     depth_size: float | None = None,
 ) -> Pilot:
     """Fit the community and cluster the tree. Depths default to the pilot's."""
-    from q2_otukernel.core.simulation.partition import Linkage, Tips
+    from q2_otukernel.core.simulation.partition import Linkage
 
     require_content(table)
     require_reads(table)
@@ -59,7 +58,7 @@ def fit_pilot(
             f"Give a pilot table with at least 2 samples and 2 to {MOST_FEATURES:,} "
             f"features with reads. This one has {samples:,} and {features:,}."
         )
-    linkage = Linkage.of(Tips(*_walk(phylogeny, table.feature_ids)))
+    linkage = Linkage.of(phylogeny.tips(table.feature_ids))
     if not linkage.heights.any():
         raise InputError("Give a tree with branch lengths: all its features are 0 apart.")
     fitted = Community.fit(table.matrix)
@@ -69,30 +68,3 @@ def fit_pilot(
         depth_size=depth_size or fitted.depth_size,
     )
     return Pilot(table, community, linkage)
-
-
-def _walk(tree: TreeNode, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the fields of ``Tips``. A missing or negative branch length counts as 0."""
-    wanted = set(ids.tolist())
-    names, depths, forks = [], [], []
-    fork, pending = 0.0, [(tree, 0.0)]
-    while pending:
-        node, start = pending.pop()
-        fork, depth = min(fork, start), start + max(node.length or 0.0, 0.0)
-        if node.children:
-            pending += [(child, depth) for child in node.children]
-            continue
-        # Newick reads an unquoted underscore as a space.
-        name = node.name if node.name in wanted else (node.name or "").replace(" ", "_")
-        if name in wanted:
-            names.append(name)
-            depths.append(depth)
-            forks.append(fork)
-            fork = depth
-    tips = as_ids(names)
-    require_unique(tips, "the tree's tips")
-    remedy = "Give a tree with a tip for every feature, or filter the table by the tree."
-    features = np.argsort(locate(ids, tips, remedy))
-    if not np.isfinite(depths).all():
-        raise InputError("Give a tree whose branch lengths are all finite numbers.")
-    return features, np.array(depths), np.array(forks)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from skbio import TreeNode
 
 from q2_otukernel.actions.kernel_inputs import chosen_kernel, kernel_sequences
 from q2_otukernel.actions.pilot import fit_pilot
@@ -17,6 +16,7 @@ from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.transforms import DEFAULT_TRANSFORM, Transform
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.simulation.power import simulated_p_values, wilson_interval
+from q2_otukernel.core.simulation.tree import Tree
 from q2_otukernel.core.threads import use_threads
 
 SAMPLE_SIZES = (5, 10, 25, 50, 100)
@@ -31,7 +31,7 @@ def mmd_power(
     output_dir: str,
     table: Counts,
     sequences: Sequences,
-    phylogeny: TreeNode,
+    phylogeny: Tree,
     sample_sizes: list | None = None,
     epsilons: list | None = None,
     replicates: int = 100,

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from skbio import TreeNode
 
 from q2_otukernel.actions.pilot import Pilot, fit_pilot
 from q2_otukernel.core.counts import Counts
@@ -11,6 +10,7 @@ from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.ids import as_ids
 from q2_otukernel.core.simulation import studies
 from q2_otukernel.core.simulation.communities import Community
+from q2_otukernel.core.simulation.tree import Tree
 from q2_otukernel.core.threads import use_threads
 
 # Samples times features: each takes a draw, though few are stored.
@@ -19,7 +19,7 @@ MOST_CELLS = 2 * 10**9
 
 def simulate_groups(
     table: Counts,
-    phylogeny: TreeNode,
+    phylogeny: Tree,
     epsilon: float = 0.1,
     samples_per_group: int = 50,
     phylogenetic: bool = True,
@@ -45,7 +45,7 @@ def simulate_groups(
 
 def simulate_trait(
     table: Counts,
-    phylogeny: TreeNode,
+    phylogeny: Tree,
     epsilon: float = 0.1,
     samples: int = 200,
     phylogenetic: bool = True,

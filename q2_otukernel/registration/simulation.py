@@ -26,7 +26,7 @@ from q2_otukernel.registration.kernel_arguments import (
     K,
 )
 from q2_otukernel.registration.mmd_arguments import PERMUTATIONS, SAMPLE_KERNEL
-from q2_otukernel.types import simulated_labels
+from q2_otukernel.types import newick, simulated_labels
 from q2_otukernel.types.simulated_labels import SimulatedLabels
 
 _CITED = ["ishhorowicz2022string"]
@@ -71,6 +71,7 @@ _STUDY = {
 
 
 def register(plugin: Plugin) -> None:
+    newick.register(plugin)
     simulated_labels.register(plugin)
     _register_groups(plugin)
     _register_trait(plugin)

@@ -1,4 +1,4 @@
-"""Distance matrices and stored results, as saved and as damaged."""
+"""Distance matrices, trees and stored results, as saved and as damaged."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ import pytest
 from q2_types.distance_matrix import LSMatFormat
 from qiime2.plugin import ValidationError
 from qiime2.plugin.util import transform
+from skbio import TreeNode
 
 from q2_otukernel.actions.mmd import mmd_test
 from q2_otukernel.core.errors import InputError
@@ -18,6 +19,7 @@ from q2_otukernel.core.mmd.findings import Findings
 from q2_otukernel.types import distance_reader
 from q2_otukernel.types.bundle import Bundle
 from q2_otukernel.types.kernel_test import KernelTestDirectoryFormat
+from q2_otukernel.types.newick import parse_newick
 from q2_otukernel.types.simulated_labels import SimulatedLabelsDirectoryFormat
 from tests.mmd.support import distances_of
 from tests.support import damaged_copies, metadata_of
@@ -115,6 +117,35 @@ def test_damaged_decimals_are_declined_or_equal_float(rng):
             accepted += 1
             np.testing.assert_allclose(values, list(map(float, text.split(b"\t")[:-1])))
     assert 0 < accepted < 1500
+
+
+NEWICK = "((0111:1,'it''s (b)':2.5e-1)0.98:3,(NA:1,x_1:2,:7):-1)root:9;"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [NEWICK, "[&R] " + NEWICK.replace(":", "[a, b] : ").replace(",(", ",\r\n\t(") + "\n\n"],
+)
+def test_a_tree_reads_as_people_save_it(text):
+    tips = parse_newick(text).tips(as_ids(["x_1", "NA", "it's (b)", "0111"]))
+    assert tips.features.tolist() == [3, 2, 1, 0]
+    assert tips.depths.tolist() == [4, 3.25, 1, 2]
+    assert tips.forks.tolist() == [0, 3, 0, 0]
+
+
+def test_a_damaged_tree_is_refused_or_read_as_scikit_bio_reads_it(rng):
+    accepted = 0
+    for copy in damaged_copies(rng, b"((a:1,b:2.5e-1)0.9:3,(c:1,d:2,:7):1);", 600):
+        text = copy.decode("latin-1")
+        try:
+            tree = parse_newick(text)
+        except InputError:
+            continue
+        accepted += 1
+        nodes = list(TreeNode.read([text], "newick", verify=False).preorder())
+        assert tree.names == [node.name or "" for node in nodes]
+        assert tree.lengths.tolist() == [node.length or 0 for node in nodes]
+    assert 50 < accepted < 400
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,14 @@ from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.ids import as_ids
 from q2_otukernel.core.simulation.communities import Community, fit_concentrations
 from q2_otukernel.core.simulation.studies import simulate_groups, simulate_trait
+from q2_otukernel.types.newick import parse_newick
 
 
 def linkage_of(tree, names):
     counts = sparse.csr_matrix(np.ones((2, len(names))))
-    return fit_pilot(Counts(as_ids("ab"), as_ids(names), counts), tree).linkage
+    return fit_pilot(
+        Counts(as_ids("ab"), as_ids(names), counts), parse_newick(str(tree))
+    ).linkage
 
 
 def random_tree(rng, tips, length):

@@ -72,5 +72,7 @@ class Units:
 
 def means_by(codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Average the rows that share a code."""
+    if not codes.any():
+        return rows.mean(axis=0, keepdims=True)
     shares = 1 / np.bincount(codes)[codes]
     return sparse.csr_matrix((shares, (codes, np.arange(len(codes))))) @ rows

@@ -12,22 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.simulation.tree import Tips
 from q2_otukernel.core.threads import progress
 
 _MERGES_A_CALL = 200
-
-
-@dataclass(frozen=True, eq=False)
-class Tips:
-    """The features as tips of a tree, in the order that a depth-first walk meets them.
-
-    Tip i is the feature ``features[i]``, at ``depths[i]`` from the root.
-    ``forks[i]`` is the depth of its common ancestor with tip i - 1.
-    """
-
-    features: np.ndarray
-    depths: np.ndarray
-    forks: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,61 @@
+"""A phylogenetic tree, and the features' places in it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.ids import as_ids, locate, require_unique
+
+
+@dataclass(frozen=True, eq=False)
+class Tips:
+    """The features as tips of a tree, in the order that a depth-first walk meets them.
+
+    Tip i is the feature ``features[i]``, at ``depths[i]`` from the root.
+    ``forks[i]`` is the depth of its common ancestor with tip i - 1.
+    """
+
+    features: np.ndarray
+    depths: np.ndarray
+    forks: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Nodes in depth-first order. The root comes first, and is its own parent."""
+
+    names: list[str]
+    parents: np.ndarray
+    lengths: np.ndarray
+
+    def tips(self, feature_ids: np.ndarray) -> Tips:
+        """Find each feature's tip. A negative branch length counts as 0."""
+        leaves = np.setdiff1d(np.arange(len(self.names)), self.parents)
+        wanted = set(feature_ids.tolist())
+        # Newick writes a space as an underscore, and some programs undo that.
+        names = as_ids(
+            name if name in wanted else name.replace(" ", "_")
+            for name in map(self.names.__getitem__, leaves.tolist())
+        )
+        kept = np.array([name in wanted for name in names], bool)
+        require_unique(names[kept], "the tree's tips")
+        remedy = (
+            "Give a tree with a tip for every feature, or filter the table by the tree."
+        )
+        features = np.argsort(locate(feature_ids, names[kept], remedy))
+        nodes, depths = leaves[kept], self._depths()
+        if not np.isfinite(depths[nodes]).all():
+            raise InputError("Give a tree whose branch lengths are all finite numbers.")
+        # Between two tips, the walk's highest branch leaves their common ancestor.
+        starts = depths[self.parents[: nodes[-1] + 1]]
+        return Tips(
+            features, depths[nodes], np.minimum.reduceat(starts, np.r_[0, nodes[:-1] + 1])
+        )
+
+    def _depths(self) -> np.ndarray:
+        depths = np.maximum(self.lengths, 0).tolist()
+        depths[0] = 0.0
+        for node, parent in enumerate(self.parents.tolist()):
+            depths[node] += depths[parent]
+        return np.array(depths)
