@@ -33,6 +33,7 @@ def cluster_features_fit(
     gap_rule: str = "onegap",
     count_end_gaps: bool = True,
     min_coverage: float | None = None,
+    aligner: str = "edits",
     seed: int = 0,
     threads: int = 1,
 ) -> (Counts, Sequences, Assignments, pd.DataFrame):  # type: ignore[syntax]
@@ -55,7 +56,7 @@ def cluster_features_fit(
     known_labels, known_otus = known.numbered()
     with use_threads(threads):
         pool, places = _pooled(sorted_sequences(reference), sequences_of(table, sequences))
-        distance = distance_for(pool, gap_rule, count_end_gaps, min_coverage)
+        distance = distance_for(pool, gap_rule, count_end_gaps, min_coverage, aligner)
         neighbors = find_neighbors(
             pool, cutoff, distance, BYTES_PER_PAIR["opticlust"], with_distances=False
         )

@@ -17,6 +17,8 @@ from q2_otukernel.core.taxonomy.lineages import Lineages
 LARGEST_CUTOFF = 0.5
 # The index costs half a kilobyte a short read, and the sieve's time grows as the square.
 MOST_SEQUENCES = 10_000_000
+# Its table takes 24 bytes for each pair of letters: 0.6 GB a thread.
+LONGEST_FOR_NEEDLEMAN = 5_000
 # Class, as in mothur's cluster.split.
 DEFAULT_SPLIT_LEVEL = 3
 
@@ -36,7 +38,11 @@ def check_cutoff(cutoff: float) -> None:
 
 
 def distance_for(
-    sequences: Sequences, gap_rule: str, count_end_gaps: bool, min_coverage: float | None
+    sequences: Sequences,
+    gap_rule: str,
+    count_end_gaps: bool,
+    min_coverage: float | None,
+    aligner: str,
 ) -> Distance:
     """Check that a search of these sequences can follow these rules."""
     if len(sequences) > MOST_SEQUENCES:
@@ -44,12 +50,20 @@ def distance_for(
             f"Denoise the reads, or remove the rarest: at most {MOST_SEQUENCES:,} "
             f"sequences can be clustered, and there are {len(sequences):,}."
         )
-    if not sequences.aligned and Distance(gap_rule, count_end_gaps) != Distance():
+    if aligner == "needleman":
+        if sequences.aligned:
+            raise InputError("Leave aligner at its default: these sequences are aligned.")
+        if (long := sequences.lengths > LONGEST_FOR_NEEDLEMAN).any():
+            raise InputError(
+                f"Use the aligner 'edits' for sequences of over {LONGEST_FOR_NEEDLEMAN:,} "
+                f"letters: {some(sequences.ids[long])}."
+            )
+    elif not sequences.aligned and Distance(gap_rule, count_end_gaps) != Distance():
         raise InputError(
-            "Give aligned sequences, or leave gap_rule and count_end_gaps at their "
-            "defaults: they say how to read the gaps of an alignment."
+            "Give aligned sequences or use the aligner 'needleman', to set gap_rule or "
+            "count_end_gaps. The edit distance has its own rule for gaps."
         )
-    return Distance(gap_rule, count_end_gaps, min_coverage)
+    return Distance(gap_rule, count_end_gaps, min_coverage, aligner)
 
 
 def taxon_groups(

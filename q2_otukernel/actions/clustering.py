@@ -39,6 +39,7 @@ def cluster_features_de_novo(
     gap_rule: str = "onegap",
     count_end_gaps: bool = True,
     min_coverage: float | None = None,
+    aligner: str = "edits",
     seed: int = 0,
     threads: int = 1,
 ) -> (Counts, Sequences, Assignments, pd.DataFrame):  # type: ignore[syntax]
@@ -49,7 +50,7 @@ def cluster_features_de_novo(
     check_cutoff(cutoff)
     settings = Settings(cutoff, method, metric, refine, initialize, delta, max_passes, seed)
     sequences = sequences_of(table, sequences)
-    distance = distance_for(sequences, gap_rule, count_end_gaps, min_coverage)
+    distance = distance_for(sequences, gap_rule, count_end_gaps, min_coverage, aligner)
     groups = taxon_groups(table.feature_ids, taxonomy, split_level)
     memory = BYTES_PER_PAIR[method]
 

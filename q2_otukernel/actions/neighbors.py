@@ -21,9 +21,10 @@ def find_neighbors(
     gap_rule: str = "onegap",
     count_end_gaps: bool = True,
     min_coverage: float | None = None,
+    aligner: str = "edits",
     threads: int = 1,
 ) -> Neighbors:
-    rules = gap_rule, count_end_gaps, min_coverage
+    rules = gap_rule, count_end_gaps, min_coverage, aligner
     return find_neighbors_part(sequences, 0, 1, cutoff, *rules, threads).neighbors
 
 
@@ -35,13 +36,14 @@ def find_neighbors_part(
     gap_rule: str = "onegap",
     count_end_gaps: bool = True,
     min_coverage: float | None = None,
+    aligner: str = "edits",
     threads: int = 1,
 ) -> NeighborsPart:
     from q2_otukernel.core.neighbors import search
 
     check_cutoff(cutoff)
     check_partition(partition, num_partitions)
-    distance = distance_for(sequences, gap_rule, count_end_gaps, min_coverage)
+    distance = distance_for(sequences, gap_rule, count_end_gaps, min_coverage, aligner)
     with use_threads(threads):
         sequences = on_one_strand(sorted_sequences(sequences))
         part = partition, num_partitions

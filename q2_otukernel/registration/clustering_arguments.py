@@ -6,7 +6,7 @@ from qiime2.plugin import Bool, Choices, Float, Int, Range, Str
 
 from q2_otukernel.core.clustering.metrics import METRICS
 from q2_otukernel.core.clustering.settings import METHODS, STARTS
-from q2_otukernel.core.neighbors.graph import GAP_RULES
+from q2_otukernel.core.neighbors.graph import ALIGNERS, GAP_RULES
 from q2_otukernel.registration.common import Arguments
 from q2_otukernel.types.assignments import OTUAssignment, OTUClusteringStats
 from q2_otukernel.types.neighbors import OTUNeighbors
@@ -60,18 +60,23 @@ CUTOFF: Arguments = {
 DISTANCE_RULES: Arguments = {
     "gap_rule": (
         Str % Choices(GAP_RULES),
-        "For aligned sequences: a run of gaps is one difference (onegap), one for each "
+        "In an alignment, a run of gaps is one difference (onegap), one for each "
         "column (eachgap), or none (nogaps).",
     ),
     "count_end_gaps": (
         Bool,
-        "For aligned sequences: count the gaps outside the two sequences' overlap.",
+        "In an alignment, count the gaps outside the two sequences' overlap.",
     ),
     "min_coverage": (
         FRACTION,
         "Two sequences are far unless the shorter has this share of the longer's length, "
         "so that fragments do not bridge OTUs. By default 0.8 for unaligned sequences "
         "and, as in mothur, 0 for aligned ones.",
+    ),
+    "aligner": (
+        Str % Choices(ALIGNERS),
+        "For unaligned sequences: count the fewest edits (edits), or align each pair as "
+        "mothur's pairwise.seqs does and apply the rules on gaps (needleman, slower).",
     ),
 }
 OPTIMIZATION: Arguments = {

@@ -12,12 +12,13 @@ def find_neighbors_partitioned(
     gap_rule="onegap",
     count_end_gaps=True,
     min_coverage=None,
+    aligner="edits",
     threads=1,
 ):
     check_cutoff(cutoff)
     find = ctx.get_action("otukernel", "find_neighbors_part")
     collate = ctx.get_action("otukernel", "collate_neighbors")
-    settings = cutoff, gap_rule, count_end_gaps, min_coverage, threads
+    settings = cutoff, gap_rule, count_end_gaps, min_coverage, aligner, threads
     parts = [
         find(sequences, partition, num_partitions, *settings).part
         for partition in range(num_partitions)

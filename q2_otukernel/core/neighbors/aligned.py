@@ -12,7 +12,7 @@ import numpy as np
 
 from q2_otukernel.core.bits import popcount, trailing_zeros
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.neighbors.graph import GAP_RULES, Distance
+from q2_otukernel.core.neighbors.graph import EACHGAP, GAP_RULES, ONEGAP, Distance
 from q2_otukernel.core.neighbors.sieve import (
     GROUP,
     TILE,
@@ -26,7 +26,6 @@ from q2_otukernel.core.neighbors.sieve import (
 from q2_otukernel.core.sequences.encoding import GAP, Sequences
 from q2_otukernel.core.threads import map_blocks, spans
 
-_ONEGAP, _EACHGAP = GAP_RULES.index("onegap"), GAP_RULES.index("eachgap")
 # Every ambiguous base is a fifth letter, N.
 _LETTERS = GAP
 # A sequence is four planes of bits, one bit a column: its code's three, and this one.
@@ -172,9 +171,9 @@ def _distance(
         if not count_end_gaps:
             window = _below(stop - 64 * word) & ~_below(start - 64 * word)
             in_a, in_b = in_a & window, in_b & window
-        if gap_rule == _EACHGAP:
+        if gap_rule == EACHGAP:
             gaps += popcount(in_a ^ in_b)
-        elif gap_rule == _ONEGAP:
+        elif gap_rule == ONEGAP:
             empty = ~(in_a | in_b)
             opened_in_a, run_in_a = _run_starts(in_b & ~in_a, empty, run_in_a)
             opened_in_b, run_in_b = _run_starts(in_a & ~in_b, empty, run_in_b)

@@ -59,6 +59,12 @@ class Table(NamedTuple):
 
 
 @inline
+def letter_at(packed: Packed, sequence: int, position: int) -> int:
+    word = packed.words[np.uint64(packed.starts[np.uint64(sequence)] + (position >> 4))]
+    return np.int64(word) >> 4 * (position & 15) & 15
+
+
+@inline
 def count_substitutions(packed: Packed, query: int, partner: int) -> int:
     """Count the differences of one placement: flush at the start, with no indel."""
     words, length = packed.words, packed.lengths[query]
@@ -120,7 +126,7 @@ def _align(
     ahead of the query.
     """
     cells, letters, gathered, results = table
-    length, first = packed.lengths[query], packed.starts[query]
+    length = packed.lengths[query]
     edit, dead = filled(_EDIT, cells.dtype, LANES), filled(-1, cells.dtype, LANES)
     too_many = _EDIT * (limit + 1)
     low, high = 0, packed.lengths[partners[-1]] - length + 2 * limit
@@ -137,15 +143,14 @@ def _align(
     unpacked = 0
     for row in range(length):
         while unpacked * WORD_LETTERS <= row + high - limit:
-            _unpack(packed, partners, unpacked, limit, gathered, letters)
+            unpack(packed, partners, unpacked, limit, gathered, letters)
             unpacked += 1
         if by_query and low <= length - row + limit <= high:
             query_ends = minimum(
                 query_ends, load(cells, (length - row + limit) * LANES, LANES)
             )
 
-        word = packed.words[np.uint64(first + (row >> 4))]
-        letter = filled(np.int64(word) >> 4 * (row & 15) & 15, cells.dtype, LANES)
+        letter = filled(letter_at(packed, query, row), cells.dtype, LANES)
         left, diagonal = dead, load(cells, low * LANES, LANES)
         for at in range(low * LANES, (high + 1) * LANES, LANES):
             above = load(cells, at + LANES, LANES)
@@ -199,7 +204,7 @@ def _started(cell: int) -> int:
 
 
 @inline
-def _unpack(
+def unpack(
     packed: Packed,
     partners: np.ndarray,
     word: int,

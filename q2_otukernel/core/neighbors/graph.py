@@ -6,18 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 GAP_RULES = ("onegap", "eachgap", "nogaps")
+ONEGAP, EACHGAP, NOGAPS = range(3)
+ALIGNERS = ("edits", "needleman")
 DEFAULT_CUTOFF = 0.03
 UNALIGNED_COVERAGE = 0.8
 
 
 @dataclass(frozen=True)
 class Distance:
-    """How two sequences are compared. The rules on gaps are for aligned ones."""
+    """How two sequences are compared. The edit distance has no rules on gaps."""
 
     gap_rule: str = "onegap"
     count_end_gaps: bool = True
     # None is UNALIGNED_COVERAGE or, for aligned sequences, no demand.
     min_coverage: float | None = None
+    # For unaligned sequences.
+    aligner: str = "edits"
 
 
 @dataclass(frozen=True, eq=False)

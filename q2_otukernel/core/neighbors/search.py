@@ -7,12 +7,13 @@ import numpy as np
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.memory import available_bytes
 from q2_otukernel.core.neighbors.aligned import AlignedSearch
-from q2_otukernel.core.neighbors.graph import UNALIGNED_COVERAGE, Distance, Neighbors
-from q2_otukernel.core.neighbors.unaligned import UnalignedSearch
+from q2_otukernel.core.neighbors.graph import Distance, Neighbors
+from q2_otukernel.core.neighbors.needleman import NeedlemanSearch
+from q2_otukernel.core.neighbors.unaligned import EditSearch
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import map_blocks, spans
 
-Search = AlignedSearch | UnalignedSearch
+Search = AlignedSearch | EditSearch | NeedlemanSearch
 
 # A block takes under a second even if every pair in it must be measured.
 _BLOCK_STEPS, _BLOCK_PAIRS, _BLOCK_ROWS = 1e9, 1 << 24, 256
@@ -51,10 +52,8 @@ def find_neighbors(
 def _prepare(sequences: Sequences, cutoff: float, distance: Distance) -> Search:
     if sequences.aligned:
         return AlignedSearch(sequences, cutoff, distance)
-    coverage = distance.min_coverage
-    return UnalignedSearch(
-        sequences, cutoff, UNALIGNED_COVERAGE if coverage is None else coverage
-    )
+    kind = NeedlemanSearch if distance.aligner == "needleman" else EditSearch
+    return kind(sequences, cutoff, distance)
 
 
 def _run(

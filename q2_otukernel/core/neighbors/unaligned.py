@@ -1,4 +1,4 @@
-"""Close pairs of unaligned sequences.
+"""Close pairs of unaligned sequences, by edit distance.
 
 Cut the shorter sequence into words that do not overlap. An edit spoils at most one
 of them, so a close partner holds all but a few: those words are the sieve's probes.
@@ -12,58 +12,38 @@ from q2_otukernel.core.lanes import aligned_zeros
 from q2_otukernel.core.neighbors.edits import (
     MOST_IN_A_BYTE,
     WORD_LETTERS,
-    Packed,
     Table,
     count_substitutions,
     distance_of,
     measure,
 )
+from q2_otukernel.core.neighbors.graph import Distance
 from q2_otukernel.core.neighbors.sieve import (
     GROUP,
     LANES,
-    TILE,
-    Sieve,
-    empty_sieve,
-    grade_probes,
     list_rows,
     new_counter,
     sift,
 )
+from q2_otukernel.core.neighbors.word_index import WordIndex, index_words, words_of
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.sequences.kmers import words_at
-from q2_otukernel.core.threads import map_blocks, spans
 
 
-class UnalignedSearch:
+class EditSearch:
     """Row r is sequence ``order[r]``; its partners are in later rows, so no shorter."""
 
-    def __init__(self, sequences: Sequences, cutoff: float, min_coverage: float) -> None:
-        texts = sequences.texts()
-        alphabetical = np.array(sorted(range(len(texts)), key=texts.__getitem__))
-        by_length = np.argsort(sequences.lengths[alphabetical], kind="stable")
-        self.order = alphabetical[by_length].astype(np.int32)
-        lengths = sequences.lengths[self.order]
-        self._cutoff = cutoff
-        self._codes, self._offsets = sequences.codes, sequences.offsets
-        # The slack makes up for rounding: 200 of 250 letters are 0.8 of them.
-        self._stops = np.searchsorted(lengths * min_coverage, lengths + 1e-9, "right")
-        self._longest = int(lengths[-1])
+    def __init__(self, sequences: Sequences, cutoff: float, distance: Distance) -> None:
         # A typical sequence holds at most an eighth of all words.
-        typical = int(lengths[len(lengths) // 2])
-        self._k = ((8 * typical - 1).bit_length() + 1) // 2
+        k = ((8 * int(np.median(sequences.lengths)) - 1).bit_length() + 1) // 2
+        self._index = index_words(sequences, k, distance.min_coverage)
+        self.order = self._index.order
+        self._cutoff, self._longest = cutoff, int(sequences.lengths.max())
         self.steps_per_pair = self._longest * (1 + 2 * cutoff * self._longest) / LANES
-
-        starts = np.concatenate([[0], np.cumsum(-(-lengths // WORD_LETTERS) + 1)])
-        self._packed = Packed(np.zeros(starts[-1], np.uint64), starts, lengths)
-        self._sieve = empty_sieve(4**self._k, len(lengths))
-        shared = self._codes, self._offsets, self.order, self._k, self._packed, self._sieve
-        map_blocks(lambda span: _index(*shared, *span), spans(len(lengths), 8 * TILE))
-        grade_probes(self._sieve, len(lengths))
 
     def run(
         self, rows: np.ndarray, counts: np.ndarray, found: np.ndarray, distances: np.ndarray
     ) -> None:
-        limit = int(self._cutoff * (self._packed.lengths[rows[-1]] + 2) + 1e-9)
+        limit = int(self._cutoff * (self._index.packed.lengths[rows[-1]] + 2) + 1e-9)
         kind = np.uint8 if limit <= MOST_IN_A_BYTE else np.uint32
         size = (self._longest + 2 * limit + 2 * WORD_LETTERS) * LANES
         table = Table(
@@ -72,58 +52,12 @@ class UnalignedSearch:
             gathered=aligned_zeros((LANES,), np.uint64),
             results=np.empty(LANES, np.int64),
         )
-        _search(
-            *(self._codes, self._offsets, self.order, self._k, self._packed, self._sieve),
-            *(self._stops, self._cutoff, table, rows, counts, found, distances),
-        )
-
-
-@njit
-def _index(
-    codes: np.ndarray,
-    offsets: np.ndarray,
-    order: np.ndarray,
-    k: int,
-    packed: Packed,
-    sieve: Sieve,
-    start: int,
-    stop: int,
-) -> None:
-    """Pack the rows of some whole tiles, and mark the words that each lacks."""
-    misses, stride = sieve.misses, sieve.stride
-    words = np.empty(packed.lengths[stop - 1], np.int64)
-    held = np.empty((len(sieve.grades), LANES), np.uint8)
-    for first in range(start, stop, TILE):
-        held[:] = 0
-        size = min(TILE, stop - first)
-        for place in range(size):
-            row = first + place
-            letters = codes[offsets[order[row]] : offsets[order[row] + 1]]
-            for w in range(0, len(letters), WORD_LETTERS):
-                word = 0
-                for i in range(min(WORD_LETTERS, len(letters) - w)):
-                    word |= letters[np.uint64(w + i)] + 1 << 4 * i
-                packed.words[packed.starts[row] + w // WORD_LETTERS] = word
-            for word in words[: words_at(letters, k, words)]:
-                if word >= 0:
-                    held[word, place >> 3] |= 1 << (place & 7)
-        for word in range(len(held)):
-            at = word * stride + first // 8
-            for byte in range((size + 7) // 8):
-                misses[np.uint64(at + byte)] = ~held[word, byte]
-            if size % 8:
-                misses[at + size // 8] &= (1 << size % 8) - 1
+        _search(self._index, self._cutoff, table, rows, counts, found, distances)
 
 
 @njit
 def _search(
-    codes: np.ndarray,
-    offsets: np.ndarray,
-    order: np.ndarray,
-    k: int,
-    packed: Packed,
-    sieve: Sieve,
-    stops: np.ndarray,
+    index: WordIndex,
     cutoff: float,
     table: Table,
     queries: np.ndarray,
@@ -131,6 +65,7 @@ def _search(
     found: np.ndarray,
     distances: np.ndarray,
 ) -> None:
+    _, _, order, stops, k, packed, sieve = index
     lengths = packed.lengths
     words = np.empty(lengths[queries[-1]], np.int64)
     rows = np.empty((k, len(words) // k + GROUP + 1), np.int64)
@@ -140,12 +75,12 @@ def _search(
     for q, query in enumerate(queries):
         length, before = lengths[query], total
         limit = int(cutoff * (length + 2) + 1e-9)
-        count = words_at(codes[offsets[order[query]] : offsets[order[query] + 1]], k, words)
+        held = words_of(index, query, words)
         # The query may overhang an equally long partner by limit - 1 letters, at the
         # cost of one difference. Inside this margin, that spoils only one word.
         margin = max(limit - 1 - k, 0)
         for cut in range(k):
-            probes = words[margin + cut : max(count - margin, 0) : k]
+            probes = held[margin + cut : max(len(held) - margin, 0) : k]
             row_counts[cut] = list_rows(sieve, probes, rows[cut])
         count = sift(
             sieve.misses,

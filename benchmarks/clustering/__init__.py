@@ -1,0 +1,9 @@
+"""Clustering beside vsearch, mothur, swarm and sumaclust."""
+
+from benchmarks.clustering.accuracy import agreement, fit, quality
+from benchmarks.clustering.timing import growth, methods, scale, speed
+
+SUITES = {
+    suite.__name__: suite
+    for suite in (speed, scale, methods, growth, quality, agreement, fit)
+}

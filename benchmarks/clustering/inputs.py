@@ -1,0 +1,107 @@
+"""Real and simulated sets of reads, as FASTA files with an abundance for each."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import biom
+import numpy as np
+from qiime2 import Artifact
+from scipy import stats
+
+from benchmarks.harness import DATA, plain, scratch
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.types.fasta import read_fasta, write_fasta
+
+_BASES = np.frombuffer(b"ACGT", np.uint8)
+
+
+@dataclass(frozen=True)
+class Reads:
+    """Files in the scratch folder, or in the data folder."""
+
+    fasta: Path
+    table: Path
+    aligned: bool = False
+
+    def sequences(self) -> Sequences:
+        return read_fasta(self.fasta, self.aligned)
+
+    def abundances(self) -> dict[str, int]:
+        table = biom.load_table(str(self.table))
+        totals = table.sum("observation").astype(int).tolist()
+        return dict(zip(table.ids("observation"), totals, strict=True))
+
+    def artifacts(self) -> dict[str, Any]:
+        kind = "AlignedSequence" if self.aligned else "Sequence"
+        return {
+            "sequences": Artifact.import_data(
+                f"FeatureData[{kind}]", str(self.fasta), "LenientFASTAFormat"
+            ),
+            "table": Artifact.import_data("FeatureTable[Frequency]", str(self.table)),
+        }
+
+    def subset(self, rows: np.ndarray, name: str) -> "Reads":
+        sequences, abundances = self.sequences().take(rows), self.abundances()
+        return _saved(name, sequences, [abundances[id_] for id_ in sequences.ids])
+
+    def sample(self, count: int) -> "Reads":
+        rows = np.random.default_rng(0).permutation(len(self.sequences()))[:count]
+        return self.subset(rows, f"{self.fasta.stem}_{count}")
+
+
+def real(name: str) -> Reads:
+    if name == "greengenes/v4":
+        sequences = read_fasta(plain("greengenes/v4.fasta.gz"))
+        return _saved("v4", sequences, [1] * len(sequences))
+    study, _, aligned = name.partition(", ")
+    fasta = plain(f"{study}/{aligned or 'rep-seqs'}.fasta.gz")
+    return Reads(fasta, DATA / study / "table.biom", bool(aligned))
+
+
+def simulated(count: int, taxa: int | None = None) -> Reads:
+    """Make unique reads of real V4 regions, at log-normal abundances, with errors.
+
+    A read has one error and a Poisson number more, 2.5 in all on average. They are
+    twice as likely at its end as at its start, and one in twenty is an indel. By
+    default the taxa grow with the reads, which keeps about 200 close pairs a read.
+    """
+    rng = np.random.default_rng(0)
+    regions = read_fasta(plain("greengenes/v4.fasta.gz")).texts()
+    taxa = taxa or count // 60
+    shares = stats.lognorm.ppf((np.arange(taxa) + 0.5) / taxa, 1.47)
+    sizes = np.diff(np.round(np.cumsum(shares) / shares.sum() * count), prepend=0)
+    reads: dict[bytes, int] = {}
+    for region, size in zip(rng.choice(len(regions), taxa, False), sizes, strict=True):
+        goal = len(reads) + int(size)
+        reads.setdefault(regions[region], 5 * int(size) + 1)
+        while len(reads) < goal:
+            for read in _with_errors(regions[region], goal - len(reads), rng):
+                reads.setdefault(read, 1)
+    ids = [f"r{number}" for number in rng.permutation(len(reads))]
+    return _saved(
+        f"simulated_{count}", Sequences.of(ids, list(reads)), list(reads.values())
+    )
+
+
+def _with_errors(region: bytes, count: int, rng: np.random.Generator) -> list[bytes]:
+    owners = np.repeat(np.arange(count), 1 + rng.poisson(1.5, count))
+    places = (np.sqrt(1 + 3 * rng.random(len(owners))) - 1) * (len(region) - 4)
+    # A letter replaces a letter; an insertion replaces none, and a deletion two.
+    widths = rng.choice([1, 0, 2], len(owners), p=[0.95, 0.025, 0.025])
+    errors = owners, places.astype(int), widths, rng.choice(_BASES, len(owners))
+    reads = [bytearray(region) for _ in range(count)]
+    for owner, place, width, base in zip(*(each.tolist() for each in errors), strict=True):
+        reads[owner][place : place + width] = (base,)
+    return list(map(bytes, reads))
+
+
+def _saved(name: str, sequences: Sequences, abundances: list[int]) -> Reads:
+    reads = Reads(
+        scratch() / f"{name}.fasta", scratch() / f"{name}.biom", sequences.aligned
+    )
+    write_fasta(sequences, reads.fasta)
+    table = biom.Table(np.array(abundances)[:, None], sequences.ids, ["sample"])
+    with biom.util.biom_open(str(reads.table), "w") as file:
+        table.to_hdf5(file, "benchmark")
+    return reads

@@ -1,0 +1,188 @@
+"""Close pairs of unaligned sequences, as mothur's pairwise.seqs finds them.
+
+A pair that shares enough 7-mers is aligned by Needleman-Wunsch with free end gaps,
+and the alignment is measured as any other is. Unlike the search by edits this is
+not lossless: a run of gaps can spoil many words at the cost of one difference.
+"""
+
+import math
+
+import numpy as np
+
+from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.lanes import aligned_zeros, bits_of, filled, load, store, where
+from q2_otukernel.core.neighbors.edits import WORD_LETTERS, Packed, letter_at, unpack
+from q2_otukernel.core.neighbors.graph import EACHGAP, GAP_RULES, ONEGAP, Distance
+from q2_otukernel.core.neighbors.sieve import GROUP, LANES, list_rows, new_counter, sift
+from q2_otukernel.core.neighbors.word_index import WordIndex, index_words, words_of
+from q2_otukernel.core.sequences.encoding import Sequences
+
+_K = 7
+_MATCH, _MISMATCH, _GAP = 1, -1, -2
+# Up to each cutoff, the log of the share of the shorter's words that may be missed.
+_LOG_MISSED = {0.05: -1, 0.15: -0.5, 0.25: -0.25, math.inf: -0.1}
+# How a cell is reached. For each cell and way there is a word with a bit for each lane.
+_DIAGONAL, _DOWN, _RIGHT = range(3)
+
+
+class NeedlemanSearch:
+    """Row r is sequence ``order[r]``; its partners are in later rows, so no shorter."""
+
+    def __init__(self, sequences: Sequences, cutoff: float, distance: Distance) -> None:
+        self._index = index_words(sequences, _K, distance.min_coverage)
+        self.order = self._index.order
+        missed = next(math.exp(log) for most, log in _LOG_MISSED.items() if cutoff <= most)
+        gap_rule = GAP_RULES.index(distance.gap_rule)
+        self._settings = cutoff, missed, gap_rule, distance.count_end_gaps
+        self.steps_per_pair = 2 * int(sequences.lengths.max()) ** 2 / LANES
+
+    def run(
+        self, rows: np.ndarray, counts: np.ndarray, found: np.ndarray, distances: np.ndarray
+    ) -> None:
+        lengths = self._index.packed.lengths
+        height, width = lengths[rows[-1]], lengths[self._index.stops[rows[-1]] - 1]
+        scores, letters = aligned_zeros((2, (width + WORD_LETTERS) * LANES), np.int16)
+        ways = np.empty((height + 1, width + 1, 3), np.uint64)
+        work = scores, letters, aligned_zeros((LANES,), np.uint64), ways
+        _search(self._index, *self._settings, *work, rows, counts, found, distances)
+
+
+@njit
+def _search(
+    index: WordIndex,
+    cutoff: float,
+    missed: float,
+    gap_rule: int,
+    count_end_gaps: bool,
+    scores: np.ndarray,
+    letters: np.ndarray,
+    gathered: np.ndarray,
+    ways: np.ndarray,
+    queries: np.ndarray,
+    counts: np.ndarray,
+    found: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    packed, order = index.packed, index.order
+    words = np.empty(len(ways), np.int64)
+    rows, row_counts = np.empty((1, len(ways) + GROUP), np.int64), np.empty(1, np.int64)
+    counter, survivors = new_counter(), np.empty(len(order) + 1, np.int32)
+    ends = np.empty((LANES, 2, 2), np.int64)
+    total = 0
+    for q, query in enumerate(queries):
+        before, length = total, packed.lengths[query]
+        probes = words_of(index, query, words)
+        row_counts[0] = list_rows(index.sieve, probes, rows[0])
+        allowed, stop = int(missed * len(probes)), index.stops[query]
+        count = sift(
+            index.sieve.misses,
+            rows,
+            row_counts,
+            allowed,
+            query + 1,
+            stop,
+            counter,
+            survivors,
+        )
+        for start in range(0, count, LANES):
+            partners = survivors[start : min(start + LANES, count)]
+            for word in range(-(-packed.lengths[partners[-1]] // WORD_LETTERS)):
+                unpack(packed, partners, word, np.int64(1), gathered, letters)
+            _fill(packed, query, partners, scores, letters, ways, ends)
+            for lane, partner in enumerate(partners):
+                # mothur breaks ties by which sequence comes first; here, by id.
+                query_first = order[query] < order[partner]
+                (in_row, column), (in_column, row) = ends[lane, 0], ends[lane, 1]
+                if in_row + query_first > in_column:
+                    row = length
+                else:
+                    column = packed.lengths[partner]
+                cell = np.int64(partner), lane, row, column, query_first
+                distance = _trace(
+                    packed, query, cell, letters, ways, gap_rule, count_end_gaps
+                )
+                if distance <= cutoff:
+                    found[total] = order[partner]
+                    if len(distances):
+                        distances[total] = distance
+                    total += 1
+        counts[q] = total - before
+
+
+@njit
+def _fill(
+    packed: Packed,
+    query: int,
+    partners: np.ndarray,
+    scores: np.ndarray,
+    letters: np.ndarray,
+    ways: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """Score every cell, with a row for each of the query's letters.
+
+    A lane's ``ends`` get the best score, and its latest place, in the last row and
+    in the last column.
+    """
+    width = packed.lengths[partners[-1]]
+    scores[: (width + 1) * LANES] = 0
+    ends[:] = 0
+    for row in range(1, packed.lengths[query] + 1):
+        letter = letter_at(packed, query, row - 1)
+        left = diagonal = filled(0, np.int16, LANES)
+        for column in range(1, width + 1):
+            above = load(scores, column * LANES, LANES)
+            same = load(letters, column * LANES, LANES) == letter
+            paired = where(same, diagonal + _MATCH, diagonal + _MISMATCH)
+            down, right = above + _GAP, left + _GAP
+            left = where(paired > down, paired, down)
+            left = where(left > right, left, right)
+            for way, score in enumerate((paired, down, right)):
+                ways[np.uint64(row), np.uint64(column), way] = bits_of(score == left)
+            store(scores, column * LANES, left)
+            diagonal = above
+        for lane, partner in enumerate(partners):
+            _keep_best(ends, lane, 1, scores[packed.lengths[partner] * LANES + lane], row)
+    for lane, partner in enumerate(partners):
+        for column in range(packed.lengths[partner] + 1):
+            _keep_best(ends, lane, 0, scores[column * LANES + lane], column)
+
+
+@inline
+def _keep_best(ends: np.ndarray, lane: int, edge: int, score: int, place: int) -> None:
+    if score >= ends[lane, edge, 0]:
+        ends[lane, edge, 0], ends[lane, edge, 1] = score, place
+
+
+@inline
+def _trace(
+    packed: Packed,
+    query: int,
+    cell: tuple[int, int, int, int, bool],
+    letters: np.ndarray,
+    ways: np.ndarray,
+    gap_rule: int,
+    count_end_gaps: bool,
+) -> float:
+    """Walk back from the cell where one lane's alignment ends, and measure it."""
+    partner, lane, row, column, query_first = cell
+    after = packed.lengths[query] - row + packed.lengths[partner] - column
+    preferred, other = (_DOWN, _RIGHT) if query_first else (_RIGHT, _DOWN)
+    paired = unequal = gaps = runs = 0
+    way, bit = _DIAGONAL, np.uint64(1 << lane)
+    while row and column:
+        if ways[row, column, _DIAGONAL] & bit:
+            way = _DIAGONAL
+            paired += 1
+            unequal += letters[column * LANES + lane] != letter_at(packed, query, row - 1)
+        else:
+            previous, way = way, preferred if ways[row, column, preferred] & bit else other
+            gaps += 1
+            runs += way != previous
+        row -= way != _RIGHT
+        column -= way != _DOWN
+    if count_end_gaps:
+        gaps += after + row + column
+        runs += (after > 0) + (row + column > 0)
+    gaps = runs if gap_rule == ONEGAP else gaps if gap_rule == EACHGAP else 0
+    return (unequal + gaps) / (paired + gaps) if paired else 1.0

@@ -1,0 +1,82 @@
+"""Unaligned sequences, ordered and packed, with a sieve whose probes are words."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.neighbors.edits import WORD_LETTERS, Packed
+from q2_otukernel.core.neighbors.graph import UNALIGNED_COVERAGE
+from q2_otukernel.core.neighbors.sieve import LANES, TILE, Sieve, empty_sieve, grade_probes
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.sequences.kmers import words_at
+from q2_otukernel.core.threads import map_blocks, spans
+
+
+class WordIndex(NamedTuple):
+    """Row r is sequence ``order[r]``: by length, then alphabetically.
+
+    It covers enough of the rows before ``stops[r]`` to be compared with them.
+    """
+
+    codes: np.ndarray
+    offsets: np.ndarray
+    order: np.ndarray
+    stops: np.ndarray
+    k: int
+    packed: Packed
+    sieve: Sieve
+
+
+def index_words(sequences: Sequences, k: int, min_coverage: float | None) -> WordIndex:
+    texts = sequences.texts()
+    alphabetical = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.int32)
+    order = alphabetical[np.argsort(sequences.lengths[alphabetical], kind="stable")]
+    lengths = sequences.lengths[order]
+    coverage = UNALIGNED_COVERAGE if min_coverage is None else min_coverage
+    # The slack makes up for rounding: 200 of 250 letters are 0.8 of them.
+    stops = np.searchsorted(lengths * coverage, lengths + 1e-9, "right")
+    starts = np.concatenate([[0], np.cumsum(-(-lengths // WORD_LETTERS) + 1)])
+    packed = Packed(np.zeros(starts[-1], np.uint64), starts, lengths)
+    sieve = empty_sieve(4**k, len(order))
+    index = WordIndex(sequences.codes, sequences.offsets, order, stops, k, packed, sieve)
+    map_blocks(lambda span: _fill(index, *span), spans(len(order), 8 * TILE))
+    grade_probes(sieve, len(order))
+    return index
+
+
+@inline
+def words_of(index: WordIndex, row: int, out: np.ndarray) -> np.ndarray:
+    """Return the word at each position of a row, negative where it is ambiguous."""
+    sequence = index.order[row]
+    codes = index.codes[index.offsets[sequence] : index.offsets[sequence + 1]]
+    return out[: words_at(codes, index.k, out)]
+
+
+@njit
+def _fill(index: WordIndex, start: int, stop: int) -> None:
+    """Pack the rows of some whole tiles, and mark the words that each lacks."""
+    codes, offsets, order, _, k, packed, sieve = index
+    misses, stride = sieve.misses, sieve.stride
+    words = np.empty(packed.lengths[stop - 1], np.int64)
+    held = np.empty((len(sieve.grades), LANES), np.uint8)
+    for first in range(start, stop, TILE):
+        held[:] = 0
+        size = min(TILE, stop - first)
+        for place in range(size):
+            row = first + place
+            letters = codes[offsets[order[row]] : offsets[order[row] + 1]]
+            for w in range(0, len(letters), WORD_LETTERS):
+                word = 0
+                for i in range(min(WORD_LETTERS, len(letters) - w)):
+                    word |= letters[np.uint64(w + i)] + 1 << 4 * i
+                packed.words[packed.starts[row] + w // WORD_LETTERS] = word
+            for word in words[: words_at(letters, k, words)]:
+                if word >= 0:
+                    held[word, place >> 3] |= 1 << (place & 7)
+        for word in range(len(held)):
+            at = word * stride + first // 8
+            for byte in range((size + 7) // 8):
+                misses[np.uint64(at + byte)] = ~held[word, byte]
+            if size % 8:
+                misses[at + size // 8] &= (1 << size % 8) - 1
