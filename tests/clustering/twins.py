@@ -58,3 +58,77 @@ def close_pairs(texts, cutoff, distance):
     pairs = itertools.combinations(range(len(texts)), 2)
     measured = {(i, j): float(distance(texts[i], texts[j])) for i, j in pairs}
     return {pair: value for pair, value in measured.items() if value <= cutoff}
+
+
+def confusion(labels, close):
+    """Return TP, TN, FP and FN, given the set of close pairs (i, j) with i < j."""
+    cells = [0, 0, 0, 0]
+    for i, j in itertools.combinations(range(len(labels)), 2):
+        together, near = labels[i] == labels[j], (i, j) in close
+        cells[(0 if near else 2) if together else (3 if near else 1)] += 1
+    return tuple(cells)
+
+
+def metric(name, tp, tn, fp, fn):
+    def ratio(top, bottom):
+        return top / bottom if bottom else 0.0
+
+    total, product = tp + tn + fp + fn, (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)
+    return {
+        "mcc": ratio(tp * tn - fp * fn, math.sqrt(product)),
+        "f1score": ratio(2 * tp, 2 * tp + fp + fn),
+        "accuracy": (tp + tn) / total,
+        "sens": ratio(tp, tp + fn),
+        "spec": ratio(tn, tn + fp),
+        "ppv": ratio(tp, tp + fp),
+        "npv": ratio(tn, tn + fn),
+        "fdr": 1 - ratio(fp, tp + fp),
+        "tptn": (tp + tn) / total,
+        "fpfn": 1 - (fp + fn) / total,
+        "tp": tp / total,
+        "tn": tn / total,
+        "fp": 1 - fp / total,
+        "fn": 1 - fn / total,
+    }[name]
+
+
+def opticlust_visit(labels, feature, close, name, empty_slot):
+    """Return the slot that a feature ends in, having scored every option afresh."""
+    neighbors = [i for pair in close if feature in pair for i in pair if i != feature]
+    options = [labels[feature], empty_slot, *sorted({labels[i] for i in neighbors})]
+
+    def score(slot):
+        return metric(
+            name, *confusion([*labels[:feature], slot, *labels[feature + 1 :]], close)
+        )
+
+    return max(options, key=score)
+
+
+def agglomerate(distances, weights, cutoff, method):
+    """Merge the closest two clusters of a full matrix until none are within the cutoff."""
+
+    def height(pair):
+        block = distances[np.ix_(*pair)]
+        if method == "average":
+            return np.average(block, weights=np.outer(weights[pair[0]], weights[pair[1]]))
+        return block.min() if method == "nearest" else block.max()
+
+    clusters = [[i] for i in range(len(distances))]
+    while len(clusters) > 1:
+        a, b = min(itertools.combinations(clusters, 2), key=height)
+        if height((a, b)) > cutoff:
+            break
+        clusters.remove(b)
+        a += b
+    return set(map(frozenset, clusters))
+
+
+def greedy(distances, abundances, cutoff, method):
+    clusters = {}
+    for i in np.argsort(-abundances, kind="stable").tolist():
+        close = [centroid for centroid in clusters if distances[i, centroid] <= cutoff]
+        if method == "dgc":
+            close.sort(key=lambda centroid, i=i: distances[i, centroid])
+        clusters.setdefault(close[0] if close else i, []).append(i)
+    return set(map(frozenset, clusters.values()))

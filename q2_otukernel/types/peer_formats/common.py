@@ -34,7 +34,10 @@ def importing() -> Iterator[None]:
 
 def read_lines(path: str | PathLike[str]) -> list[str]:
     """Return the lines that hold anything, without the blanks around them."""
-    lines = [line for line in map(str.strip, read_text(path).split("\n")) if line]
+    text = read_text(path)
+    if "\0" in text:
+        raise InputError("Save the file as plain UTF-8 text: it holds a zero byte.")
+    lines = [line for line in map(str.strip, text.split("\n")) if line]
     if not lines:
         raise InputError("Give a file with at least one row. This one is empty.")
     return lines

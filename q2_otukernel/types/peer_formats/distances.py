@@ -52,18 +52,19 @@ def _import_column(data: MothurColumnDistanceFormat) -> OTUNeighborsFormat:
     remedy = "Give a UTF-8 text file with two ids and a distance in each row."
     with importing():
         try:
-            # A fourth column catches surplus fields, which pandas would make an index.
             frame = pd.read_csv(
                 data.path,
                 sep=r"\s+",
-                names=range(4),
+                header=None,
                 dtype="category",
                 na_filter=False,
                 quoting=csv.QUOTE_NONE,
             )
+        except pd.errors.EmptyDataError:
+            frame = pd.DataFrame(columns=range(3), dtype="category")
         except ValueError as error:
             raise InputError(f"{remedy} {error}") from error
-        if (odd := (frame[2] == "") | (frame[3] != "")).any():
+        if (odd := (frame.iloc[:, -1] == "") | (frame.shape[1] != 3)).any():
             row = " ".join(frame[odd].iloc[0]).strip()
             raise InputError(f"{remedy} One reads {some([row])}.")
         columns = [frame[i].cat for i in range(3)]

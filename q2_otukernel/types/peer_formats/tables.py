@@ -136,7 +136,7 @@ def _import_compressed(data: MothurCompressedCountTableFormat) -> BIOMV210Format
 
 
 def _exportable(data: BIOMV210Format) -> Counts:
-    """Read a table as integers, without the features that mothur refuses for no reads."""
+    """Read a table as integers."""
     table = read_counts(data)
     require_plain_names(np.append(table.sample_ids, table.feature_ids))
     if (fractions := table.matrix.data % 1 != 0).any():

@@ -1,0 +1,236 @@
+"""Other programs' files and our own stored formats: clean, untidy and damaged."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from qiime2.plugin import ValidationError
+
+from q2_otukernel.core.errors import InputError
+from q2_otukernel.types.neighbors import OTUNeighborsFormat
+from tests.clustering.support import (
+    ASSIGNMENT,
+    exported,
+    frame_of,
+    imported_pairs,
+    listed,
+    table_for,
+)
+from tests.support import import_text, sequences_artifact
+
+TABLE, NEIGHBORS = "FeatureTable[Frequency]", "OTUNeighbors"
+OTUS = {"NA": "NA", "0111": "NA", "c": "c"}
+COUNTS = {"NA": {"S1": 5, "S2": 0}, "c": {"S1": 1, "S2": 12}}
+PAIRS = {("0111", "NA"): 0.03, ("NA", "c"): 0.0}
+ALL_PAIRS = PAIRS | {("0111", "c"): 0.5}
+
+# Each clean file, by its format: its type, its text and what it holds.
+FILES = [
+    (
+        "MothurListFormat",
+        ASSIGNMENT,
+        "label\tnumOtus\tOtu1\tOtu2\n0.03\t2\tNA,0111\tc\n",
+        {"NA": "Otu1", "0111": "Otu1", "c": "Otu2"},
+    ),
+    ("MothurListFormat", ASSIGNMENT, "unique\t2\tNA\tc\n", {"NA": "Otu1", "c": "Otu2"}),
+    (
+        "UCClustersFormat",
+        ASSIGNMENT,
+        "S\t0\t9\t*\t*\t*\t*\t*\tNA\t*\nH\t0\t9\t99\t+\t0\t0\t9M\t0111\tNA\n"
+        "S\t1\t9\t*\t*\t*\t*\t*\tc\t*\nN\t*\t*\t*\t.\t*\t*\t*\td\t*\n"
+        "C\t0\t2\t*\t*\t*\t*\t*\tNA\t*\n",
+        OTUS,
+    ),
+    ("SwarmClustersFormat", ASSIGNMENT, "NA_9 0111_1\nc;size=2;\n", OTUS),
+    ("SumaclustClustersFormat", ASSIGNMENT, "NA\tNA\t0111\nc\tc\n", OTUS),
+    (
+        "SumaclustClustersFormat",
+        ASSIGNMENT,
+        ">NA count=9; cluster=NA;\nacgt\n>0111 cluster=NA; x=1;\nac\n>c cluster=c;\nt\n",
+        OTUS,
+    ),
+    (
+        "MothurSharedFormat",
+        TABLE,
+        "label\tGroup\tnumOtus\tNA\tc\n0.03\tS1\t2\t5\t1\n0.03\tS2\t2\t0\t12\n",
+        COUNTS,
+    ),
+    (
+        "MothurCountTableFormat",
+        TABLE,
+        "Representative_Sequence\ttotal\tS1\tS2\nNA\t5\t5\t0\nc\t13\t1\t12\n",
+        COUNTS,
+    ),
+    (
+        "MothurCountTableFormat",
+        TABLE,
+        "Representative_Sequence\ttotal\nc\t3\n",
+        {"c": {"total": 3}},
+    ),
+    (
+        "MothurCompressedCountTableFormat",
+        TABLE,
+        "#Compressed Format: x\n#1,S1\t2,S2\t\nRepresentative_Sequence\ttotal\tS1\tS2\n"
+        "NA\t5\t1,5\nc\t13\t1,1\t2,12\n",
+        COUNTS,
+    ),
+    (
+        "MothurColumnDistanceFormat",
+        NEIGHBORS,
+        "NA 0111 0.03\nc NA 0\nNA c 0\nc c 0\nc 0111 -1\n",
+        PAIRS,
+    ),
+    ("MothurColumnDistanceFormat", NEIGHBORS, "", {}),
+    ("MothurPhylipDistanceFormat", NEIGHBORS, "3\nNA\n0111\t0.03\nc\t0\t0.5\n", ALL_PAIRS),
+    (
+        "MothurPhylipDistanceFormat",
+        NEIGHBORS,
+        "3\nNA\t0\t0.03\n0\n0111\t0.03\t0\t0.5\nc\t0\t0.5\t0\n",
+        ALL_PAIRS,
+    ),
+]
+each_file = pytest.mark.parametrize(
+    ("format_", "kind", "text", "held"), FILES, ids=[f[0] for f in FILES]
+)
+
+
+def content(artifact):
+    if str(artifact.type) == ASSIGNMENT:
+        return artifact.view(pd.Series).to_dict()
+    return frame_of(artifact).to_dict() if str(artifact.type) == TABLE else listed(artifact)
+
+
+def transformer(plugin, format_):
+    """Return a function from bytes to an import's result, without making an artifact."""
+    source = plugin.formats[format_].format
+    (record,) = (
+        record for (start, _), record in plugin.transformers.items() if start is source
+    )
+
+    def run(raw):
+        file = source()
+        file.path.write_bytes(raw)
+        return record.transformer(file)
+
+    return run
+
+
+@each_file
+def test_files_as_people_save_them(format_, kind, text, held):
+    untidy = "\ufeff\n" + text.replace("\n", "\t\r\n\r\n")
+    for variant in (text, untidy, text.replace("\t", "  ").rstrip()):
+        assert content(import_text(kind, variant, format_)) == held
+
+
+@each_file
+def test_damaged_files_import_or_get_a_clear_error(plugin, rng, format_, kind, text, held):
+    run, refused = transformer(plugin, format_), 0
+    pieces = [
+        b"",
+        b"\t",
+        b"\n",
+        b",",
+        b"-",
+        b"#",
+        b"0",
+        b"9" * 30,
+        b"\xff",
+        b"\0",
+        b">",
+        "²".encode(),
+    ]
+    for _ in range(60):
+        start = rng.integers(len(text) + 1)
+        stop = start + rng.choice([0, 1, 3, 999])
+        try:
+            run(
+                text[:start].encode()
+                + pieces[rng.integers(len(pieces))]
+                + text[stop:].encode()
+            ).validate()
+        except ValidationError as error:
+            assert "damaged or was edited" not in str(error)  # noqa: PT017
+            refused += 1
+    assert refused
+
+
+@pytest.mark.parametrize(
+    ("format_", "text", "message"),
+    [
+        (
+            "MothurListFormat",
+            "unique\t2\ta\tb\n0.03\t1\ta,b\n",
+            "2 labels: 'unique', '0.03'",
+        ),
+        ("MothurListFormat", "0.03\t3\ta\tb\n", "Its number is '3', and it has 2 OTUs"),
+        ("MothurListFormat", "0.03\t2\ta\ta,b\n", "Repeated: 'a'"),
+        ("MothurSharedFormat", "label\tGroup\tnumOtus\tA\n0.03\tS\t1\t1.5\n", "has '1.5'"),
+        ("MothurSharedFormat", "label\tGroup\tnumOtus\tA\tB\n0.03\tS\t2\t1\n", "that many"),
+        ("MothurCountTableFormat", "name\ttotal\tS\na\t5\t4\n", "add up to it"),
+        ("MothurCountTableFormat", "name\ttotal\tS\na\t5\t2,5\n", "row of 'a'"),
+        ("MothurColumnDistanceFormat", "a b 0.01\nb a 0.02\n", "Two are given"),
+        ("MothurColumnDistanceFormat", "a b 0,01\n", "decimal point"),
+        ("MothurColumnDistanceFormat", "a b nan\n", "missing for 'a and b'"),
+        ("MothurColumnDistanceFormat", "a b 0.01\nc a\n", "One reads 'c a'"),
+        ("MothurColumnDistanceFormat", "x y a b 0.01\n", "two ids and a distance"),
+        ("MothurPhylipDistanceFormat", "3\na\nb\t0.1\nc\t0.1\n", "row 3 of the matrix"),
+        ("UCClustersFormat", ">a\nACGT\n", "ten fields"),
+        ("SwarmClustersFormat", "a b\n", "its abundance"),
+    ],
+)
+def test_errors_name_the_cause(plugin, format_, text, message):
+    with pytest.raises(ValidationError, match=message):
+        transformer(plugin, format_)(text.encode())
+
+
+@pytest.mark.parametrize("row", [0, 6, 7, 9, 10, 12])
+def test_exports_read_back(row):
+    format_, kind, text, held = FILES[row]
+    written = exported(import_text(kind, text, format_), format_)
+    assert content(import_text(kind, written, format_)) == held
+
+
+def test_an_exported_matrix_calls_absent_pairs_far():
+    neighbors = imported_pairs([("a", "c", 0.01), ("c", "b", 1 / 3)])
+    rows = exported(neighbors, "MothurPhylipDistanceFormat").splitlines()
+    assert [row.split() for row in rows] == [
+        ["3"],
+        ["a"],
+        ["b", "1"],
+        ["c", "0.01", str(1 / 3)],
+    ]
+
+
+def test_an_exported_alignment_is_padded_with_dots():
+    alignment = sequences_artifact({"a": "--A.C-G--", "b": "A-------T"}, aligned=True)
+    assert exported(alignment, "MothurAlignmentFormat") == ">a\n..A-C-G..\n>b\nA-------T\n"
+
+
+def test_exports_refuse_what_mothur_would_misread():
+    with pytest.raises(InputError, match="spaces, where mothur splits them: 'a b'"):
+        exported(table_for(["a b"]), "MothurSharedFormat")
+    with pytest.raises(InputError, match="fractions for 'a'"):
+        exported(table_for(["a"], [0.5]), "MothurCountTableFormat")
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("owners", [0, 0, 2]),
+        ("offsets", [0, 2, 1, 3]),
+        ("offsets", [0, 2, 3, 4]),
+        ("offsets", [0, 3]),
+        ("rows", [1, 2, 3]),
+        ("rows", [1, 1, 2]),
+        ("rows", [0, 2, 2]),
+        ("rows", [[1, 2, 2]]),
+        ("codes", [0, 1, 3]),
+        ("codes", [0]),
+        ("distances", [0.01, np.nan, 0.03]),
+    ],
+)
+def test_a_forged_graph_never_reaches_a_loop(name, values):
+    sound = imported_pairs([("a", "b", 0.01), ("a", "c", 0.02), ("b", "c", 0.03)])
+    bundle = sound.view(OTUNeighborsFormat).read()
+    bundle.arrays[name] = np.array(values, bundle.arrays[name].dtype)
+    with pytest.raises(ValidationError, match="damaged or was edited"):
+        OTUNeighborsFormat.write(bundle).read()
