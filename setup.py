@@ -20,6 +20,7 @@ setup(
         "numba>=0.60",
         "numpy>=1.24",
         "pandas>=1.5",
+        "psutil>=5.9",
         "scikit-bio>=0.5.8",
         "scikit-learn>=1.2",
         "scipy>=1.10",

@@ -4,6 +4,7 @@ from qiime2.plugin import Plugin
 
 from q2_otukernel import __version__
 from q2_otukernel.registration import (
+    analysis,
     clustering,
     kernels,
     mmd,
@@ -26,5 +27,5 @@ plugin = Plugin(
     user_support_text="See README.md and docs/ in the q2-otukernel source.",
 )
 
-for topic in (shared_types, clustering, taxonomy, kernels, mmd, traits):
+for topic in (shared_types, clustering, taxonomy, kernels, mmd, traits, analysis):
     topic.register(plugin)
