@@ -129,7 +129,7 @@ def speed() -> None:
         ["Job", "Ours", "Peer", "The peer's", "Ratio"],
         [
             [
-                f"Fit {len(gap)} kernels (our LML less the peer's: {gap.min():.3f} to {gap.max():.3f})",
+                f"Fit {len(gap)} kernels; LML gain {gap.min():.3f} to {gap.max():.3f}",
                 *(ours, "gpytorch, L-BFGS", peer, ratio(peer, ours)),
             ],
             [

@@ -12,12 +12,13 @@ from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.gp.candidates import Candidate, Search
 from q2_otukernel.core.gp.model import Study
 from q2_otukernel.core.kernels.description import Kernel
+from q2_otukernel.core.memory import available_bytes
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.framework import warn
 
-# A fit holds about five square matrices: 16 GB at this size.
-MOST_SAMPLES = 20_000
-FEWEST_SAMPLES = 4
+FEWEST_SAMPLES, MOST_SAMPLES = 4, 20_000
+# Square matrices that a fit or a prediction holds at once.
+_MATRICES = 6
 
 
 def chosen_search(
@@ -64,6 +65,7 @@ def trait_study(
             f"Give from {FEWEST_SAMPLES} to {MOST_SAMPLES:,} samples with a value of "
             f"{column!r}, not {count:,}."
         )
+    require_room(count)
     table = table.take_samples(design.rows)
     require_reads(table)
     # Even the identity kernel needs one strand, to recognise another run's features.
@@ -74,3 +76,14 @@ def trait_study(
         np.arange(count) if design.subjects is None else pd.factorize(design.subjects)[0]
     )
     return Study(table, sequences, design.values, subjects, design.covariates)
+
+
+def require_room(training: int, new: int = 0) -> None:
+    """Refuse a model, or its predictions for new samples, that memory cannot hold."""
+    needed = 8 * training * (_MATRICES * training + new)
+    if needed > (free := available_bytes()):
+        raise InputError(
+            f"Give the job more memory, or fewer samples: {training:,} training samples "
+            f"and {new:,} new ones need about {needed / 1e9:.1f} GB, and "
+            f"{free / 1e9:.1f} GB is free."
+        )

@@ -5,7 +5,7 @@ from qiime2 import Metadata
 
 from q2_otukernel.actions.inputs import on_one_strand, require_reads, sequences_of
 from q2_otukernel.actions.metadata import metadata_columns
-from q2_otukernel.actions.trait_inputs import chosen_search, trait_study
+from q2_otukernel.actions.trait_inputs import chosen_search, require_room, trait_study
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, some
 from q2_otukernel.core.gp.model import TraitModel
@@ -58,6 +58,7 @@ def predict_traits(
 
     sequences = sequences_of(table, sequences)
     require_reads(table)
+    require_room(len(model.table.sample_ids), len(table.sample_ids))
     fixed = model.training.fixed_effects
     basis = fixed.basis(_covariates(metadata, table, fixed.coding.names))
     with use_threads(threads):

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
 from q2_otukernel.reports.figures import COLOURS, GREY, label, new_figure
@@ -19,13 +18,13 @@ def observed_figure(predictions: pd.DataFrame, name: str) -> Figure:
     observed, count = predictions["observed"], len(predictions)
     style = {"color": COLOURS[0], "rasterized": count > _MOST_VECTOR_POINTS}
     faint = float(np.clip(25 / count, 0.01, 0.35))
-    axes.vlines(
-        observed, predictions["lower"], predictions["upper"], alpha=faint, lw=1, **style
-    )
-    axes.plot(
-        observed, predictions["prediction"], "o", ms=3, mew=0, alpha=0.4 + faint, **style
-    )
     ends = observed.min(), observed.max()
+    # Equal values are spread a little, in the order of their ids.
+    ties = observed.groupby(observed)
+    places = (ties.cumcount() + 0.5) / ties.transform("size") - 0.5
+    x = observed + 0.03 * np.ptp(ends) * places
+    axes.vlines(x, predictions["lower"], predictions["upper"], alpha=faint, lw=1, **style)
+    axes.plot(x, predictions["prediction"], "o", ms=3, mew=0, alpha=0.6, **style)
     axes.plot(ends, ends, color="black", lw=1, label="perfect")
     axes.plot(
         ends, [observed.mean()] * 2, color=GREY, ls="--", lw=1, label="trivial: the mean"
@@ -42,10 +41,12 @@ def classes_figure(observed: pd.Series, probabilities: dict[str, pd.Series]) -> 
     commonest = sorted(probabilities, key=lambda name: -sizes[name])[: len(COLOURS)]
     bins = int(np.clip(len(observed) // 20, 3, 10))
     for name in sorted(commonest):
-        truth, chances = observed == name, probabilities[name].clip(0, 1)
+        truth, chances = observed == name, probabilities[name]
         roc.plot(*roc_curve(truth, chances)[:2], label=label(name, 24))
-        shares, means = calibration_curve(truth, chances, n_bins=bins)
-        calibration.plot(means, shares, "o-", ms=4)
+        groups = np.ceil(bins * chances.rank(pct=True))
+        calibration.plot(
+            chances.groupby(groups).mean(), truth.groupby(groups).mean(), "o-", ms=4
+        )
     for axes, diagonal in ((roc, "trivial"), (calibration, "perfect")):
         axes.plot([0, 1], [0, 1], color=GREY, ls="--", lw=1, label=diagonal)
         axes.legend(frameon=False, loc="lower right", fontsize="small")
@@ -75,7 +76,7 @@ def search_figure(candidates: pd.DataFrame, objective: str) -> Figure:
     if len(candidates) > _MOST_LISTED:
         return _grid_figure(candidates, objective)
     ordered = candidates.sort_values("objective", kind="stable", ignore_index=True)
-    figure, axes = new_figure(size=(7.2, 1.1 + 0.22 * len(ordered)))
+    figure, axes = new_figure(size=(7.2, 1.3 + 0.22 * len(ordered)))
     is_control = ordered["family"] == "identity"
     for rows, name in ((~is_control, "string kernel"), (is_control, "identity kernel")):
         axes.plot(ordered["objective"][rows], ordered.index[rows], "o", label=name)
@@ -88,9 +89,7 @@ def search_figure(candidates: pd.DataFrame, objective: str) -> Figure:
     axes.set_yticks(ordered.index, names, size="small")
     axes.set(xlabel=f"Training {objective}", ylim=(-0.7, len(ordered) - 0.3), xmargin=0.12)
     axes.grid(axis="y", color="#EEEEEE")
-    figure.legend(
-        *axes.get_legend_handles_labels(), frameon=False, ncols=2, loc="lower left"
-    )
+    axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return figure
 
 

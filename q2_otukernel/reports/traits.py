@@ -35,9 +35,9 @@ def model_sections(model: TraitModel, taxonomy: Lineages | None = None) -> list[
     training, selection = model.training, model.selection
     unit = "subject" if training.repeats else "sample"
     method = (
-        f"Each {unit} of the {len(training.rows):,} training samples is predicted here "
-        "from the others. The kernels were chosen with all of them, so these figures are a "
-        "little hopeful: cross-validate-traits gives ones to quote."
+        f"The model was trained on {len(training.rows):,} samples. Here each {unit} is "
+        "predicted from the others. The kernels were chosen with all of them, so these "
+        "figures are optimistic: cross-validate-traits gives ones to quote."
         + _covariates_note(training.fixed_effects.coding.names)
     )
     predictions = left_out_predictions(model, INTERVAL)
@@ -121,7 +121,7 @@ def features_section(model: TraitModel, taxonomy: Lineages | None = None) -> Sec
     if taxonomy is not None:
         known = dict(zip(taxonomy.ids, taxonomy.lineages, strict=True))
         lineages = [known.get(id_, ()) for id_ in table.index]
-        table["Taxon"] = [lineage_text(each, taxonomy.separator) for each in lineages]
+        table.insert(0, "Taxon", [lineage_text(x, taxonomy.separator) for x in lineages])
         names = [
             f"{_short(each)} ({name})" for each, name in zip(lineages, names, strict=True)
         ]

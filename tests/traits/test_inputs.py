@@ -76,6 +76,14 @@ def test_sizes_past_the_limits_are_refused(action, toy, monkeypatch):
         action(*toy.inputs(), "y")
 
 
+def test_a_job_that_memory_cannot_hold_is_refused(otukernel, toy, model, monkeypatch):
+    monkeypatch.setattr(trait_inputs, "available_bytes", lambda: 100_000)
+    with pytest.raises(InputError, match="more memory"):
+        otukernel.fit_trait_model(*toy.inputs(), "y")
+    with pytest.raises(InputError, match="60 new ones need"):
+        otukernel.predict_traits(model, toy.table, toy.sequences)
+
+
 def edited(bundle, rng):
     """Spoil one array or one value of the manifest."""
     info, arrays = copy.deepcopy(bundle.info), dict(bundle.arrays)

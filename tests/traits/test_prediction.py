@@ -199,6 +199,16 @@ def test_samples_that_are_all_alike_predict_the_average(otukernel, toy, column, 
     assert np.isfinite(otukernel.trait_effects(model)[0].view(pd.DataFrame)).all(axis=None)
 
 
+@pytest.mark.parametrize("sample_kernel", SAMPLE_KERNELS)
+def test_near_monocultures_still_fit(otukernel, toy, sample_kernel):
+    frame = toy.frame // 200
+    frame["f50"] = 1e7
+    settings = {"search": "none", "k": 4, "sample_kernel": sample_kernel}
+    assert np.isfinite(refitted(otukernel, toy, frame, toy.records, **settings)).all(
+        axis=None
+    )
+
+
 def test_a_large_study_is_searched_on_part_and_fitted_on_all(otukernel, toy, monkeypatch):
     monkeypatch.setattr(search, "MOST_SEARCHED", 40)
     monkeypatch.setattr(search, "_MOST_POOLED_WORK", 0)

@@ -19,6 +19,8 @@ from q2_otukernel.core.threads import progress
 _HELD_BYTES = 2**30
 # A squared distance this far below the squared lengths is a rounding error.
 _ROUNDING = 1e-12
+# As a share of the samples' lengths. A shorter one would magnify those errors.
+_LEAST_LENGTHSCALE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,11 @@ class Products:
         squares[squares < rounding] = 0
         return np.sqrt(squares, out=squares)
 
+    def lengthscale(self, distances: np.ndarray) -> float:
+        """Return the median of the training samples' own ``distances``."""
+        least = _LEAST_LENGTHSCALE * _lengths(self.squares).mean()
+        return max(median_heuristic(distances), float(least))
+
 
 @dataclass(frozen=True)
 class Covariance:
@@ -73,7 +80,7 @@ class Covariance:
         if name not in WITH_LENGTHSCALE:
             return cls(name), cls(name).matrix(training)
         distances = training.distances()
-        lengthscale = median_heuristic(distances)
+        lengthscale = training.lengthscale(distances)
         return cls(name, lengthscale), kernel_values(name, distances, lengthscale)
 
     def matrix(self, products: Products) -> np.ndarray:

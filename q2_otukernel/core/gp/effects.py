@@ -20,7 +20,6 @@ from q2_otukernel.core.gp.prediction import with_products
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.kernels.similarity import Similarity, similarity
 from q2_otukernel.core.kernels.transforms import Profiles
-from q2_otukernel.core.mmd.sample_kernels import median_heuristic
 from q2_otukernel.core.threads import progress, spans
 
 _ENTRIES_AT_ONCE = 4 * 10**7
@@ -105,7 +104,7 @@ class _Derivatives:
         if self._linear:
             return
         distances, self._origin = products.distances(), np.zeros(self._count)
-        lengthscale = median_heuristic(distances)
+        lengthscale = products.lengthscale(distances)
         # Equal samples add nothing to a Laplacian, so any finite value serves there,
         # except for the energy kernel: its functions are rough, and its slopes are
         # those at the spacing of the samples.

@@ -13,7 +13,6 @@ from q2_otukernel.core.gp.posterior import Conditioned
 from q2_otukernel.core.gp.search import left_out
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.kernels.samples import cross_gram
-from q2_otukernel.core.mmd.sample_kernels import median_heuristic
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import spans
 
@@ -109,4 +108,4 @@ def _usual_distance(known: Products, training: Training) -> float:
     for rows in training.repeats:
         distances[np.ix_(rows, rows)] = np.inf
     usual = np.quantile(distances.min(axis=1), _USUAL)
-    return float(usual) or median_heuristic(known.distances())
+    return float(usual) or known.lengthscale(known.distances())

@@ -74,15 +74,15 @@ def select(
     selections = []
     for i, training in enumerate(searched):
         objectives = {each: results[each, i][0] for each in compared}
-        if search.stacked:
-            weights = stacking_weights([results[each, i][1] for each in search.candidates])
+        densities = {each: results[each, i][1] for each in search.candidates}
+        if not search.stacked:
+            chosen = {max(search.candidates, key=objectives.__getitem__): 1.0}
+        elif training is not trainings[i]:
+            chosen = {max(search.candidates, key=lambda each: densities[each].sum()): 1.0}
         else:
-            weights = np.array([objectives[each] for each in search.candidates])
-        order = np.argsort(-weights, kind="stable")
-        if search.stacked and training is trainings[i]:
+            weights = stacking_weights(list(densities.values()))
+            order = np.argsort(-weights, kind="stable")
             chosen = {search.candidates[j]: float(weights[j]) for j in order if weights[j]}
-        else:
-            chosen = {search.candidates[order[0]]: 1.0}
         factor = search.log_bayes_factor(objectives)
         selections.append(
             Selection(search.name, len(training.rows), objectives, chosen, factor)
