@@ -1,16 +1,16 @@
 """Find the close pairs of sequences, whole or in parts."""
 
-import hashlib
+from typing import cast
 
 from q2_otukernel.actions.cluster_inputs import check_cutoff, distance_for
 from q2_otukernel.actions.inputs import on_one_strand, sorted_sequences
-from q2_otukernel.actions.partitions import check_partition, in_order
 from q2_otukernel.core.neighbors.graph import (
     DEFAULT_CUTOFF,
     Neighbors,
     NeighborsPart,
     joined,
 )
+from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import use_threads
 
@@ -42,17 +42,18 @@ def find_neighbors_part(
     from q2_otukernel.core.neighbors import search
 
     check_cutoff(cutoff)
-    check_partition(partition, num_partitions)
     distance = distance_for(sequences, gap_rule, count_end_gaps, min_coverage, aligner)
+    sequences = sorted_sequences(sequences)
+    job = fingerprint(sequences.ids, sequences.letters, sequences.offsets, cutoff, distance)
+    part = Part(partition, num_partitions, job)
     with use_threads(threads):
-        sequences = on_one_strand(sorted_sequences(sequences))
-        part = partition, num_partitions
-        neighbors = search.find_neighbors(sequences, cutoff, distance, part=part)
-    fingerprint = hashlib.sha256(repr((cutoff, distance, sequences.ids.tolist())).encode())
-    fingerprint.update(sequences.letters)
-    fingerprint.update(sequences.offsets.tobytes())
-    return NeighborsPart(neighbors, *part, fingerprint.hexdigest())
+        neighbors = search.find_neighbors(
+            on_one_strand(sequences), cutoff, distance, part=(partition, num_partitions)
+        )
+    return NeighborsPart(neighbors, part)
 
 
 def collate_neighbors(parts: NeighborsPart) -> Neighbors:
-    return joined([part.neighbors for part in in_order(parts)])
+    # The framework passes a list, but wants the annotation of one member.
+    given = cast(list[NeighborsPart], parts)
+    return joined([given[i].neighbors for i in part_order([each.part for each in given])])

@@ -16,7 +16,7 @@ from q2_otukernel.registration.clustering_arguments import (
 )
 from q2_otukernel.registration.common import THREADS, Arguments, register_action
 from q2_otukernel.registration.example_data import show
-from q2_otukernel.registration.partitions import NUM_PARTITIONS, PARTITION
+from q2_otukernel.registration.partition_arguments import NUM_PARTITIONS, PARTITION
 from q2_otukernel.types.neighbors import OTUNeighborsPart
 
 _SEARCH: Arguments = {**CUTOFF, **DISTANCE_RULES, **THREADS}
@@ -95,7 +95,7 @@ def register(plugin: Plugin) -> None:
         name="Find one partition of the close pairs",
         description="Run one task of find-neighbors-partitioned.",
         inputs=SEQUENCES,
-        parameters={**PARTITION, **_SEARCH},
+        parameters={**PARTITION, **NUM_PARTITIONS, **_SEARCH},
         outputs={"part": (OTUNeighborsPart, "This task's share of the close pairs.")},
         citations=_CITATIONS,
         examples=[first_of_two],

@@ -7,6 +7,8 @@ distances   the distinct distances
 codes       each pair's distance, as a position among those
 """
 
+from dataclasses import asdict
+
 import numpy as np
 import pandas as pd
 from qiime2.plugin import Plugin, SemanticType
@@ -14,6 +16,7 @@ from qiime2.plugin import Plugin, SemanticType
 from q2_otukernel.core.errors import InputError, some
 from q2_otukernel.core.ids import as_ids, id_order
 from q2_otukernel.core.neighbors.graph import Neighbors, NeighborsPart
+from q2_otukernel.core.partitions import Part
 from q2_otukernel.types.bundle import Bundle, BundleFormat, register_bundle
 
 OTUNeighbors = SemanticType("OTUNeighbors")
@@ -30,9 +33,7 @@ class OTUNeighborsFormat(BundleFormat):
 class OTUNeighborsPartFormat(BundleFormat):
     def check(self, bundle: Bundle) -> None:
         _check(bundle)
-        partition, count, fingerprint = bundle.info["part"]
-        if partition not in range(count) or not isinstance(fingerprint, str):
-            raise ValueError("it does not say which part it is")
+        Part(**bundle.info["part"])
 
 
 def _check(bundle: Bundle) -> None:
@@ -122,13 +123,12 @@ def read_neighbors(data: OTUNeighborsFormat) -> Neighbors:
 
 
 def _write_part(data: NeighborsPart) -> OTUNeighborsPartFormat:
-    part = [data.partition, data.num_partitions, data.fingerprint]
-    return OTUNeighborsPartFormat.write(_bundle(data.neighbors, part=part))
+    return OTUNeighborsPartFormat.write(_bundle(data.neighbors, part=asdict(data.part)))
 
 
 def _read_part(data: OTUNeighborsPartFormat) -> NeighborsPart:
     bundle = data.read()
-    return NeighborsPart(_neighbors(bundle), *bundle.info["part"])
+    return NeighborsPart(_neighbors(bundle), Part(**bundle.info["part"]))
 
 
 def read_frame(data: OTUNeighborsFormat) -> pd.DataFrame:

@@ -314,9 +314,7 @@ def test_partitions_join_to_the_whole(otukernel, sequences, neighbors):
     (other,) = otukernel.find_neighbors_part(sequences, 1, 2, cutoff=0.02)
     assert listed(otukernel.collate_neighbors([second, first]).neighbors)
     for parts in ([first], [first, first], [first, second, second], [first, other]):
-        with pytest.raises(
-            InputError, match=r"Give each of the partitions|parts of one job"
-        ):
+        with pytest.raises(InputError, match=r"Missing|Repeated|parts of one job"):
             otukernel.collate_neighbors(parts)
     with pytest.raises(InputError, match="from 0 to 1, not 2"):
         otukernel.find_neighbors_part(sequences, 2, 2)

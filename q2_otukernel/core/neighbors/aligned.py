@@ -132,7 +132,7 @@ def _search(
         before = total
         for column, code in enumerate(codes[order[query]]):
             probes[column] = _LETTERS * column + code if code < GAP else -1
-        row_counts[0] = list_rows(sieve, probes, rows[0])
+        row_counts[0] = list_rows(sieve, probes, rows[0], np.bool_(True))
         # Gaps only raise a distance, so unequal bases alone stay within the cutoff.
         limit = int(cutoff * bases[query] + 1e-9)
         count = sift(

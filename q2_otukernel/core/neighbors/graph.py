@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from q2_otukernel.core.partitions import Part
+
 GAP_RULES = ("onegap", "eachgap", "nogaps")
 ONEGAP, EACHGAP, NOGAPS = range(3)
 ALIGNERS = ("edits", "needleman")
@@ -60,12 +62,10 @@ class Neighbors:
 
 @dataclass(frozen=True, eq=False)
 class NeighborsPart:
-    """A share of the rows. Parts of one search have the same ``fingerprint``."""
+    """A share of the rows of one search."""
 
     neighbors: Neighbors
-    partition: int
-    num_partitions: int
-    fingerprint: str
+    part: Part
 
 
 def joined(parts: Sequence[Neighbors]) -> Neighbors:

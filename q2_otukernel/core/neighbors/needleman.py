@@ -72,7 +72,7 @@ def _search(
     for q, query in enumerate(queries):
         before, length = total, packed.lengths[query]
         probes = words_of(index, query, words)
-        row_counts[0] = list_rows(index.sieve, probes, rows[0])
+        row_counts[0] = list_rows(index.sieve, probes, rows[0], np.bool_(True))
         allowed, stop = int(missed * len(probes)), index.stops[query]
         count = sift(
             index.sieve.misses,

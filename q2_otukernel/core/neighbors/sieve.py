@@ -71,16 +71,17 @@ def new_counter() -> np.ndarray:
 
 
 @inline
-def list_rows(sieve: Sieve, probes: np.ndarray, rows: np.ndarray) -> int:
-    """Write where each probe's row starts, best first, in whole groups; count them.
+def list_rows(sieve: Sieve, probes: np.ndarray, rows: np.ndarray, graded: bool) -> int:
+    """Write where each probe's row starts, in whole groups; count them.
 
-    A negative probe is skipped.
+    If ``graded``, the best come first. A negative probe is skipped.
     """
     count = 0
-    for grade in range(USELESS):
+    for grade in range(USELESS if graded else 1):
         for probe in probes:
-            rows[count] = probe * sieve.stride
-            count += probe >= 0 and sieve.grades[probe] == grade
+            if probe >= 0:
+                rows[np.uint64(count)] = probe * sieve.stride
+                count += sieve.grades[probe] == grade if graded else 1
     while count % GROUP:
         rows[count] = len(sieve.grades) * sieve.stride
         count += 1

@@ -81,7 +81,8 @@ def _search(
         margin = max(limit - 1 - k, 0)
         for cut in range(k):
             probes = held[margin + cut : max(len(held) - margin, 0) : k]
-            row_counts[cut] = list_rows(sieve, probes, rows[cut])
+            # Few tiles outlast the first round, so only its order matters.
+            row_counts[cut] = list_rows(sieve, probes, rows[cut], cut == 0)
         count = sift(
             sieve.misses,
             rows,
