@@ -61,8 +61,14 @@ def _check_reference(reference: Reference) -> None:
 
 def _check_learned(model: Model) -> None:
     learned, count = model.learned, len(model.reference)
-    shapes = {}
-    if model.method == "plsnn":
+    shapes: dict[str, tuple[int, ...]] = {}
+    if model.method == "hybrid":
+        from q2_otukernel.core.taxonomy import features, network
+
+        outcomes = model.reference.depths.max() + 1
+        shapes = network.shapes(features.feature_count(model.reference), outcomes)
+        _require((learned["spread"] > 1e-3).all(), "network")
+    elif model.method == "plsnn":
         points, components = learned["points"].shape
         shapes = {
             "centre": (count,),
@@ -73,7 +79,7 @@ def _check_learned(model: Model) -> None:
         _require(_within(learned["point_of"], points), "projection")
     _require({name: array.shape for name, array in learned.items()} == shapes, "shapes")
     for name, array in learned.items():
-        _require(array.dtype.kind in "fi" and np.isfinite(array).all(), f"array {name}")
+        _require(array.dtype.kind in "fi" and (np.abs(array) < 1e30).all(), f"array {name}")
 
 
 def _rises(bounds: np.ndarray, longest: int) -> bool:

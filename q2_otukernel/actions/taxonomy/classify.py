@@ -14,7 +14,7 @@ from q2_otukernel.core.threads import use_threads
 from q2_otukernel.framework import warn
 from q2_otukernel.types.lineages import taxonomy_frame
 
-NOVEL_SHARE = 0.5
+NOVEL_SHARE = 0.2
 _DIGITS = 4
 
 

@@ -18,7 +18,7 @@ MOST_LETTERS = 4_000_000_000  # six times SILVA's non-redundant set
 def fit_classifier(
     reference_reads: Sequences,
     reference_taxonomy: Lineages,
-    method: str = "rdp",
+    method: str = "hybrid",
     word_length: int = 8,
     priors: str = "flat",
     components: int = 0,

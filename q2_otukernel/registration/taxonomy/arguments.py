@@ -39,7 +39,7 @@ ABSTAINING: Arguments = {
         "Name a read down to the last rank that has this confidence; 0 names every read.",
     ),
     "novel_share": (
-        Float % Range(0, 0.99, inclusive_end=True),
+        Float % Range(0.001, 0.999, inclusive_end=True),
         "For hybrid: the share of the sequences that you expect to be of taxa that the "
         "reference lacks. Confidence is the chance of being right, given this share.",
     ),

@@ -1,0 +1,154 @@
+"""Train the hybrid classifier's network on reads cut from its own reference.
+
+A *known* read is classified with its own sequence hidden, and a *novel* one with
+its whole taxon hidden, or now and then a higher clade. Reads come from anywhere in
+the gene and at any length. Where the reference has too few of either kind, as when
+its taxa have one sequence each, altered copies of its sequences stand in.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.taxonomy.evidence import CANDIDATES, Evidence
+from q2_otukernel.core.taxonomy.features import features, outcome_depths, outcome_offsets
+from q2_otukernel.core.taxonomy.hybrid import search_of, usual_priors
+from q2_otukernel.core.taxonomy.network import Network, train
+from q2_otukernel.core.taxonomy.reference import Reference
+from q2_otukernel.core.threads import map_blocks, spans
+
+# Reads of each kind: for each reference sequence, at least, and at most.
+_KNOWN_READS = 6, 800, 20_000
+_NOVEL_READS = 3, 400, 10_000
+_LEAST_COPIES = 0.01  # real samples hold some of the reference's own strains
+_NOVEL_SIZE = 5  # a taxon that is large in the reference is seldom missing from it
+_HIGHER_CLADE = 0.2  # the chance of hiding one rank more, again and again
+_LENGTHS = 50, 220, 3000  # least, commonest and most, on a log scale
+# Substitutions in a copy that stands for the same taxon: the mean rate. In one that
+# stands for another: the range of rates, and the rate at which no rank is left.
+_NEAR_RATE = 0.003
+_FAR_RATES, _UNRELATED_RATE = (0.05, 0.35), 0.25
+
+
+class _Plan(NamedTuple):
+    """For each read: its source, and what is done to it and to the reference."""
+
+    source: np.ndarray
+    hidden: np.ndarray
+    rate: np.ndarray
+    ranks: np.ndarray  # of the source's lineage, that the read is taken to keep
+    novel: np.ndarray
+
+
+def calibrate(reference: Reference, word_length: int, seed: int) -> Network:
+    rng = np.random.default_rng(seed)
+    plans = _known_reads(reference, rng), _novel_reads(reference, rng)
+    # In the reference's order, neighbouring reads meet the same parts of the index.
+    order = np.argsort(np.concatenate([plan.source for plan in plans]), kind="stable")
+    plan = _Plan(*(np.concatenate(pair)[order] for pair in zip(*plans, strict=True)))
+    novel_odds = plan.novel.sum() / np.sum(~plan.novel)
+    search = search_of(reference, word_length, usual_priors(reference))
+
+    def examples(span: tuple[int, int]) -> tuple[np.ndarray, ...]:
+        own = _Plan(*(column[slice(*span)] for column in plan))
+        rng = np.random.default_rng([seed, span[0]])
+        evidence = search.evidence(_reads(reference, own, rng), own.hidden)
+        return (
+            features(evidence, reference, _sizes(evidence, reference, own, rng)),
+            offsets := outcome_offsets(evidence, reference, novel_odds),
+            _true_outcomes(evidence, reference, own) & np.isfinite(offsets),
+        )
+
+    parts = map_blocks(examples, spans(len(order), 200), "Classifying the reference")
+    return train(*map(np.concatenate, zip(*parts, strict=True)), rng)
+
+
+def _known_reads(reference: Reference, rng: np.random.Generator) -> _Plan:
+    each, least, most = _KNOWN_READS
+    count = np.clip(each * len(reference), least, most)
+    taxon_of = reference.taxon_of
+    weights = (usual_priors(reference) / reference.sizes)[taxon_of]
+    has_mates = reference.sizes[taxon_of] > 1
+    real = min(each * has_mates.sum(), int(count * (1 - _LEAST_COPIES)))
+    source = np.r_[_draw(weights * has_mates, real, rng), _draw(weights, count - real, rng)]
+    copied = np.arange(count) >= real
+    return _Plan(
+        source,
+        np.stack([source, source + ~copied], axis=1),
+        copied * rng.exponential(_NEAR_RATE, count),
+        reference.depths[taxon_of[source]],
+        np.zeros(count, bool),
+    )
+
+
+def _novel_reads(reference: Reference, rng: np.random.Generator) -> _Plan:
+    each, least, most = _NOVEL_READS
+    count = np.clip(each * len(reference), least, most)
+    weights = np.minimum(_NOVEL_SIZE / reference.sizes, 1)[reference.taxon_of]
+    source = _draw(weights, count, rng)
+    taxa = reference.taxon_of[source]
+    depths = reference.depths[taxa]
+    hidden = np.stack([taxa, taxa + 1], axis=1)
+    ranks = np.maximum(depths - rng.geometric(1 - _HIGHER_CLADE, count), 0)
+    for rank, clades in enumerate(reference.clades.T):
+        higher = (ranks == rank) & (rank < depths - 1)
+        for end, side in enumerate(("left", "right")):
+            hidden[higher, end] = np.searchsorted(clades, clades[taxa[higher]], side)
+    copied = (np.arange(count) >= each * len(reference)) | (len(reference.taxa) == 1)
+    rate = copied * rng.uniform(*_FAR_RATES, count)
+    kept = (depths * np.maximum(1 - rate / _UNRELATED_RATE, 0)).astype(np.int64)
+    hidden = reference.starts[hidden] * ~copied[:, None]
+    return _Plan(source, hidden, rate, kept, np.ones(count, bool))
+
+
+def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw at even steps through the weights, which repeats the fewest sequences."""
+    running = np.cumsum(weights)
+    points = (np.arange(count) + rng.random()) / max(count, 1) * running[-1]
+    return rng.permutation(np.searchsorted(running, points, "right"))
+
+
+def _reads(reference: Reference, plan: _Plan, rng: np.random.Generator) -> Sequences:
+    firsts = reference.offsets[plan.source]
+    whole = reference.offsets[plan.source + 1] - firsts
+    lengths = np.exp(rng.triangular(*np.log(_LENGTHS), len(whole))).astype(np.int64)
+    lengths = np.minimum(lengths, whole)
+    starts = firsts + rng.integers(whole - lengths + 1)
+    letters = np.frombuffer(b"ACGTN", np.uint8)
+    texts = []
+    for start, length, rate in zip(starts, lengths, plan.rate, strict=True):
+        codes = reference.codes[start : start + length]
+        if rate:
+            other = (codes + rng.integers(1, 4, length)) % 4
+            codes = np.where(rng.random(length) < rate, other, codes)
+        texts.append(letters[codes].tobytes())
+    return Sequences.of([""] * len(texts), texts)
+
+
+def _sizes(
+    evidence: Evidence, reference: Reference, plan: _Plan, rng: np.random.Generator
+) -> np.ndarray:
+    """Give the candidates' sizes, less a hidden member where that tells nothing.
+
+    If the taxa were cut to one size, the one that is a member short would be the
+    answer. So it shrinks only as often as taxa of the smaller size occur.
+    """
+    taxa = evidence.taxa[:, :CANDIDATES]
+    sizes, of_size = reference.sizes[taxa], np.bincount(reference.sizes)
+    short = (taxa == reference.taxon_of[plan.source, None]) & (np.diff(plan.hidden) > 0)
+    return sizes - (short & (rng.random(taxa.shape) * of_size[sizes] < of_size[sizes - 1]))
+
+
+def _true_outcomes(evidence: Evidence, reference: Reference, plan: _Plan) -> np.ndarray:
+    """Mark the read's own taxon or, failing that, its nearest relatives at their depth."""
+    taxa, truth = evidence.taxa[:, :CANDIDATES], reference.taxon_of[plan.source, None]
+    own = (taxa == truth) & ~plan.novel[:, None]
+    shared = np.minimum(reference.shared_depths(taxa, truth), plan.ranks[:, None]) * (
+        taxa >= 0
+    )
+    deepest = shared.max(axis=1, keepdims=True)
+    nearest = (shared == deepest) & ~own.any(axis=1, keepdims=True)
+    true = nearest[..., None] & (outcome_depths(evidence, reference) == deepest[..., None])
+    true[..., -1] = own
+    return true

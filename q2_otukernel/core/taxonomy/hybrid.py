@@ -1,0 +1,91 @@
+"""The hybrid classifier: evidence from words and alignments, weighed by a network.
+
+The network gives the probability of each placement of the read: in a candidate
+taxon, or in a novel one beside it at some rank. The read goes to the likeliest
+taxon, and the confidence at a rank is the probability of all placements within
+that clade.
+"""
+
+import numpy as np
+
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.taxonomy.alignment import identities
+from q2_otukernel.core.taxonomy.evidence import (
+    CANDIDATES,
+    DISTANCE,
+    EDITS,
+    KNOWN,
+    MATCH,
+    Search,
+)
+from q2_otukernel.core.taxonomy.features import features, outcome_depths, outcome_offsets
+from q2_otukernel.core.taxonomy.model import Calls, Model, Options
+from q2_otukernel.core.taxonomy.network import probabilities
+from q2_otukernel.core.taxonomy.reference import Reference
+
+# Shorter words are in nearly every sequence, and so shortlist nothing.
+LEAST_WORD_LENGTH = 7
+# A taxon's prior grows with its references up to here. Beyond, they tell more of
+# what was sequenced often than of what samples hold.
+_FULL_SIZE = 50
+# Habitat weights are mixed with this much of the usual prior, so that clear
+# evidence can still name a taxon that is strange to the habitat.
+_USUAL_SHARE = 0.01
+_TIE = 1e-9
+
+
+def usual_priors(reference: Reference) -> np.ndarray:
+    """Give each taxon's share of the known reads that the network is trained on."""
+    sizes = np.minimum(reference.sizes, _FULL_SIZE)
+    return sizes / sizes.sum()
+
+
+def search_of(reference: Reference, word_length: int, priors: np.ndarray) -> Search:
+    return Search.of(reference, max(word_length, LEAST_WORD_LENGTH), priors)
+
+
+class Hybrid:
+    def __init__(self, model: Model, options: Options) -> None:
+        self.reference, self.network = model.reference, model.learned
+        self.novel_odds = options.novel_share / (1 - options.novel_share)
+        priors = usual = usual_priors(model.reference)
+        if options.weights is not None:
+            priors = (1 - _USUAL_SHARE) * options.weights + _USUAL_SHARE * usual
+        self.log_gains = np.log(priors / usual)
+        self.search = search_of(model.reference, model.word_length, priors)
+
+    def __call__(self, reads: Sequences) -> Calls:
+        reference, rows = self.reference, np.arange(len(reads))
+        evidence = self.search.evidence(reads, np.zeros((len(reads), 2), np.int64))
+        taxa = evidence.taxa[:, :CANDIDATES]
+        offsets = outcome_offsets(evidence, reference, self.novel_odds)
+        placements = probabilities(
+            self.network,
+            features(evidence, reference, reference.sizes[taxa]),
+            offsets + self.log_gains[taxa, None],
+        )
+        own = placements[..., -1]
+        best = own.argmax(axis=1)
+        chosen = taxa[rows, best]
+        shared = reference.shared_depths(taxa, chosen[:, None]) * (taxa >= 0)
+        depths = np.minimum(outcome_depths(evidence, reference), shared[..., None])
+        ranks = range(reference.clades.shape[1])
+        confidence = np.stack([(placements * (depths > r)).sum((1, 2)) for r in ranks], 1)
+
+        ceilings = reference.ceilings[evidence.nearest[rows, best]]
+        tied = own >= own[rows, best, None] * (1 - _TIE)
+        measures = evidence.of_candidate
+        nearest = measures[
+            rows, np.where(taxa >= 0, measures[..., DISTANCE], np.inf).argmin(axis=1)
+        ]
+        return Calls(
+            np.maximum(chosen, 0),
+            np.where(tied, shared, ceilings[:, None])
+            .clip(None, ceilings[:, None])
+            .min(axis=1),
+            # Rounded, as BLAS may vary in the last digits with a read's place in its block.
+            confidence.round(6),
+            evidence.of_read[:, MATCH].astype(np.int32),
+            identities(*nearest[:, [EDITS, KNOWN]].T.astype(float)),
+            np.zeros(len(reads), bool),
+        )

@@ -1,0 +1,111 @@
+"""Which reference sequences hold each word, as bits.
+
+References are taken BLOCK at a time. A word has a row of BLOCK bits in each block
+that holds it, and elsewhere shares a row of zeros. Neighbours in the reference
+are related and hold much the same words, so most rows are never stored.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from q2_otukernel.core.bits import popcount
+from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.lanes import aligned_zeros, convert, filled, load, mask_of, store
+from q2_otukernel.core.sequences.kmers import words
+from q2_otukernel.core.taxonomy.reference import Reference
+from q2_otukernel.core.threads import map_blocks, spans
+
+BLOCK = 512
+
+
+class WordIndex(NamedTuple):
+    """``bits[row_of[word, b]]`` tells which references of block b hold the word."""
+
+    k: int
+    row_of: np.ndarray
+    bits: np.ndarray
+
+    @classmethod
+    def of(cls, reference: Reference, k: int) -> "WordIndex":
+        blocks = spans(len(reference), BLOCK)
+        row_of = np.zeros((len(blocks), 4**k), np.uint32)
+        codes = reference.codes
+
+        def build(number: int) -> np.ndarray:
+            start, stop = blocks[number]
+            bounds = reference.offsets[start : stop + 1]
+            bits = np.zeros((min(4**k, bounds[-1] - bounds[0]) + 1, BLOCK // 64), np.uint64)
+            spare = np.empty(np.diff(bounds).max(), np.int64)
+            return bits[: _set_bits(codes, bounds, k, spare, row_of[number], bits)].copy()
+
+        parts = map_blocks(build, range(len(blocks)), "Indexing words")
+        ends = np.cumsum([len(part) for part in parts])
+        bits = aligned_zeros((ends[-1], BLOCK // 64), np.uint64)
+        while parts:  # each part is freed as it is copied
+            part = parts.pop()
+            start = ends[len(parts)] - len(part)
+            bits[start : start + len(part)] = part
+            row_of[len(parts)] += np.uint32(start)
+        return cls(k, np.ascontiguousarray(row_of.T), bits)
+
+
+@njit
+def _set_bits(
+    codes: np.ndarray,
+    bounds: np.ndarray,
+    k: int,
+    spare: np.ndarray,
+    row_of: np.ndarray,
+    bits: np.ndarray,
+) -> int:
+    rows = 1
+    for i in range(len(bounds) - 1):
+        column, bit = np.uint64(i // 64), np.uint64(1) << np.uint64(i % 64)
+        for j in range(words(codes[bounds[i] : bounds[i + 1]], k, spare)):
+            word = np.uint64(spare[j])
+            if row_of[word] == 0:
+                row_of[word] = rows
+                rows += 1
+            bits[row_of[word], column] |= bit
+    return rows
+
+
+@njit
+def count_shared(index: WordIndex, found: np.ndarray, shared: np.ndarray) -> None:
+    """Count how many of the words each reference holds, into whole blocks of uint16."""
+    row_of, bits = index.row_of, index.bits
+    for block in range(row_of.shape[1]):
+        store(shared, block * BLOCK, filled(0, np.uint16, BLOCK))
+        for start in range(0, len(found), 255):  # what a byte can count
+            a = b = c = d = e = f = g = h = filled(0, np.uint8, 64)
+            for word in found[start : start + 255]:
+                row = row_of[np.uint32(word), np.uint64(block)]
+                a, b = a + _ones(bits[row, 0]), b + _ones(bits[row, 1])
+                c, d = c + _ones(bits[row, 2]), d + _ones(bits[row, 3])
+                e, f = e + _ones(bits[row, 4]), f + _ones(bits[row, 5])
+                g, h = g + _ones(bits[row, 6]), h + _ones(bits[row, 7])
+            for part, counts in enumerate((a, b, c, d, e, f, g, h)):
+                at = block * BLOCK + 64 * part
+                store(shared, at, load(shared, at, 64) + convert(counts, np.uint16))
+
+
+@inline
+def _ones(word: np.uint64) -> object:
+    return convert(mask_of(word), np.uint8)
+
+
+@inline
+def add_holders(
+    index: WordIndex, found: np.ndarray, start: int, stop: int, out: np.ndarray
+) -> None:
+    """Add to ``out``, for each word, the references in a span that hold it."""
+    row_of, bits = index.row_of, index.bits
+    while start < stop:
+        width = min(stop - start, 64 - start % 64)
+        mask = ~np.uint64(0) >> np.uint64(64 - width) << np.uint64(start % 64)
+        block, column = np.uint64(start // BLOCK), np.uint64(start % BLOCK // 64)
+        for j in range(len(found)):
+            row = row_of[np.uint32(found[j]), block]
+            out[j] += np.int64(popcount(bits[row, column] & mask))
+        start += width
