@@ -21,6 +21,7 @@ from q2_otukernel.core.mmd.kernel_test import mmd_test
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.simulation.studies import simulate_groups, simulate_trait
 from q2_otukernel.core.threads import use_threads
+from q2_otukernel.types.newick import parse_newick
 
 DEFAULT = Kernel("spectrum", 30)
 KERNELS = [
@@ -62,10 +63,6 @@ def _distances(
     return to_distances(_similarity(name, kernel).gram(Transform(transform)(counts)))
 
 
-def _tree(name: str) -> TreeNode:
-    return TreeNode.read(str(DATA / name / "tree.nwk"), convert_underscores=False)
-
-
 def _rejects(distances: np.ndarray, values: np.ndarray, seed: int) -> bool:
     test = mmd_test(distances, values, permutations=PERMUTATIONS, seed=seed)
     return test.p_value <= LEVEL
@@ -80,7 +77,7 @@ Simulation = Callable[[np.random.Generator], tuple[sparse.csr_matrix, np.ndarray
 
 
 def _simulations(name: str) -> Iterator[tuple[str, Simulation]]:
-    pilot = fit_pilot(_study(name)[0], _tree(name))
+    pilot = fit_pilot(_study(name)[0], parse_newick((DATA / name / "tree.nwk").read_text()))
     close, clades = pilot.partition(0.01), pilot.partition(0.1)
 
     def trait(rng: np.random.Generator) -> tuple[sparse.csr_matrix, np.ndarray]:
@@ -116,7 +113,8 @@ def power() -> None:
 def unifrac() -> None:
     columns = {}
     for name in WITH_TREES:
-        table, tree = rarefied(_study(name)[0], SHALLOW, 0), _tree(name)
+        table = rarefied(_study(name)[0], SHALLOW, 0)
+        tree = TreeNode.read(str(DATA / name / "tree.nwk"), convert_underscores=False)
         ours = [squareform(_distances(name, *choice, table.matrix)) for choice in CHOICES]
         for kind in ("weighted", "unweighted"):
             theirs = beta_diversity(

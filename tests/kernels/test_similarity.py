@@ -111,7 +111,7 @@ def test_new_samples_meet_known_ones_through_their_sequences(
     texts = list(dict.fromkeys(plain.family(rng, 30, 60)))
     new_rows = [1, *range(len(texts) - 1, 12, -1)]
     known, new = counts(rng, 7, 20), counts(rng, 6, len(new_rows))
-    frozen = Transform.frozen_on(transform, known)
+    frozen = Transform(transform, features=20)
     cross, squares = cross_gram(
         kernel,
         as_sequences(texts[:20]),

@@ -27,14 +27,14 @@ def table(values):
 @pytest.mark.parametrize("name", TRANSFORMS)
 def test_a_frozen_transform_ignores_other_samples_and_unseen_features(rng, name):
     counts = sparse.csr_matrix(rng.integers(0, 9, (5, 8)))
-    frozen = Transform.frozen_on(name, counts)
+    frozen = Transform(name, features=8, depth=100)
     wider = sparse.hstack([counts[3], sparse.csr_matrix((1, 4))], "csr")
     expected = np.pad(frozen(counts).dense()[3], (0, 4))
     np.testing.assert_allclose(frozen(wider).dense()[0], expected)
 
 
-def test_frozen_logarithms_are_taken_at_the_training_depth():
-    frozen = Transform.frozen_on("log1p", sparse.csr_matrix([[1, 9], [5, 5], [50, 50]]))
+def test_frozen_logarithms_are_taken_at_the_given_depth():
+    frozen = Transform("log1p", depth=10)
     found = frozen(sparse.csr_matrix([[300, 700]])).dense()
     np.testing.assert_allclose(found, np.log([[4, 8]]))
 

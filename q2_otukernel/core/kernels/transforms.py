@@ -65,12 +65,6 @@ class Transform:
         ):
             raise InputError(f"Give a transform constants of 0 or more, not {self}.")
 
-    @classmethod
-    def frozen_on(cls, name: str, counts: sparse.csr_matrix) -> "Transform":
-        """Fix the constants on training counts: their features and median depth."""
-        depth = float(np.median(_totals(counts)))
-        return cls(name, counts.shape[1], depth if name in ("log1p", "clr") else 0.0)
-
     def __call__(self, counts: sparse.csr_matrix) -> Profiles:
         matrix = sparse.csr_matrix(counts, dtype=np.float64, copy=True)
         matrix.eliminate_zeros()
