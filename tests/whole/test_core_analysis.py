@@ -1,0 +1,134 @@
+import biom
+import numpy as np
+import pandas as pd
+import pytest
+import skbio
+from qiime2 import Metadata
+
+from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.mmd.findings import Findings
+from q2_otukernel.registration.example_data import FOLDER
+from tests.browser import assert_page_works
+from tests.support import (
+    half_reversed,
+    read_records,
+    report_folder,
+    sequences_artifact,
+    table_artifact,
+)
+
+DESIGN = {"subject_column": "subject", "covariates": ["age"]}
+HOSTILE = '=<script>document.title="run"</script>$x$'
+
+
+@pytest.fixture(scope="module")
+def classifier(otukernel, example):
+    return otukernel.fit_classifier(example.reference_reads, example.reference_taxonomy)[0]
+
+
+@pytest.fixture(scope="module")
+def results(otukernel, example, classifier):
+    inputs = example.table, example.sequences, example.metadata, "trait", classifier
+    return otukernel.core_analysis(*inputs, folds=3, **DESIGN)
+
+
+def test_the_outputs_are_those_of_the_separate_actions(otukernel, example, results):
+    assert results._fields == (
+        *("clustered_table", "clustered_sequences", "assignments", "classification"),
+        *("distance_matrix", "pcoa", "result", "predictions", "visualization"),
+    )
+    study = example.table, example.sequences
+    (distances,) = otukernel.beta_string_kernel(*study)
+    (test,) = otukernel.mmd_test(distances, example.metadata, "trait", **DESIGN)
+    predictions, *_ = otukernel.cross_validate_traits(
+        *study, example.metadata, "trait", folds=3, **DESIGN
+    )
+    for ours, theirs in ((results.result, test), (results.predictions, predictions)):
+        pd.testing.assert_frame_equal(ours.view(pd.DataFrame), theirs.view(pd.DataFrame))
+
+
+def test_subjects_and_covariates_reach_the_test_and_the_model(example, results):
+    setting = results.result.view(Findings).setting
+    assert (setting.subject_column, setting.covariates) == ("subject", ["age"])
+    predictions = results.predictions.view(pd.DataFrame)
+    assert predictions.attrs["covariates"] == ["age"]
+    subjects = example.metadata.get_column("subject").to_series()
+    assert predictions["fold"].groupby(subjects).nunique().max() == 1
+
+
+def test_each_otu_has_its_own_lineage(example, results):
+    otus = results.clustered_table.view(biom.Table).ids("observation")
+    called = results.classification.view(pd.Series)
+    assert sorted(called.index) == sorted(otus)
+    truth = example.reference_taxonomy.view(pd.Series)
+    assert all(truth[otu].startswith(called[otu]) for otu in otus)
+
+
+def test_the_ordination_equals_scikit_bios(results):
+    ours = results.pcoa.view(skbio.OrdinationResults)
+    theirs = skbio.stats.ordination.pcoa(results.distance_matrix.view(skbio.DistanceMatrix))
+    assert ours.samples.index.tolist() == theirs.samples.index.tolist()
+    np.testing.assert_allclose(
+        abs(ours.samples), abs(theirs.samples.iloc[:, :10]), atol=1e-8
+    )
+    np.testing.assert_allclose(ours.proportion_explained, theirs.proportion_explained[:10])
+
+
+def test_strands_row_order_and_threads_change_nothing(
+    otukernel, example, classifier, results, rng
+):
+    records = half_reversed(read_records(FOLDER / "rep-seqs.fasta.gz"))
+    frame = (
+        example.table.view(pd.DataFrame).iloc[::-1].sample(frac=1, axis=1, random_state=rng)
+    )
+    study = table_artifact(frame), sequences_artifact(dict(reversed(records.items())))
+    metadata = Metadata(example.metadata.to_dataframe().iloc[::-1])
+    with pytest.warns(Warning, match="other strand"):
+        mixed = otukernel.core_analysis(
+            *study, metadata, "trait", classifier, folds=3, threads=2, **DESIGN
+        )
+    for name in ("assignments", "classification"):
+        assert (
+            getattr(mixed, name)
+            .view(pd.Series)
+            .equals(getattr(results, name).view(pd.Series))
+        )
+    for name in ("result", "predictions"):
+        views = (getattr(each, name).view(pd.DataFrame) for each in (mixed, results))
+        pd.testing.assert_frame_equal(*views, rtol=1e-6)
+
+
+def test_the_report_gives_each_groups_composition(example, results, tmp_path):
+    folder = report_folder(results.visualization, tmp_path)
+    shares = pd.read_csv(folder / "taxa-shares.tsv", sep="\t", index_col=0)
+    np.testing.assert_allclose(shares.sum(), [1] * 4)
+    otus = results.clustered_table.view(pd.DataFrame)
+    lowest = otus.loc[example.metadata.get_column("trait").to_series().nsmallest(15).index]
+    family = shares.index[0].split(";")[-1]
+    members = results.classification.view(pd.Series).str.contains(family)[otus.columns]
+    expected = (lowest.loc[:, members].sum(axis=1) / lowest.sum(axis=1)).mean()
+    assert shares.iloc[0, 0] == pytest.approx(expected)
+    assert_page_works(folder)
+
+
+def test_groups_with_hostile_names_and_no_classifier(otukernel, example, tmp_path):
+    groups = example.metadata.to_dataframe()["group"].replace("treated", HOSTILE)
+    groups.iloc[0] = np.nan
+    metadata = Metadata(groups.to_frame(HOSTILE))
+    with pytest.warns(Warning, match="1 of 60 samples"):
+        found = otukernel.core_analysis(
+            example.table, example.sequences, metadata, HOSTILE, folds=2
+        )
+    assert set(found.classification.view(pd.Series)) == {"Unassigned"}
+    assert len(found.predictions.view(pd.DataFrame)) == 59
+    folder = report_folder(found.visualization, tmp_path)
+    assert "<script" not in (folder / "index.html").read_text()
+    assert HOSTILE in assert_page_works(folder)
+    for path in folder.glob("*.tsv"):
+        cells = pd.read_csv(path, sep="\t", header=None, dtype=str).stack()
+        assert not cells.str.startswith("=").any(), path
+
+
+def test_a_misspelt_column_is_named(otukernel, example):
+    with pytest.raises(InputError, match=r"no 'Group'\. It has 'group'"):
+        otukernel.core_analysis(example.table, example.sequences, example.metadata, "Group")
