@@ -237,7 +237,7 @@ def _pointer(
     array_type, index_type = signature.args[:2]
     assert array_type.layout == "C"
     array = context.make_array(array_type)(context, builder, arguments[0])
-    if isinstance(index_type, types.BaseTuple):
+    if not isinstance(index_type, types.Integer):
         given = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
     else:
         given = zip([arguments[1]], [index_type], strict=True)

@@ -1,20 +1,22 @@
 """Name reads with a trained classifier."""
 
+from dataclasses import asdict
+
 import biom
 import numpy as np
 import pandas as pd
 
 from q2_otukernel.actions.inputs import sorted_sequences
 from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.taxonomy.lineages import is_name, lineage_text, parse_lineage
-from q2_otukernel.core.taxonomy.model import Calls, Model, Options
+from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text, parse_lineage
+from q2_otukernel.core.taxonomy.model import CONFIDENCE, NOVEL_SHARE, Model, Options
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.threads import use_threads
 from q2_otukernel.framework import warn
 from q2_otukernel.types.lineages import taxonomy_frame
 
-NOVEL_SHARE = 0.2
 _DIGITS = 4
 
 
@@ -22,23 +24,52 @@ def classify(
     reads: Sequences,
     classifier: Model,
     class_weight: biom.Table = None,
-    confidence: float = 0.8,
+    confidence: float = CONFIDENCE,
     novel_share: float = NOVEL_SHARE,
     threads: int = 1,
     seed: int = 0,
 ) -> pd.DataFrame:
-    from q2_otukernel.core.taxonomy.classify import classify_reads
-
-    reads = sorted_sequences(reads)
-    reference = classifier.reference
-    weights = None if class_weight is None else _taxon_weights(class_weight, reference)
-    with use_threads(threads):
-        calls = classify_reads(classifier, reads, Options(novel_share, seed, weights))
-    return _table(reads.ids, calls, reference, confidence)
+    options = Options(novel_share, seed, _taxon_weights(class_weight, classifier.reference))
+    return _classified(sorted_sequences(reads), classifier, options, confidence, threads)
 
 
-def _taxon_weights(table: biom.Table, reference: Reference) -> np.ndarray:
+def classify_part(
+    reads: Sequences,
+    classifier: Model,
+    class_weight: biom.Table = None,
+    confidence: float = CONFIDENCE,
+    novel_share: float = NOVEL_SHARE,
+    threads: int = 1,
+    seed: int = 0,
+    num_partitions: int = 1,
+    partition: int = 0,
+) -> pd.DataFrame:
+    reads, reference = sorted_sequences(reads), classifier.reference
+    weights = _taxon_weights(class_weight, reference)
+    job = fingerprint(
+        *(reads.ids, reads.letters, reads.offsets, weights, confidence, novel_share, seed),
+        *(classifier.method, classifier.word_length, classifier.priors),
+        *(reference.taxa, reference.starts, reference.packed, *classifier.learned.values()),
+    )
+    part = Part(partition, num_partitions, job)
+    own = reads.take(np.array_split(np.arange(len(reads)), num_partitions)[partition])
+    table = taxonomy_frame([], Confidence=0.0)
+    if len(own):
+        options = Options(novel_share, seed, weights)
+        table = _classified(own, classifier, options, confidence, threads)
+    table.attrs = {"part": asdict(part)}
+    return table
+
+
+def collate_classifications(parts: pd.DataFrame) -> pd.DataFrame:
+    order = part_order([Part(**part.attrs["part"]) for part in parts])
+    return pd.concat([parts[position] for position in order if len(parts[position])])
+
+
+def _taxon_weights(table: biom.Table | None, reference: Reference) -> np.ndarray | None:
     """Give each taxon its mean share in a table whose features are lineages."""
+    if table is None:
+        return None
     names, values = table.ids("observation"), table.sum("observation")
     if (bad := ~np.isfinite(values) | (values < 0)).any():
         raise InputError(f"Give weights of zero or more. Not so: {some(names[bad])}.")
@@ -61,36 +92,28 @@ def _taxon_weights(table: biom.Table, reference: Reference) -> np.ndarray:
     return np.maximum(weights / weights.sum(), 1e-30)
 
 
-def _table(
-    ids: np.ndarray, calls: Calls, reference: Reference, threshold: float
+def _classified(
+    reads: Sequences, model: Model, options: Options, threshold: float, threads: int
 ) -> pd.DataFrame:
-    depths = calls.named_depth(threshold)
-    lineages = [reference.taxa[taxon] for taxon in calls.taxon.tolist()]
-    taxa, depths = _written(lineages, depths, reference.separator)
-    guesses, _ = _written(lineages, calls.depth * calls.related, reference.separator)
-    by_rank = np.round(calls.confidence, _DIGITS)
-    last = by_rank[np.arange(len(ids)), depths - 1]
-    by_rank[np.arange(by_rank.shape[1]) >= (calls.depth * calls.related)[:, None]] = np.nan
+    from q2_otukernel.core.taxonomy.classify import classify_reads
+
+    with use_threads(threads):
+        calls = classify_reads(model, reads, options)
+    reference, guessed = model.reference, calls.depth * calls.related
+    named, guesses = (
+        Lineages(reads.ids, calls.lineages(reference, depths), reference.separator)
+        for depths in (calls.named_depth(threshold), guessed)
+    )
+    depths = np.array([len(lineage) for lineage in named.lineages])
+    by_rank = calls.confidence.round(_DIGITS)
+    last = np.where(depths > 0, by_rank[np.arange(len(reads)), depths - 1], 0)
+    by_rank[np.arange(by_rank.shape[1]) >= guessed[:, None]] = np.nan
     strands = np.array(["forward", "reverse", "unknown"], object)
     columns = {
-        "Confidence": np.where(depths > 0, last, 0.0),
+        "Confidence": last,
         "Strand": strands[np.where(calls.related, calls.turned, 2)],
-        "Identity": np.where(calls.related, np.round(calls.identity, _DIGITS), np.nan),
-        "Best guess": guesses,
+        "Identity": np.where(calls.related, calls.identity.round(_DIGITS), np.nan),
+        "Best guess": guesses.texts(),
         **{f"Confidence at rank {rank}": each for rank, each in enumerate(by_rank.T, 1)},
     }
-    return taxonomy_frame(ids, taxa, **columns)
-
-
-def _written(
-    lineages: list[tuple[str, ...]], depths: np.ndarray, separator: str
-) -> tuple[list[str], np.ndarray]:
-    """Write the lineages' prefixes, and return the depths of their last names."""
-    prefixes = [each[:depth] for each, depth in zip(lineages, depths.tolist(), strict=True)]
-    distinct = set(prefixes)
-    texts = {prefix: lineage_text(prefix, separator) for prefix in distinct}
-    last = {
-        prefix: max((i for i, name in enumerate(prefix, 1) if is_name(name)), default=0)
-        for prefix in distinct
-    }
-    return [texts[each] for each in prefixes], np.array([last[each] for each in prefixes])
+    return taxonomy_frame(reads.ids, named.texts(), **columns)

@@ -17,7 +17,15 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.lanes import convert, filled, leading_zeros, load, store, where
+from q2_otukernel.core.lanes import (
+    aligned_zeros,
+    convert,
+    filled,
+    leading_zeros,
+    load,
+    store,
+    where,
+)
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, GAP, Sequences
 from q2_otukernel.core.taxonomy.reference import Reference
 
@@ -65,14 +73,17 @@ class Workspace(NamedTuple):
         longest = int(reads.lengths.max(initial=0))
         pieces = longest // _JOINT + 2
         return cls(
-            np.zeros((longest, PILE), np.uint8),
-            *np.zeros((3, PILE), np.int32),
-            np.zeros(pieces + 1, np.int64),
-            np.full(4**_ANCHOR, -1, np.int16),
-            np.zeros(np.diff(reference.offsets).max() // 4 + 2, np.int64),
-            *np.zeros((2, pieces, PILE), np.int64),
-            np.zeros((_LONGEST_PIECE + _BAND, GROUP), np.uint8),
-            np.zeros((_LONGEST_PIECE, 5, GROUP), np.uint64),
+            pile=aligned_zeros((longest, PILE), np.uint8),
+            edits=np.zeros(PILE, np.int32),
+            known=np.zeros(PILE, np.int32),
+            match=np.zeros(PILE, np.int32),
+            cuts=np.zeros(pieces + 1, np.int64),
+            place_of=np.full(4**_ANCHOR, -1, np.int16),
+            anchors=np.zeros(np.diff(reference.offsets).max() // 4 + 2, np.int64),
+            diagonals=np.zeros((pieces, PILE), np.int64),
+            support=np.zeros((pieces, PILE), np.int64),
+            window=np.zeros((_LONGEST_PIECE + _BAND, GROUP), np.uint8),
+            trace=aligned_zeros((_LONGEST_PIECE, 5, GROUP), np.uint64),
         )
 
 

@@ -61,7 +61,8 @@ def calibrate(reference: Reference, word_length: int, seed: int) -> Network:
         )
 
     parts = map_blocks(examples, spans(len(order), 200), "Classifying the reference")
-    return train(*map(np.concatenate, zip(*parts, strict=True)), rng)
+    inputs, offsets, true = map(np.concatenate, zip(*parts, strict=True))
+    return train(inputs, offsets, true, rng)
 
 
 def _known_reads(reference: Reference, rng: np.random.Generator) -> _Plan:
@@ -93,8 +94,7 @@ def _novel_reads(reference: Reference, rng: np.random.Generator) -> _Plan:
     ranks = np.maximum(depths - rng.geometric(1 - _HIGHER_CLADE, count), 0)
     for rank, clades in enumerate(reference.clades.T):
         higher = (ranks == rank) & (rank < depths - 1)
-        for end, side in enumerate(("left", "right")):
-            hidden[higher, end] = np.searchsorted(clades, clades[taxa[higher]], side)
+        hidden[higher] = np.searchsorted(clades, clades[taxa[higher], None] + [0, 1])
     copied = (np.arange(count) >= each * len(reference)) | (len(reference.taxa) == 1)
     rate = copied * rng.uniform(*_FAR_RATES, count)
     kept = (depths * np.maximum(1 - rate / _UNRELATED_RATE, 0)).astype(np.int64)
@@ -112,7 +112,8 @@ def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarr
 def _reads(reference: Reference, plan: _Plan, rng: np.random.Generator) -> Sequences:
     firsts = reference.offsets[plan.source]
     whole = reference.offsets[plan.source + 1] - firsts
-    lengths = np.exp(rng.triangular(*np.log(_LENGTHS), len(whole))).astype(np.int64)
+    least, commonest, most = np.log(_LENGTHS)
+    lengths = np.exp(rng.triangular(least, commonest, most, len(whole))).astype(np.int64)
     lengths = np.minimum(lengths, whole)
     starts = firsts + rng.integers(whole - lengths + 1)
     letters = np.frombuffer(b"ACGTN", np.uint8)

@@ -30,18 +30,25 @@ Caller = Callable[[Sequences], Calls]
 
 def classify_reads(model: Model, reads: Sequences, options: Options) -> Calls:
     """Call each read on its better strand; no read's call depends on another's."""
-    call = caller(model, options)
+    call = _caller(model, options, bootstrap=True)
     lean = _strand_lean(model.reference)
     parts = map_blocks(
         lambda rows: _on_better_strand(reads.take(rows), call, lean),
-        blocks(model, reads),
+        _blocks(model, reads),
         "Classifying",
     )
     return Calls.joined(parts)
 
 
-def caller(model: Model, options: Options, bootstrap: bool = True) -> Caller:
-    """Prepare to call reads as they stand. Without ``bootstrap``, confidence may be 1."""
+def name_every_read(model: Model, reads: Sequences, options: Options) -> Calls:
+    """Call reads known to be on the reference's strand, where no confidence is needed."""
+    call = _caller(model, options, bootstrap=False)
+    return Calls.joined(
+        map_blocks(lambda rows: call(reads.take(rows)), _blocks(model, reads))
+    )
+
+
+def _caller(model: Model, options: Options, bootstrap: bool) -> Caller:
     if model.method == "hybrid":
         from q2_otukernel.core.taxonomy.hybrid import Hybrid
 
@@ -49,7 +56,7 @@ def caller(model: Model, options: Options, bootstrap: bool = True) -> Caller:
     return _PaperMethod(model, options, bootstrap)
 
 
-def blocks(model: Model, reads: Sequences) -> list[np.ndarray]:
+def _blocks(model: Model, reads: Sequences) -> list[np.ndarray]:
     """Cut the reads into runs that take well under a second, and little memory."""
     reference = model.reference
     columns = len(reference.taxa if model.method in COUNT_METHODS else reference)

@@ -122,12 +122,14 @@ class Search:
             np.zeros((count, CANDIDATES, SHARP_SURPRISE + 1), np.float32),
         )
         scratch = _Scratch(
-            np.zeros(self.index.row_of.shape[1] * BLOCK, np.uint16),
-            *np.zeros((2, longest), np.int64),
-            *np.zeros((2, longest), np.uint64),
-            np.zeros((_OF_MEMBER, PILE), np.float32),
-            np.zeros(TAXA),
-            np.zeros(TAXA, np.int64),
+            shared=np.zeros(self.index.row_of.shape[1] * BLOCK, np.uint16),
+            words=np.zeros(longest, np.int64),
+            holders=np.zeros(longest, np.int64),
+            differing=np.zeros(longest, np.uint64),
+            known=np.zeros(longest, np.uint64),
+            of_member=np.zeros((_OF_MEMBER, PILE), np.float32),
+            keys=np.zeros(TAXA),
+            nearest=np.zeros(TAXA, np.int64),
         )
         known = self.index, Target.of(self.reference), self.taxa
         spare = Shortlist.empty(), Workspace.of(reads, self.reference), scratch

@@ -29,6 +29,7 @@ _CONTESTED = {
     measured.SURPRISE: 24,
     measured.SHARP_SURPRISE: 24,
 }
+_UNITS = np.array(list(_CONTESTED.values()), np.float32)
 _PLAIN = [measured.COMMON, measured.GAPS, measured.UNSEEN, measured.MIXED]
 _NEIGHBOURS = [0, 2, 12, 24]  # the n-th nearest taxa, whose distances give the scale
 _FAR = 0.4  # the rate of differences that stands for a missing taxon
@@ -45,9 +46,7 @@ def features(evidence: Evidence, reference: Reference, sizes: np.ndarray) -> np.
     def rate(counts: np.ndarray) -> np.ndarray:
         return np.sqrt(np.maximum(counts, 0) / sites)
 
-    own = evidence.of_candidate[..., list(_CONTESTED)] / np.float32(
-        list(_CONTESTED.values())
-    )
+    own = evidence.of_candidate[..., list(_CONTESTED)] / _UNITS
     own = np.where(real[..., None], own, far)
     best, second = np.split(np.sort(own, axis=1)[:, :2], 2, axis=1)
     rival = np.where(own == best, second, best)

@@ -33,17 +33,31 @@ def parse_lineage(text: str) -> Lineage:
     ranks = [rank.strip() for rank in text.split(";")]
     if all(_CONFIDENCE.search(rank) for rank in ranks if rank not in ("", "unknown")):
         ranks = [_CONFIDENCE.sub("", rank) for rank in ranks]
-    while ranks and not is_name(ranks[-1]):
-        ranks.pop()
-    return () if ranks in ([UNASSIGNED], ["unknown"]) else tuple(ranks)
+    lineage = named_prefix(tuple(ranks))
+    return () if lineage in ((UNASSIGNED,), ("unknown",)) else lineage
+
+
+def named_prefix(ranks: Lineage) -> Lineage:
+    """Drop the empty ranks at the end."""
+    depth = len(ranks)
+    while depth and not is_name(ranks[depth - 1]):
+        depth -= 1
+    return ranks[:depth]
 
 
 def lineage_text(lineage: Lineage, separator: str) -> str:
     """Write a lineage, or a prefix of one, down to its last name."""
-    depth = len(lineage)
-    while depth and not is_name(lineage[depth - 1]):
-        depth -= 1
-    return separator.join(lineage[:depth]) or UNASSIGNED
+    return separator.join(named_prefix(lineage)) or UNASSIGNED
+
+
+def shared_depth(a: Lineage, b: Lineage) -> int:
+    """Count the ranks of two lineages' common ancestor."""
+    if a == b:
+        return len(a)
+    for depth, (x, y) in enumerate(zip(a, b, strict=False)):
+        if x != y:
+            return depth
+    return min(len(a), len(b))
 
 
 @dataclass(frozen=True, eq=False)

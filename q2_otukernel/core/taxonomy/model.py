@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 
 import numpy as np
 
+from q2_otukernel.core.taxonomy.lineages import Lineage, named_prefix
 from q2_otukernel.core.taxonomy.reference import Reference
 
 COUNT_METHODS = ("rdp", "multinomial", "markov")
@@ -15,6 +16,7 @@ METHODS = ("hybrid", *COUNT_METHODS, "nn", "plsnn")
 PRIORS = ("flat", "proportional")
 SHORTEST_WORD, LONGEST_WORD = 2, 10
 MOST_RANKS = 40
+CONFIDENCE, NOVEL_SHARE = 0.8, 0.2
 # A read is of the reference's gene if some stretch of it aligns with this score,
 # at +1 a match and -2 an edit. Chance and a lone primer both stay below it.
 LEAST_MATCH = 25
@@ -71,3 +73,11 @@ class Calls:
     def named_depth(self, threshold: float) -> np.ndarray:
         """Count the ranks that reach the threshold; confidence never rises with depth."""
         return np.minimum(self.depth, (self.confidence >= threshold).sum(axis=1))
+
+    def lineages(self, reference: Reference, depths: np.ndarray) -> list[Lineage]:
+        """Give each read's lineage down to its last name within a depth."""
+        pairs = list(zip(self.taxon.tolist(), depths.tolist(), strict=True))
+        cut = {
+            pair: named_prefix(reference.taxa[pair[0]][: pair[1]]) for pair in set(pairs)
+        }
+        return [cut[pair] for pair in pairs]

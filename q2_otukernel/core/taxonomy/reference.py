@@ -1,5 +1,6 @@
 """Reference sequences, ordered by lineage so that every clade is one run of them."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
-from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages
+from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages, shared_depth
 from q2_otukernel.core.threads import spans
 
 # Four bases a byte, the first highest: two bytes in a row read as an 8-mer.
@@ -90,15 +91,11 @@ class Reference:
         """Count the ranks that pairs of taxa have in common."""
         return np.minimum((self.clades[a] == self.clades[b]).sum(axis=-1), self.depths[a])
 
-
-def shared_depth(a: Lineage, b: Lineage) -> int:
-    """Count the ranks of two lineages' common ancestor."""
-    if a == b:
-        return len(a)
-    for depth, (x, y) in enumerate(zip(a, b, strict=False)):
-        if x != y:
-            return depth
-    return min(len(a), len(b))
+    def known_depth(self, lineage: Lineage) -> int:
+        """Count the ranks of a lineage that some taxon here has too."""
+        place = bisect(self.taxa, lineage)
+        beside = self.taxa[max(place - 1, 0) : place + 1]
+        return max(shared_depth(lineage, taxon) for taxon in beside)
 
 
 def _ceilings(pairs: list[tuple[Lineage, bytes]]) -> np.ndarray:

@@ -4,10 +4,17 @@ from q2_types.feature_data import FeatureData, Sequence, Taxonomy
 from qiime2.plugin import Choices, Float, Int, Range, Str
 
 from q2_otukernel.core.taxonomy.model import LONGEST_WORD, METHODS, PRIORS, SHORTEST_WORD
+from q2_otukernel.registration import example_data
 from q2_otukernel.registration.common import Arguments
 
 CITED = ["vinje2015kmer", "wang2007rdp"]
 
+EXAMPLE_REFERENCE = {
+    "reference_reads": example_data.reference_reads,
+    "reference_taxonomy": example_data.reference_taxonomy,
+}
+
+Confidence = Float % Range(0, 1, inclusive_end=True)
 Method = Str % Choices(METHODS)
 WordLength = Int % Range(SHORTEST_WORD, LONGEST_WORD, inclusive_end=True)
 
@@ -33,11 +40,7 @@ TRAINING: Arguments = {
         "allows, up to 2,000.",
     ),
 }
-ABSTAINING: Arguments = {
-    "confidence": (
-        Float % Range(0, 1, inclusive_end=True),
-        "Name a read down to the last rank that has this confidence; 0 names every read.",
-    ),
+NOVEL_SHARE: Arguments = {
     "novel_share": (
         Float % Range(0.001, 0.999, inclusive_end=True),
         "For hybrid: the share of the sequences that you expect to be of taxa that the "
