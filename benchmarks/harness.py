@@ -70,17 +70,22 @@ def study(name: str) -> dict[str, Any]:
     }
 
 
-def measure_command(command: Sequence[object], **options: Any) -> Measurement:
-    """Run a program once, in the scratch folder; the value is what it printed."""
+def measure_command(
+    command: Sequence[object], tolerated: int = 0, **options: Any
+) -> Measurement:
+    """Run a program once, in the scratch folder; the value is what it printed.
+
+    Any exit code but 0 and ``tolerated`` is an error.
+    """
     with tempfile.NamedTemporaryFile("r") as usage:
         # GNU time forks from a small process, so the peak is the program's own.
-        timed = ["/usr/bin/time", "-f", "%M", "-o", usage.name, *map(str, command)]
+        timed = ["/usr/bin/time", "-q", "-f", "%M", "-o", usage.name, *map(str, command)]
         start = time.perf_counter()
         done = subprocess.run(
             timed, capture_output=True, text=True, **{"cwd": scratch(), **options}
         )
         seconds = time.perf_counter() - start
-        if done.returncode:
+        if done.returncode not in (0, tolerated):
             raise RuntimeError(f"{command} failed:\n{done.stdout}\n{done.stderr}")
         return Measurement(seconds, int(usage.read()) / 1024, done.stdout)
 

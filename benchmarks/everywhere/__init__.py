@@ -1,0 +1,84 @@
+"""Every action, method and format, on studies of several sizes and shapes."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from qiime2.sdk import PluginManager
+
+from benchmarks.everywhere import studies
+from benchmarks.everywhere.cases import MAIN, OTHERS, Case
+from benchmarks.everywhere.formats import format_rows
+from benchmarks.everywhere.runs import PATIENCE, Row, case_row
+from benchmarks.harness import print_table, scratch
+
+_HEADER = ["Case", "Command line (s)", "API (s)", "Peak (MB)", "Ctrl-C (s)"]
+_large_rows: dict[str, Row] = {}
+
+
+def _rows(
+    name: str,
+    build: Callable[[], studies.Study],
+    reference: str | None,
+    cases: Sequence[Case],
+) -> Iterator[Row]:
+    actions = PluginManager().plugins["otukernel"].actions
+    folder: Path = scratch() / name
+    studies.save(folder, build, reference)
+    seen = set()
+    for case in cases:
+        first = {} if case.action in seen else actions[case.action].signature.outputs
+        seen.add(case.action)
+        yield case_row(
+            case, folder, {n: n for n in first} if case.keeps is None else case.keeps
+        )
+    if cases is not MAIN:
+        yield from format_rows(folder)
+
+
+def _cells(row: Row) -> list[str]:
+    if not row.api:
+        return [row.name, f"over {PATIENCE}", "", "", ""]
+    times = (" / ".join(f"{s:.2f}" for s in each) for each in (row.command_line, row.api))
+    return [row.name, *times, f"{row.peak_mb:,.0f}", f"{row.deaf_seconds:.1f}"]
+
+
+def small() -> None:
+    rows = _rows("small", partial(studies.real, "moving-pictures"), None, MAIN + OTHERS)
+    print_table("A small study", _HEADER, map(_cells, rows))
+
+
+def large() -> None:
+    def remembered(row: Row) -> list[str]:
+        _large_rows[row.name] = row
+        return _cells(row)
+
+    rows = _rows("large", studies.large, "rdp9", MAIN + OTHERS)
+    print_table("A large study", _HEADER, map(remembered, rows))
+
+
+def tenfold() -> None:
+    """Run after ``large`` in one command, for the growth."""
+
+    def with_growth(row: Row) -> list[str]:
+        before = _large_rows.get(row.name)
+        known = row.api and before and before.api
+        return [
+            *_cells(row),
+            f"{math.log10(row.api[-1] / before.api[-1]):.1f}" if known else "",
+        ]
+
+    rows = _rows("tenfold", studies.tenfold, "greengenes", MAIN + OTHERS)
+    print_table("Ten times the large study", [*_HEADER, "Growth"], map(with_growth, rows))
+
+
+def shapes() -> None:
+    for title, name, build in (
+        ("Full-length reads", "long", partial(studies.real, "soils")),
+        ("Many samples with few features", "tall", studies.many_samples),
+    ):
+        print_table(title, _HEADER, map(_cells, _rows(name, build, "rdp9", MAIN)))
+
+
+SUITES = {"small": small, "large": large, "tenfold": tenfold, "shapes": shapes}

@@ -1,0 +1,91 @@
+"""Time one case through the command line and the Artifact API, on one thread and two."""
+
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qiime2 import Artifact, Metadata
+from qiime2.sdk import PluginManager
+
+from benchmarks.everywhere.cases import Case
+from benchmarks.harness import measure_command
+
+QIIME = Path(sys.executable).with_name("qiime")
+PATIENCE = 120
+
+
+@dataclass(frozen=True)
+class Row:
+    """Seconds by thread count; both are empty for a case that ran out of patience."""
+
+    name: str
+    command_line: list[float]
+    api: list[float]
+    peak_mb: float
+    deaf_seconds: float
+
+
+def measured_row(
+    name: str, folder: Path, ways: Sequence[tuple[list[Any], Callable[[], Any]]]
+) -> Row:
+    """Run a command and its equal call for each thread count, the most threads first."""
+    command_line, api, peak, deaf = [], [], 0.0, 0.0
+    for command, call in reversed(ways):
+        done = measure_command(
+            ["timeout", PATIENCE, QIIME, *command], cwd=folder, tolerated=124
+        )
+        if done.seconds >= PATIENCE:
+            break
+        moments = _responsive_moments(call)
+        api.insert(0, moments[-1] - moments[0])
+        deaf = max(deaf, np.diff(moments).max())
+        command_line.insert(0, done.seconds)
+        peak = max(peak, done.peak_mb)
+    return Row(name, command_line, api, peak, deaf)
+
+
+def _responsive_moments(call: Callable[[], Any]) -> list[float]:
+    """Return a call's start, its end, and the moments between when it took a signal."""
+    moments = [time.perf_counter()]
+    signal.signal(signal.SIGALRM, lambda *_: moments.append(time.perf_counter()))
+    signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        call()
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return [*moments, time.perf_counter()]
+
+
+def case_row(case: Case, folder: Path, kept: dict[str, str]) -> Row:
+    """Time a case; ``kept`` names the files that its outputs go to."""
+    action = PluginManager().plugins["otukernel"].actions[case.action]
+    signature = action.signature
+    needed = {
+        name: name for name, spec in signature.inputs.items() if not spec.has_default()
+    }
+    command, arguments = ["otukernel", case.action.replace("_", "-")], dict(case.parameters)
+    for name, file in (needed | case.files).items():
+        command += [_flag("i", name), f"{file}.qza"]
+        arguments[name] = Artifact.load(str(folder / f"{file}.qza"))
+    if "column" in case.parameters:
+        command += ["--m-metadata-file", "metadata.tsv"]
+        arguments["metadata"] = Metadata.load(str(folder / "metadata.tsv"))
+    for name, value in case.parameters.items():
+        command += [_flag("p", name), *(value if isinstance(value, list) else [value])]
+    for name in signature.outputs:
+        command += [_flag("o", name), kept.get(name, f"spare_{name}")]
+    ways = [(command, partial(action, **arguments))]
+    if "threads" in signature.parameters:
+        ways.append(([*command, "--p-threads", 2], partial(action, **arguments, threads=2)))
+    return measured_row(str(case), folder, ways)
+
+
+def _flag(prefix: str, name: str) -> str:
+    return f"--{prefix}-{name.replace('_', '-')}"
