@@ -1,6 +1,8 @@
 """Run the search in blocks, once a sample has shown that its result fits in memory."""
 
+import functools
 import math
+import threading
 
 import numpy as np
 
@@ -62,17 +64,20 @@ def _run(
     """Return the count of each row's partners, the partners and their distances."""
     count = len(search.order)
 
+    pairs = min(_BLOCK_STEPS / search.steps_per_pair, _BLOCK_PAIRS)
+    size = int(np.clip(pairs / count, 1, _BLOCK_ROWS))
+
+    @functools.cache
+    def room(thread: int) -> tuple[np.ndarray, np.ndarray]:
+        """Hold every pair of a block; only the pages that are written cost memory."""
+        return np.empty(size * count, np.int32), np.empty(size * count * with_distances)
+
     def work(span: tuple[int, int]) -> tuple[np.ndarray, ...]:
-        block = rows[slice(*span)]
-        # Room for every pair; only the pages that are written cost memory.
-        room = int(np.sum(count - block))
-        counts, found = np.empty(len(block), np.int64), np.empty(room, np.int32)
-        distances = np.empty(room if with_distances else 0)
+        block, (found, distances) = rows[slice(*span)], room(threading.get_ident())
+        counts = np.empty(len(block), np.int64)
         search.run(block, counts, found, distances)
         return counts, found[: counts.sum()].copy(), distances[: counts.sum()].copy()
 
-    pairs = min(_BLOCK_STEPS / search.steps_per_pair, _BLOCK_PAIRS)
-    size = int(np.clip(pairs / count, 1, _BLOCK_ROWS))
     nothing = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
     blocks = map_blocks(work, spans(len(rows), size), label)
     return [np.concatenate(arrays) for arrays in zip(nothing, *blocks, strict=True)]
