@@ -54,7 +54,7 @@ def scale() -> None:
     header = ["Unique reads", "Close pairs", "Ours", "Exponent of growth", "MCC"]
     print_table("Clustering a million reads", header, rows())
     header = ["Unique reads", "Seconds", "Outcome"]
-    print_table("A job that is too large", header, [_too_large(400_000, taxa=4)])
+    print_table("A job that is too large", header, [_too_large(164_000, taxa=20)])
 
 
 def _too_large(size: int, taxa: int) -> list[object]:

@@ -69,9 +69,8 @@ def quality_section(stats: pd.DataFrame) -> Section:
 
 def passes_section(stats: pd.DataFrame) -> Section:
     """Show how the metric rose, and every metric at each stage."""
-    parts: list[Plot | Table] = [
-        Table("clustering-passes", stats, "Every metric, by stage.")
-    ]
+    mcc_first = stats[["mcc", *stats.columns.drop("mcc")]]
+    parts: list[Plot | Table] = [Table("clustering-passes", mcc_first, "Metrics by stage.")]
     if len(stats) > 1:
         metric = stats.attrs.get("metric", "mcc")
         caption = f"The optimised metric, {metric}, after each pass. Higher is better."

@@ -242,6 +242,13 @@ def test_cutoff_zero_joins_only_identical_sequences(de_novo, rng):
     )
 
 
+def test_average_neighbor_at_cutoff_zero(de_novo):
+    """Without gaps b equals both a and c, which differ."""
+    records = {"a": "ACGT" * 9, "b": "-CGT" + "ACGT" * 8, "c": "TCGT" + "ACGT" * 8}
+    found = de_novo(records, True, cutoff=0, method="average", gap_rule="nogaps")
+    assert final(found.stats)["otus"] == 2
+
+
 @pytest.mark.parametrize("cutoff", [0.97, 97, 3])
 def test_an_identity_typed_as_the_cutoff(otukernel, sequences, table, cutoff):
     with pytest.raises(InputError, match=r"Use a cutoff of 0\.03 for 97% identity"):

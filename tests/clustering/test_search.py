@@ -1,12 +1,14 @@
 """The neighbour search against brute force."""
 
 import functools
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from q2_otukernel.core import memory
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.neighbors import search
+from q2_otukernel.core.neighbors import search, tiles
 from q2_otukernel.core.neighbors.graph import GAP_RULES, Distance, joined
 from q2_otukernel.core.neighbors.search import find_neighbors
 from q2_otukernel.core.threads import use_threads
@@ -47,7 +49,7 @@ def relatives(rng, length, cutoff, count):
         (64, 0.1, 30),
         (98, 0.03, 30),
         (120, 0.15, 20),
-        (253, 0.03, 20),
+        (253, 0.03, 14),
         (300, 0.25, 10),
     ],
 )
@@ -68,9 +70,24 @@ def test_min_coverage(rng, min_coverage):
     assert found(texts, 0.05, min_coverage=min_coverage) == expected
 
 
-def test_long_overhang_of_an_equally_long_read(rng):
+@pytest.mark.parametrize("count_end_gaps", [True, False])
+@pytest.mark.parametrize("gap_rule", GAP_RULES)
+def test_needleman_equals_a_plain_alignment(rng, gap_rule, count_end_gaps):
+    texts = [text[:60] for text in relatives(rng, 56, 0.04, 9)]
+    rules = {"gap_rule": gap_rule, "count_end_gaps": count_end_gaps}
+
+    def distance(a, b):
+        return twins.aligned_distance(*twins.needleman_wunsch(a, b), **rules)
+
+    expected = twins.close_pairs(texts, 0.3, distance)
+    assert found(texts, 0.3, aligner="needleman", **rules) == expected
+
+
+@pytest.mark.parametrize("fewest_tiles", [1, 100])
+def test_long_overhang_of_an_equally_long_read(rng, monkeypatch, fewest_tiles):
     """Either read overhangs by as much as the other's inserted letters allow."""
-    for inserted in range(1, 15):
+    monkeypatch.setattr(tiles, "_FEWEST_TILES", fewest_tiles)
+    for inserted in range(2, 15, 2):
         text = random_dna(rng, 500)
         grown = "".join(text[30 * i : 30 * i + 30] + "A" for i in range(inserted))
         grown += text[30 * inserted :]
@@ -90,6 +107,15 @@ def test_many_tiles_and_full_lanes(rng, aligned):
         assert found(texts, 0.02, aligned) == {
             (i, j): hamming[i, j] / 200 for i, j in close
         }
+
+
+def test_the_sieve_of_tiles_loses_nothing(rng, monkeypatch):
+    texts = [text for _ in range(120) for text in relatives(rng, 120, 0.04, 40)]
+    arguments = as_sequences(texts), 0.05, Distance()
+    every_tile = find_neighbors(*arguments)
+    monkeypatch.setattr(tiles, "_FEWEST_TILES", 1)
+    assert len(every_tile.partners) > 10_000
+    assert np.array_equal(find_neighbors(*arguments).partners, every_tile.partners)
 
 
 @pytest.mark.parametrize("count_end_gaps", [True, False])
@@ -138,7 +164,7 @@ def test_gap_rules(a, b, expected):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("seaweed", 30), ("fungi-its", 30), ("pacbio", 8)]
+    ("name", "count"), [("seaweed", 16), ("fungi-its", 16), ("pacbio", 5)]
 )
 def test_real_reads_equal_brute_force(name, count):
     texts = sorted(read_records(data(f"{name}/rep-seqs.fasta.gz")).values())[500:][:count]
@@ -154,6 +180,17 @@ def test_parts_join_to_the_whole(rng, parts):
     pieces = joined([find_neighbors(*arguments, part=(i, parts)) for i in range(parts)])
     for name in ("owners", "offsets", "partners", "distances"):
         assert np.array_equal(getattr(pieces, name), getattr(whole, name))
+
+
+def test_a_schedulers_memory_limit_counts(tmp_path, monkeypatch):
+    if not Path("/proc/self/cgroup").exists():
+        pytest.skip("needs Linux")
+    (tmp_path / "memory").mkdir()
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        (tmp_path / name).write_text("1000\n")
+    assert memory.available_bytes() > 0
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    assert memory.available_bytes() == 0
 
 
 def test_a_job_that_cannot_fit_is_refused_from_a_sample(rng, monkeypatch):

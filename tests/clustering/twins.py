@@ -132,3 +132,24 @@ def greedy(distances, abundances, cutoff, method):
             close.sort(key=lambda centroid, i=i: distances[i, centroid])
         clusters.setdefault(close[0] if close else i, []).append(i)
     return set(map(frozenset, clusters.values()))
+
+
+def needleman_wunsch(earlier, later):
+    """Align with free end gaps, breaking ties as mothur does; return the two rows."""
+    score = [[0] * (len(later) + 1) for _ in range(len(earlier) + 1)]
+
+    def steps(i, j):
+        paired = score[i - 1][j - 1] + (1 if earlier[i - 1] == later[j - 1] else -1)
+        return {(1, 1): paired, (1, 0): score[i - 1][j] - 2, (0, 1): score[i][j - 1] - 2}
+
+    for i, j in itertools.product(range(1, len(earlier) + 1), range(1, len(later) + 1)):
+        score[i][j] = max(steps(i, j).values())
+    ends = [(len(earlier), j) for j in range(len(later), -1, -1)]
+    ends += [(i, len(later)) for i in range(len(earlier), -1, -1)]
+    i, j = max(ends, key=lambda cell: score[cell[0]][cell[1]])
+    a, b = earlier[i:] + "-" * len(later[j:]), "-" * len(earlier[i:]) + later[j:]
+    while i and j:
+        down, right = max(steps(i, j), key=steps(i, j).get)
+        i, j = i - down, j - right
+        a, b = (earlier[i] if down else "-") + a, (later[j] if right else "-") + b
+    return earlier[:i] + "-" * j + a, "-" * i + later[:j] + b

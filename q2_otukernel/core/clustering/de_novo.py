@@ -90,7 +90,7 @@ def _opticlust_stages(
         )
         for members in memberships
     ]
-    passes = progress(itertools.zip_longest(*runs), "OptiClust", settings.max_passes)
+    passes = progress(itertools.zip_longest(*runs), "OptiClust passes", total=0)
     for number, _ in enumerate(passes, 1):
         yield f"pass {number}", otus
 
@@ -143,7 +143,7 @@ def _average_by_search(
     A merge within the cutoff needs one close pair, so components do not interact.
     """
     labels, component = np.arange(graph.size), components(graph)
-    pending, radius = np.flatnonzero(graph.degrees), 2 * cutoff
+    pending, radius = np.flatnonzero(graph.degrees), max(2 * cutoff, 0.01)
     while len(pending):
         pairs = Pairs.of_all(search(pending, radius))
         found, unsure = _average(

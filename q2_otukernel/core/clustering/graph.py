@@ -8,9 +8,10 @@ import numpy as np
 
 from q2_otukernel.core.jit import njit
 from q2_otukernel.core.neighbors.graph import Neighbors
+from q2_otukernel.core.threads import spans
 
 # What a loop visits before it returns to Python, where Ctrl-C can stop it.
-BLOCK_LINKS = 1 << 25
+BLOCK_LINKS = 1 << 24
 
 
 class Graph(NamedTuple):
@@ -66,6 +67,9 @@ class Pairs:
         offsets = np.concatenate([[0], np.cumsum(self._degrees(cutoff, groups))])
         links = offsets[-1]
         graph = Graph(offsets, np.empty(links, np.uint32), np.empty(links * with_distances))
+        # The first scattered writes would fault in every page at once, deaf to Ctrl-C.
+        for span in spans(links, BLOCK_LINKS):
+            graph.partners[slice(*span)] = graph.distances[slice(*span)] = 0
         self._append(cutoff, groups, offsets[:-1].copy(), graph.partners, graph.distances)
         return graph
 

@@ -48,7 +48,7 @@ def refine(
     """
     cost = len(graph.partners) + _LINKS_A_VISIT * len(movable) + 1
     rounds = np.clip(_BUDGET_LINKS // cost, _FEWEST_ROUNDS, _MOST_ROUNDS)
-    for round_ in progress(range(_MOST_ROUNDS), "Refining OTUs", _MOST_ROUNDS):
+    for round_ in progress(range(_MOST_ROUNDS), "Rounds of refining", total=0):
         before, linear = objective.of(otus), _tangent(objective, otus)
         trial = functools.partial(_trial, graph, movable, linear, start, anchors, seed)
         first = round_ * _TRIALS_IN_A_ROUND

@@ -10,11 +10,11 @@ from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF
 
 # Each method's peak memory for a close pair, in bytes, with the search before it.
 BYTES_PER_PAIR = {
-    "opticlust": 13,
-    "nearest": 13,
+    "opticlust": 16,
+    "nearest": 16,
     "furthest": 80,
     "average": 80,
-    "agc": 13,
+    "agc": 16,
     "dgc": 45,
 }
 METHODS = tuple(BYTES_PER_PAIR)

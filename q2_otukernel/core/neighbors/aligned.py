@@ -14,14 +14,15 @@ from q2_otukernel.core.bits import popcount, trailing_zeros
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.neighbors.graph import EACHGAP, GAP_RULES, ONEGAP, Distance
 from q2_otukernel.core.neighbors.sieve import (
-    GROUP,
     TILE,
     Sieve,
+    Sifter,
     empty_sieve,
     grade_probes,
-    list_rows,
-    new_counter,
+    new_sifter,
+    set_round,
     sift,
+    tiles_of,
 )
 from q2_otukernel.core.sequences.encoding import GAP, Sequences
 from q2_otukernel.core.threads import map_blocks, spans
@@ -51,17 +52,19 @@ class AlignedSearch:
         )
         self.steps_per_pair = width / 16
 
-        self._planes = np.zeros((count, -(-width // 64), 4), np.uint64)
-        self._bases = np.empty(count, np.int64)
+        planes = np.zeros((count, -(-width // 64), 4), np.uint64)
         self._sieve = empty_sieve(_LETTERS * width, count)
-        self._index = self._codes, self.order, self._planes, self._bases, self._sieve
-        map_blocks(lambda span: _index(*self._index, *span), spans(count, 8 * TILE))
+        self._rows = self._codes, self.order, planes, np.empty(count, np.int64)
+        map_blocks(
+            lambda span: _index(*self._rows, self._sieve, *span), spans(count, 8 * TILE)
+        )
         grade_probes(self._sieve, count)
 
     def run(
         self, rows: np.ndarray, counts: np.ndarray, found: np.ndarray, distances: np.ndarray
     ) -> None:
-        _search(*self._index, *self._settings, rows, counts, found, distances)
+        sifter = new_sifter(self._sieve, 1, self._codes.shape[1])
+        _search(*self._rows, sifter, *self._settings, rows, counts, found, distances)
 
 
 @njit
@@ -111,7 +114,7 @@ def _search(
     order: np.ndarray,
     planes: np.ndarray,
     bases: np.ndarray,
-    sieve: Sieve,
+    sifter: Sifter,
     cutoff: float,
     gap_rule: int,
     count_end_gaps: bool,
@@ -122,23 +125,16 @@ def _search(
     distances: np.ndarray,
 ) -> None:
     probes = np.empty(codes.shape[1], np.int64)
-    rows, row_counts = (
-        np.empty((1, len(probes) + GROUP + 1), np.int64),
-        np.empty(1, np.int64),
-    )
-    counter, survivors = new_counter(), np.empty(len(order) + 1, np.int32)
     total = 0
     for q, query in enumerate(queries):
         before = total
         for column, code in enumerate(codes[order[query]]):
             probes[column] = _LETTERS * column + code if code < GAP else -1
-        row_counts[0] = list_rows(sieve, probes, rows[0], np.bool_(True))
+        set_round(sifter, np.int64(0), probes)
         # Gaps only raise a distance, so unequal bases alone stay within the cutoff.
         limit = int(cutoff * bases[query] + 1e-9)
-        count = sift(
-            sieve.misses, rows, row_counts, limit, query + 1, len(order), counter, survivors
-        )
-        for partner in survivors[:count]:
+        tiles = tiles_of(sifter, query + 1, len(order))
+        for partner in sift(sifter, limit, query + 1, len(order), tiles):
             ours, theirs = bases[query], bases[partner]
             if min(ours, theirs) + 1e-9 < min_coverage * max(ours, theirs):
                 continue

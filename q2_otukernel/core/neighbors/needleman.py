@@ -13,7 +13,14 @@ from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.lanes import aligned_zeros, bits_of, filled, load, store, where
 from q2_otukernel.core.neighbors.edits import WORD_LETTERS, Packed, letter_at, unpack
 from q2_otukernel.core.neighbors.graph import EACHGAP, GAP_RULES, ONEGAP, Distance
-from q2_otukernel.core.neighbors.sieve import GROUP, LANES, list_rows, new_counter, sift
+from q2_otukernel.core.neighbors.sieve import (
+    LANES,
+    Sifter,
+    new_sifter,
+    set_round,
+    sift,
+    tiles_of,
+)
 from q2_otukernel.core.neighbors.word_index import WordIndex, index_words, words_of
 from q2_otukernel.core.sequences.encoding import Sequences
 
@@ -44,12 +51,14 @@ class NeedlemanSearch:
         scores, letters = aligned_zeros((2, (width + WORD_LETTERS) * LANES), np.int16)
         ways = np.empty((height + 1, width + 1, 3), np.uint64)
         work = scores, letters, aligned_zeros((LANES,), np.uint64), ways
-        _search(self._index, *self._settings, *work, rows, counts, found, distances)
+        sifter = new_sifter(self._index.sieve, 1, height)
+        _search(self._index, sifter, *self._settings, *work, rows, counts, found, distances)
 
 
 @njit
 def _search(
     index: WordIndex,
+    sifter: Sifter,
     cutoff: float,
     missed: float,
     gap_rule: int,
@@ -65,27 +74,17 @@ def _search(
 ) -> None:
     packed, order = index.packed, index.order
     words = np.empty(len(ways), np.int64)
-    rows, row_counts = np.empty((1, len(ways) + GROUP), np.int64), np.empty(1, np.int64)
-    counter, survivors = new_counter(), np.empty(len(order) + 1, np.int32)
     ends = np.empty((LANES, 2, 2), np.int64)
     total = 0
     for q, query in enumerate(queries):
         before, length = total, packed.lengths[query]
-        probes = words_of(index, query, words)
-        row_counts[0] = list_rows(index.sieve, probes, rows[0], np.bool_(True))
+        probes = words_of(index, query, index.k, words)
+        set_round(sifter, np.int64(0), probes)
         allowed, stop = int(missed * len(probes)), index.stops[query]
-        count = sift(
-            index.sieve.misses,
-            rows,
-            row_counts,
-            allowed,
-            query + 1,
-            stop,
-            counter,
-            survivors,
-        )
-        for start in range(0, count, LANES):
-            partners = survivors[start : min(start + LANES, count)]
+        tiles = tiles_of(sifter, query + 1, stop)
+        survivors = sift(sifter, allowed, query + 1, stop, tiles)
+        for start in range(0, len(survivors), LANES):
+            partners = survivors[start : start + LANES]
             for word in range(-(-packed.lengths[partners[-1]] // WORD_LETTERS)):
                 unpack(packed, partners, word, np.int64(1), gathered, letters)
             _fill(packed, query, partners, scores, letters, ways, ends)

@@ -3,6 +3,7 @@
 import functools
 import math
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,7 +20,8 @@ Search = AlignedSearch | EditSearch | NeedlemanSearch
 
 # A block takes under a second even if every pair in it must be measured.
 _BLOCK_STEPS, _BLOCK_PAIRS, _BLOCK_ROWS = 1e9, 1 << 24, 256
-_SAMPLED_ROWS = 200
+# The sample that predicts the count of pairs takes some ten seconds at most.
+_SAMPLE_STEPS, _SAMPLED_ROWS = 2e10, (20, 200)
 
 
 def find_neighbors(
@@ -80,14 +82,24 @@ def _run(
 
     nothing = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
     blocks = map_blocks(work, spans(len(rows), size), label)
-    return [np.concatenate(arrays) for arrays in zip(nothing, *blocks, strict=True)]
+    return [_concatenated(arrays) for arrays in zip(nothing, *blocks, strict=True)]
+
+
+def _concatenated(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Join gigabytes a block at a time, so that Ctrl-C need not wait for all."""
+    ends = np.cumsum([len(array) for array in arrays])
+    whole = np.empty(ends[-1], arrays[0].dtype)
+    for array, end in zip(arrays, ends, strict=True):
+        whole[end - len(array) : end] = array
+    return whole
 
 
 def _require_room(search: Search, rows: np.ndarray, bytes_per_pair: int) -> None:
     available = available_bytes()
     if np.sum(len(search.order) - rows) * bytes_per_pair <= available:
         return
-    step = max(len(rows) // _SAMPLED_ROWS, 1)
+    affordable = _SAMPLE_STEPS / (search.steps_per_pair * len(search.order))
+    step = max(len(rows) // int(np.clip(affordable, *_SAMPLED_ROWS)), 1)
     counts, _, _ = _run(search, rows[step // 2 :: step].copy(), with_distances=False)
     pairs = counts.mean() * len(rows)
     if pairs * bytes_per_pair > available:

@@ -38,6 +38,17 @@ class Sieve(NamedTuple):
     grades: np.ndarray
 
 
+class Sifter(NamedTuple):
+    """One thread's query. Round r reads the rows that start at ``rows[r, :counts[r]]``."""
+
+    sieve: Sieve
+    rows: np.ndarray
+    counts: np.ndarray
+    counter: np.ndarray
+    every_tile: np.ndarray
+    survivors: np.ndarray
+
+
 def empty_sieve(probes: int, sequences: int) -> Sieve:
     # With an odd count of tiles, the rows fall in different sets of the cache.
     stride = (-(-sequences // TILE) | 1) * LANES
@@ -64,28 +75,40 @@ def _bits_in_rows(rows: np.ndarray) -> np.ndarray:
     return counts
 
 
-@inline
-def new_counter() -> np.ndarray:
-    """Make the work space of ``sift``."""
-    return np.empty(_MOST_COUNTER_BITS * LANES, np.uint8)
+def new_sifter(sieve: Sieve, rounds: int, longest: int) -> Sifter:
+    """Make room for rounds of at most ``longest`` probes."""
+    return Sifter(
+        sieve,
+        rows=np.empty((rounds, longest + GROUP), np.int64),
+        counts=np.zeros(rounds, np.int64),
+        counter=aligned_zeros((_MOST_COUNTER_BITS * LANES,), np.uint8),
+        every_tile=np.arange(sieve.stride // LANES, dtype=np.int32),
+        survivors=np.empty(8 * sieve.stride + 1, np.int32),
+    )
 
 
 @inline
-def list_rows(sieve: Sieve, probes: np.ndarray, rows: np.ndarray, graded: bool) -> int:
-    """Write where each probe's row starts, in whole groups; count them.
+def set_round(sifter: Sifter, round_: int, probes: np.ndarray) -> None:
+    """Choose a round's probes, of which negative ones are skipped.
 
-    If ``graded``, the best come first. A negative probe is skipped.
+    Few tiles outlast the first round, so only that one is put in order of grade.
     """
-    count = 0
-    for grade in range(USELESS if graded else 1):
+    sieve, rows, count = sifter.sieve, sifter.rows[round_], 0
+    for grade in range(1 if round_ else USELESS):
         for probe in probes:
             if probe >= 0:
                 rows[np.uint64(count)] = probe * sieve.stride
-                count += sieve.grades[probe] == grade if graded else 1
+                count += round_ > 0 or sieve.grades[probe] == grade
     while count % GROUP:
         rows[count] = len(sieve.grades) * sieve.stride
         count += 1
-    return count
+    sifter.counts[round_] = count
+
+
+@inline
+def tiles_of(sifter: Sifter, start: int, stop: int) -> np.ndarray:
+    """Return every tile that holds a sequence from start to stop."""
+    return sifter.every_tile[start // TILE : (stop + TILE - 1) // TILE]
 
 
 @inline
@@ -103,28 +126,21 @@ def _add_three(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
 
 @njit
 def sift(
-    misses: np.ndarray,
-    rows: np.ndarray,
-    counts: np.ndarray,
-    allowed: int,
-    start: int,
-    stop: int,
-    counter: np.ndarray,
-    survivors: np.ndarray,
-) -> int:
-    """List the sequences from start to stop that pass every round; count them.
+    sifter: Sifter, allowed: int, start: int, stop: int, tiles: np.ndarray
+) -> np.ndarray:
+    """Return the tiles' sequences from start to stop that pass every round, in order.
 
-    Round r is passed with at most ``allowed`` misses in ``rows[r, :counts[r]]``.
-    A counter is spread over vectors, one for each of its bits, and starts so
-    high that one miss too many overflows it.
+    A round is passed with at most ``allowed`` misses. A counter is spread over vectors,
+    one for each of its bits, and starts so high that one miss too many overflows it.
     """
+    (misses, _, _), rows, counts, counter, _, survivors = sifter
     bits = 3
     while allowed >> bits:
         bits += 1
     first = (1 << bits) - 1 - allowed
     words = counter[:LANES].view(np.uint64)
     found = 0
-    for tile in range(start // TILE, (stop + TILE - 1) // TILE):
+    for tile in tiles:
         at = tile * LANES
         far = filled(0, np.uint8, LANES)
         for round_ in range(len(counts)):
@@ -159,7 +175,7 @@ def sift(
                     survivors[found] = sequence
                     found += start <= sequence < stop
                     word &= word - np.uint64(1)
-    return found
+    return survivors[:found]
 
 
 @inline

@@ -19,14 +19,18 @@ from q2_otukernel.core.neighbors.edits import (
 )
 from q2_otukernel.core.neighbors.graph import Distance
 from q2_otukernel.core.neighbors.sieve import (
-    GROUP,
     LANES,
-    list_rows,
-    new_counter,
+    Sifter,
+    new_sifter,
+    set_round,
     sift,
+    tiles_of,
 )
+from q2_otukernel.core.neighbors.tiles import EXTRA_LETTERS, long_words_of, tile_sieve
 from q2_otukernel.core.neighbors.word_index import WordIndex, index_words, words_of
 from q2_otukernel.core.sequences.encoding import Sequences
+
+_CUTS_FOR_TILES = 3
 
 
 class EditSearch:
@@ -36,6 +40,7 @@ class EditSearch:
         # A typical sequence holds at most an eighth of all words.
         k = ((8 * int(np.median(sequences.lengths)) - 1).bit_length() + 1) // 2
         self._index = index_words(sequences, k, distance.min_coverage)
+        self._tile_sieve = tile_sieve(self._index)
         self.order = self._index.order
         self._cutoff, self._longest = cutoff, int(sequences.lengths.max())
         self.steps_per_pair = self._longest * (1 + 2 * cutoff * self._longest) / LANES
@@ -52,52 +57,46 @@ class EditSearch:
             gathered=aligned_zeros((LANES,), np.uint64),
             results=np.empty(LANES, np.int64),
         )
-        _search(self._index, self._cutoff, table, rows, counts, found, distances)
+        by_tile = new_sifter(self._tile_sieve, _CUTS_FOR_TILES, self._longest)
+        by_row = new_sifter(self._index.sieve, self._index.k, self._longest)
+        _search(
+            self._index,
+            self._cutoff,
+            by_tile,
+            by_row,
+            table,
+            rows,
+            counts,
+            found,
+            distances,
+        )
 
 
 @njit
 def _search(
     index: WordIndex,
     cutoff: float,
+    by_tile: Sifter,
+    by_row: Sifter,
     table: Table,
     queries: np.ndarray,
     counts: np.ndarray,
     found: np.ndarray,
     distances: np.ndarray,
 ) -> None:
-    _, _, order, stops, k, packed, sieve = index
-    lengths = packed.lengths
+    order, packed, lengths = index.order, index.packed, index.packed.lengths
     words = np.empty(lengths[queries[-1]], np.int64)
-    rows = np.empty((k, len(words) // k + GROUP + 1), np.int64)
-    row_counts = np.empty(k, np.int64)
-    counter, survivors = new_counter(), np.empty(len(order) + 1, np.int32)
     total = 0
     for q, query in enumerate(queries):
         length, before = lengths[query], total
         limit = int(cutoff * (length + 2) + 1e-9)
-        held = words_of(index, query, words)
-        # The query may overhang an equally long partner by limit - 1 letters, at the
-        # cost of one difference. Inside this margin, that spoils only one word.
-        margin = max(limit - 1 - k, 0)
-        for cut in range(k):
-            probes = held[margin + cut : max(len(held) - margin, 0) : k]
-            # Few tiles outlast the first round, so only its order matters.
-            row_counts[cut] = list_rows(sieve, probes, rows[cut], cut == 0)
-        count = sift(
-            sieve.misses,
-            rows,
-            row_counts,
-            limit,
-            query + 1,
-            stops[query],
-            counter,
-            survivors,
-        )
+        survivors = _candidates(index, query, limit, by_tile, by_row, words)
+        count = len(survivors)
 
         if not len(distances):
             # Where only closeness matters, one good placement settles it.
             doubtful = 0
-            for partner in survivors[:count]:
+            for partner in survivors:
                 ends = lengths[partner] > length
                 close = (
                     count_substitutions(packed, query, partner) / (length + ends) <= cutoff
@@ -121,6 +120,38 @@ def _search(
                     total += 1
             start += len(partners)
         counts[q] = total - before
+
+
+@inline
+def _candidates(
+    index: WordIndex,
+    query: int,
+    limit: int,
+    by_tile: Sifter,
+    by_row: Sifter,
+    words: np.ndarray,
+) -> np.ndarray:
+    """Return the later rows that may be within ``limit`` differences of the query."""
+    start, stop = query + 1, index.stops[query]
+    tiles = tiles_of(by_row, start, stop)
+    if len(by_tile.sieve.grades) and len(tiles):
+        probes = long_words_of(index, by_tile.sieve, query, words)
+        _set_cuts(by_tile, probes, index.k + EXTRA_LETTERS, limit)
+        first, end = np.int64(tiles[0]), tiles[-1] + 1
+        tiles = sift(by_tile, limit, first, end, tiles_of(by_tile, first, end))
+    _set_cuts(by_row, words_of(index, query, index.k, words), index.k, limit)
+    return sift(by_row, limit, start, stop, tiles)
+
+
+@inline
+def _set_cuts(sifter: Sifter, probes: np.ndarray, k: int, limit: int) -> None:
+    # The query may overhang an equally long partner by limit - 1 letters, at the cost
+    # of one difference. Inside this margin, that spoils only one word.
+    margin, cuts = max(limit - 1 - k, 0), len(sifter.counts)
+    for cut in range(cuts):
+        set_round(
+            sifter, cut, probes[margin + cut * k // cuts : max(len(probes) - margin, 0) : k]
+        )
 
 
 @inline

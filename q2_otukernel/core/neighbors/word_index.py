@@ -46,11 +46,11 @@ def index_words(sequences: Sequences, k: int, min_coverage: float | None) -> Wor
 
 
 @inline
-def words_of(index: WordIndex, row: int, out: np.ndarray) -> np.ndarray:
+def words_of(index: WordIndex, row: int, k: int, out: np.ndarray) -> np.ndarray:
     """Return the word at each position of a row, negative where it is ambiguous."""
     sequence = index.order[row]
     codes = index.codes[index.offsets[sequence] : index.offsets[sequence + 1]]
-    return out[: words_at(codes, index.k, out)]
+    return out[: words_at(codes, k, out)]
 
 
 @njit
