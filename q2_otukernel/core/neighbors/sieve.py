@@ -128,7 +128,7 @@ def _add_three(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
 def sift(
     sifter: Sifter, allowed: int, start: int, stop: int, tiles: np.ndarray
 ) -> np.ndarray:
-    """Return the tiles' sequences from start to stop that pass every round, in order.
+    """Return the tiles' sequences from start to stop that survive, in order.
 
     A round is passed with at most ``allowed`` misses. A counter is spread over vectors,
     one for each of its bits, and starts so high that one miss too many overflows it.
@@ -144,6 +144,7 @@ def sift(
         at = tile * LANES
         far = filled(0, np.uint8, LANES)
         for round_ in range(len(counts)):
+            before = far
             ones = _every_bit(first)
             twos = _every_bit(first >> 1)
             fours = _every_bit(first >> 2)
@@ -164,9 +165,10 @@ def sift(
                 far = far | carry
                 if not bits_of(far != 255):
                     break
-            if not bits_of(far != 255):
+            # After a round that drops nobody, the others would rarely pay.
+            if not bits_of(far != 255) or not bits_of(far != before):
                 break
-        else:
+        if bits_of(far != 255):
             store(counter, 0, ~far)
             for w in range(len(words)):
                 word = words[w]
