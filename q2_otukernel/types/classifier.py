@@ -79,7 +79,7 @@ def _check_learned(model: Model) -> None:
         _require(_within(learned["point_of"], points), "projection")
     _require({name: array.shape for name, array in learned.items()} == shapes, "shapes")
     for name, array in learned.items():
-        _require(array.dtype.kind in "fi" and (np.abs(array) < 1e30).all(), f"array {name}")
+        _require(array.dtype.kind in "fi" and (np.abs(array) < 1e15).all(), f"array {name}")
 
 
 def _rises(bounds: np.ndarray, longest: int) -> bool:
@@ -102,11 +102,11 @@ def _model(bundle: Bundle) -> Model:
     return Model(info["method"], info["word_length"], info["priors"], reference, learned)
 
 
-def _read(data: KmerTaxonomyModelFormat) -> Model:
+def read_model(data: KmerTaxonomyModelFormat) -> Model:
     return _model(data.read())
 
 
-def _write(data: Model) -> KmerTaxonomyModelFormat:
+def write_model(data: Model) -> KmerTaxonomyModelFormat:
     info = {
         "method": data.method,
         "word_length": data.word_length,
@@ -126,5 +126,5 @@ def register(plugin: Plugin) -> None:
         KmerTaxonomyModelFormat,
         "A trained taxonomic classifier, as arrays and JSON.",
     )
-    plugin.register_transformer(_read)
-    plugin.register_transformer(_write)
+    plugin.register_transformer(read_model)
+    plugin.register_transformer(write_model)

@@ -21,7 +21,8 @@ from q2_otukernel.core.threads import map_blocks, spans
 # Reads of each kind: for each reference sequence, at least, and at most.
 _KNOWN_READS = 6, 800, 20_000
 _NOVEL_READS = 3, 400, 10_000
-_LEAST_COPIES = 0.01  # real samples hold some of the reference's own strains
+_NEAR_COPIES = 200  # at least: real samples hold some of the reference's own strains
+_FAR_COPIES = 60  # for a reference so small that it gets the fewest reads
 _NOVEL_SIZE = 5  # a taxon that is large in the reference is seldom missing from it
 _HIGHER_CLADE = 0.2  # the chance of hiding one rank more, again and again
 _LENGTHS = 50, 220, 3000  # least, commonest and most, on a log scale
@@ -71,7 +72,7 @@ def _known_reads(reference: Reference, rng: np.random.Generator) -> _Plan:
     taxon_of = reference.taxon_of
     weights = (usual_priors(reference) / reference.sizes)[taxon_of]
     has_mates = reference.sizes[taxon_of] > 1
-    real = min(each * has_mates.sum(), int(count * (1 - _LEAST_COPIES)))
+    real = min(int(2 * has_mates.mean() * count), count - _NEAR_COPIES)
     source = np.r_[_draw(weights * has_mates, real, rng), _draw(weights, count - real, rng)]
     copied = np.arange(count) >= real
     return _Plan(
@@ -95,7 +96,9 @@ def _novel_reads(reference: Reference, rng: np.random.Generator) -> _Plan:
     for rank, clades in enumerate(reference.clades.T):
         higher = (ranks == rank) & (rank < depths - 1)
         hidden[higher] = np.searchsorted(clades, clades[taxa[higher], None] + [0, 1])
-    copied = (np.arange(count) >= each * len(reference)) | (len(reference.taxa) == 1)
+    copied = (np.arange(count) < _FAR_COPIES * (count == least)) | (
+        len(reference.taxa) == 1
+    )
     rate = copied * rng.uniform(*_FAR_RATES, count)
     kept = (depths * np.maximum(1 - rate / _UNRELATED_RATE, 0)).astype(np.int64)
     hidden = reference.starts[hidden] * ~copied[:, None]

@@ -11,9 +11,9 @@ from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.taxonomy.alignment import PILE
 
 # How many references the first taxon sends, the second, and so on.
-_QUOTAS = (8, 6, 5, 4, 3, 3, 2, 2, 2, 2, 2, 2, *[1] * 20)
-TAXA = len(_QUOTAS)
-assert sum(_QUOTAS) <= PILE
+QUOTAS = (8, 6, 5, 4, 3, 3, 2, 2, 2, 2, 2, 2, *[1] * 20)
+TAXA = len(QUOTAS)
+assert sum(QUOTAS) <= PILE
 
 
 class Shortlist(NamedTuple):
@@ -47,7 +47,7 @@ def choose(
         if most > 0 and (count < TAXA or key > keys[TAXA - 1]):
             count = _insert(key, taxon, keys, taxa, count)
     for i in range(count):
-        own, sent = members[bounds[i] : bounds[i] + _QUOTAS[i]], 0
+        own, sent = members[bounds[i] : bounds[i] + QUOTAS[i]], 0
         for member in range(starts[taxa[i]], starts[taxa[i] + 1]):
             key = np.int64(shared[member])
             if key > 0 and (sent < len(own) or key > keys[sent - 1]):

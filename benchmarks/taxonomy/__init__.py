@@ -1,0 +1,14 @@
+"""The classifiers beside mothur, sintax, dada2 and q2-feature-classifier."""
+
+from benchmarks.taxonomy import accuracy, calibration, holdout, timing
+
+SUITES = {
+    "speed": timing.speed,
+    "scale": timing.scale,
+    "plsnn": timing.plsnn,
+    "holdout": holdout.holdout,
+    "folds": accuracy.folds,
+    "projection": accuracy.projection,
+    "mocks": accuracy.mocks,
+    "calibration": calibration.calibration,
+}

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from q2_otukernel.core.taxonomy.alignment import Target, Workspace, align
+from tests.support import as_sequences, mutated, random_dna
+from tests.taxonomy.support import plain_edits, reference_of, texts_of
+
+
+def aligned(read, texts):
+    reference = reference_of([(text, f"T{i:02}") for i, text in enumerate(texts)])
+    reads = as_sequences([read])
+    work = Workspace.of(reads, reference)
+    align(reads.codes, Target.of(reference), np.arange(len(texts)), work)
+    return work
+
+
+@pytest.mark.parametrize(
+    ("length", "count"), [(63, 1), (64, 16), (65, 17), (250, 64), (512, 5)]
+)
+def test_edits_are_the_fewest(length, count, rng):
+    gene = random_dna(rng, length + 200)
+    texts = [mutated(rng, gene, rng.integers(len(gene) // 16)) for _ in range(count)]
+    texts[0] = texts[0][:120] + "N" + texts[0][121:]
+    read = gene[100:130] + "N" + gene[131 : 100 + length]
+    work = aligned(read, texts)
+    assert work.edits[:count].tolist() == [plain_edits(read, text) for text in texts]
+
+
+def test_a_long_read_follows_a_long_insertion(rng):
+    gene = random_dna(rng, 1500)
+    work = aligned(gene, [gene[:1000] + random_dna(rng, 300) + gene[1000:]])
+    assert (work.edits[0], work.known[0]) == (0, 1500)
+
+
+def test_mates_are_placed_apart(rng):
+    gene = random_dna(rng, 900)
+    work = aligned(gene[50:200] + "N" * 10 + gene[600:750], [gene])
+    assert (work.edits[0], work.known[0]) == (0, 300)
+
+
+def test_overhangs_are_unknown_not_different(rng):
+    gene = random_dna(rng, 1400)
+    work = aligned(gene, [gene[500:750], gene[:1300]])
+    assert work.edits[:2].tolist() == [0, 0]
+    assert work.known[:2].tolist() == work.match[:2].tolist() == [250, 1300]
+
+
+@pytest.mark.parametrize("length", [1, 3, 4, 5, 33])
+def test_packing_keeps_every_base(length, rng):
+    texts = [random_dna(rng, length), "NAC" + random_dna(rng, length) + "N"]
+    assert texts_of(reference_of(list(zip(texts, "AB", strict=True)))) == texts

@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+
+from q2_otukernel.core.taxonomy import evidence, network
+from q2_otukernel.core.taxonomy.classify import classify_reads
+from q2_otukernel.core.taxonomy.fit import fit
+from q2_otukernel.core.taxonomy.model import Options
+from q2_otukernel.core.taxonomy.shortlist import QUOTAS, Shortlist, choose
+from q2_otukernel.core.taxonomy.word_index import BLOCK, WordIndex, count_shared
+from q2_otukernel.core.taxonomy.words import Words
+from tests.support import as_sequences, mutated, random_dna
+from tests.taxonomy.support import reference_of, simulated, texts_of, words_of
+
+
+def named(reference, reads, share=0.2):
+    calls = classify_reads(
+        fit(reference, "hybrid", 8, "flat", 0, 0), as_sequences(reads), Options(share, 0)
+    )
+    return [";".join(each) for each in calls.lineages(reference, calls.named_depth(0.8))]
+
+
+def test_the_index_counts_shared_words(rng):
+    pairs = simulated(rng, families=15, genera=15, length=300)  # more than one block
+    reference, read = reference_of(pairs), mutated(rng, pairs[-1][0], 2)
+    shared = np.zeros(2 * BLOCK, np.uint16)
+    found = Words.of(as_sequences([read]), 7).words.astype(np.int64)
+    count_shared(WordIndex.of(reference, 7), found, shared)
+    held = [set(words_of(text, 7)) for text in texts_of(reference)]
+    plain = [sum(word in each for word in words_of(read, 7)) for each in held]
+    assert max(plain) > 255
+    assert shared[: len(plain)].tolist() == plain
+
+
+@pytest.mark.parametrize("taxa", [3, 100])
+def test_the_shortlist_takes_each_taxons_best(taxa, rng):
+    starts = np.cumsum([0, *rng.integers(1, 12, taxa)])
+    shared, favour = (
+        rng.integers(40, size=starts[-1]).astype(np.uint16),
+        rng.permutation(taxa),
+    )
+    out = Shortlist.empty()
+    count = choose(shared, starts, favour, out)
+    groups = np.split(shared, starts[1:-1])
+    order = sorted(range(taxa), key=lambda t: (groups[t].max(), favour[t]), reverse=True)
+    assert out.taxa[:count].tolist() == order[: len(QUOTAS)]
+    for i, (taxon, quota) in enumerate(zip(order, QUOTAS, strict=False)):
+        sent = out.members[out.bounds[i] : out.bounds[i + 1]]
+        assert shared[sent].tolist() == sorted(filter(None, groups[taxon]))[::-1][:quota]
+
+
+def test_measures_of_a_hand_made_pile(rng):
+    gene = random_dna(rng, 200)
+    flip = {"A": "C", "C": "A", "G": "T", "T": "G"}
+
+    def changed(*sites):
+        return "".join(flip[base] if i in sites else base for i, base in enumerate(gene))
+
+    gapped = gene[:150] + "GATTACA" + gene[150:]
+    pairs = [(changed(20), "A"), (changed(20, 60, 100), "A"), (gapped[:-30], "B")]
+    search = evidence.Search.of(reference_of(pairs), 8, np.ones(2))
+    found = search.evidence(as_sequences([gene]), np.zeros((1, 2), int))
+    assert found.taxa[0, :3].tolist() == [0, 1, -1]
+    a, b = found.of_candidate[0, :2]
+    assert a[[evidence.DISTANCE, evidence.TRANSVERSIONS, evidence.GAPS]].tolist() == [
+        1,
+        1,
+        0,
+    ]
+    assert a[[evidence.UNMATCHED, evidence.MIXED, evidence.MEAN_DISTANCE]].tolist() == [
+        1,
+        2,
+        2,
+    ]
+    assert a[[evidence.ABSENT, evidence.UNSHARED, evidence.MEAN_UNSHARED]].tolist() == [
+        8,
+        8,
+        16,
+    ]
+    assert b[[evidence.EDITS, evidence.KNOWN, evidence.UNSEEN]].tolist() == [7, 170, 30]
+
+
+@pytest.mark.parametrize("hidden", [(4, 5), (3, 7)])
+def test_hiding_references_equals_removing_them(hidden, rng):
+    """Otherwise calibration would see what a real read's classifier never does."""
+    whole = reference_of(simulated(rng))
+    pairs = [
+        (t, ";".join(whole.taxa[i]))
+        for t, i in zip(texts_of(whole), whole.taxon_of, strict=True)
+    ]
+    reads = as_sequences([pairs[4][0]])
+    rest = reference_of(pairs[: hidden[0]] + pairs[hidden[1] :])
+    results = []
+    for reference, span in ((whole, hidden), (rest, (0, 0))):
+        priors = np.array([1 + whole.taxa.index(taxon) / 1e3 for taxon in reference.taxa])
+        results.append(
+            evidence.Search.of(reference, 8, priors).evidence(reads, np.array([span]))
+        )
+    for name in ("distances", "of_read", "of_candidate"):
+        np.testing.assert_allclose(*(getattr(each, name) for each in results), rtol=1e-5)
+
+
+def test_the_network_learns_true_probabilities(rng):
+    features = rng.normal(size=(3000, 3, 2)).astype(np.float32)
+    scores = np.stack([features[..., 0], 2 * np.abs(features[..., 1]) - 1], axis=-1)
+    chances = np.exp(scores) / np.exp(scores).sum(axis=(1, 2), keepdims=True)
+    drawn = (scores + rng.gumbel(size=scores.shape)).reshape(-1, 6).argmax(axis=1)
+    true, offsets = np.eye(6, dtype=bool)[drawn].reshape(-1, 3, 2), np.zeros_like(scores)
+    learned = network.train(features, offsets, true, rng)
+    assert (
+        np.abs(network.probabilities(learned, features, offsets) - chances).mean() < 0.025
+    )
+
+
+@pytest.mark.parametrize("members", [(1,), (2,), (4,), (1, 2, 6)])
+def test_small_references_name_the_known_and_not_the_novel(members, rng):
+    pairs = simulated(rng, families=3, genera=5, members=members, length=600)
+    kept = [pair for pair in pairs if not pair[1].endswith(".4")]
+    reads = [mutated(rng, text[150:450], 1) for text, _ in pairs]
+    expected = [name[:-5] if name.endswith(".4") else name for _, name in pairs]
+    right = np.equal(named(reference_of(kept), reads), expected, dtype=object).astype(bool)
+    assert right.mean() >= 0.9
+
+
+def test_reads_longer_than_the_references_are_named(strains):
+    pairs = list(strains.values())[::2]
+    reference = reference_of([(text[500:800], name) for text, name in pairs])
+    names = named(reference, [text for text, _ in pairs[::4]])
+    right = [
+        a == name.replace("; ", ";") for a, (_, name) in zip(names, pairs[::4], strict=True)
+    ]
+    assert np.mean(right) > 0.8

@@ -1,0 +1,116 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from sklearn.cross_decomposition import PLSRegression
+
+from q2_otukernel.core.taxonomy.bayes import NaiveBayes
+from q2_otukernel.core.taxonomy.classify import classify_reads
+from q2_otukernel.core.taxonomy.fit import fit
+from q2_otukernel.core.taxonomy.model import COUNT_METHODS, Options
+from q2_otukernel.core.taxonomy.nearest import NearestProfile, NearestProjection
+from q2_otukernel.core.taxonomy.pls import fit_projection
+from tests.support import as_sequences, mutated, random_dna
+from tests.taxonomy.support import (
+    plain_log_likelihoods,
+    profile,
+    reference_of,
+    simulated,
+    texts_of,
+)
+
+
+def groups_of(reference):
+    texts = texts_of(reference)
+    return [texts[start:stop] for start, stop in pairwise(reference.starts)]
+
+
+def reads_of(rng, pairs, count=3):
+    reads = [
+        mutated(rng, pairs[i][0], 4)[10:] for i in rng.integers(len(pairs), size=count)
+    ]
+    return [read[:30] + "N" + read[30:] for read in reads]
+
+
+def assert_equal_but_for_a_constant(ours, plain, tolerance):
+    np.testing.assert_allclose(ours - ours.mean(), plain - plain.mean(), atol=tolerance)
+
+
+@pytest.mark.parametrize("method", COUNT_METHODS)
+@pytest.mark.parametrize("k", [2, 5, 8, 10])
+def test_scores_are_the_papers(method, k, rng):
+    pairs = simulated(rng, families=20, genera=15, length=100)  # more than one shard
+    pairs[0] = (pairs[0][0][:50] + "NRY" + pairs[0][0][50:], pairs[0][1])
+    reference, reads = reference_of(pairs), reads_of(rng, pairs, 2)
+    priors = np.log2(reference.sizes)
+    scores = NaiveBayes(reference, method, k, priors).scores(as_sequences(reads))
+    for read, ours in zip(reads, scores, strict=True):
+        plain = plain_log_likelihoods(method, groups_of(reference), read, k).sum(0) + priors
+        assert_equal_but_for_a_constant(ours, plain, 1e-5)
+
+
+@pytest.mark.parametrize("method", COUNT_METHODS)
+def test_confidence_is_a_plain_bootstraps(method, rng):
+    pairs = simulated(rng, families=20, genera=15, length=100)
+    reference = reference_of(pairs)
+    read = mutated(rng, pairs[-1][0], 6)
+    logs = plain_log_likelihoods(method, groups_of(reference), read, 6)
+    samples = logs[rng.integers(len(logs), size=(3000, len(logs) // 8))].sum(axis=1)
+    winners = (samples + 1e-6 * rng.random(samples.shape)).argmax(axis=1)
+    best = logs.sum(axis=0).argmax()
+    plain = (reference.clades[winners] == reference.clades[best]).mean(axis=0)
+    bayes = NaiveBayes(reference, method, 6, np.zeros(len(reference.taxa)))
+    ours = [
+        bayes.confidence(as_sequences([read]), np.array([best]), seed) for seed in range(30)
+    ]
+    assert 0.1 < plain[-1] < 0.95
+    np.testing.assert_allclose(np.mean(ours, axis=0)[0], plain, atol=0.04)
+
+
+@pytest.mark.parametrize("k", [2, 4, 6])
+def test_nn_ranks_by_euclidean_distance(k, rng):
+    pairs = simulated(rng, families=10, genera=12, length=100)
+    reference, reads = reference_of(pairs), reads_of(rng, pairs)
+    profiles = np.array([profile(text, k) for text in texts_of(reference)])
+    scores = NearestProfile(reference, k).scores(as_sequences(reads))
+    for read, ours in zip(reads, scores, strict=True):
+        squares = np.square(profiles - profile(read, k)).sum(axis=1)
+        assert_equal_but_for_a_constant(ours, -squares / 2, 1e-14)
+
+
+@pytest.mark.parametrize(
+    ("families", "k", "components"), [(3, 2, 8), (3, 4, 8), (22, 3, 3)]
+)
+def test_plsnn_is_scikit_learns_pls(families, k, components, rng):
+    pairs = simulated(rng, families)
+    reference, reads = reference_of(pairs), reads_of(rng, pairs)
+    profiles = np.array([profile(text, k) for text in texts_of(reference)])
+    members = np.eye(len(reference.taxa))[reference.taxon_of]
+    # Scaled up, as scikit-learn takes very small scores for zero.
+    pls = PLSRegression(components, scale=False, tol=1e-14, max_iter=5000)
+    points = pls.fit(1e3 * profiles, members).transform(1e3 * profiles) / 1e3
+    learned = fit_projection(reference, k, components)
+    scores = NearestProjection(reference, k, learned).scores(as_sequences(reads))
+    for read, ours in zip(reads, scores, strict=True):
+        squares = np.square(points - pls.transform([1e3 * profile(read, k)]) / 1e3).sum(
+            axis=1
+        )
+        assert_equal_but_for_a_constant(ours, -squares / 2, 1e-3 * squares.mean())
+
+
+def test_plsnn_stops_when_nothing_is_left_to_explain(rng):
+    texts = [random_dna(rng, 200) for _ in range(3)]
+    reference = reference_of([(text, f"G{i}") for i, text in enumerate(texts)] * 4)
+    assert fit_projection(reference, 5, 0)["points"].shape == (3, 2)
+
+
+@pytest.mark.parametrize(("priors", "depth"), [("flat", 1), ("proportional", 2)])
+def test_a_proportional_prior_breaks_a_tie(priors, depth, rng):
+    text = random_dna(rng, 200)
+    # The same words as often, in two sequences or in one.
+    reference = reference_of(
+        [(text, "A;large"), (text, "A;large"), (f"{text}N{text}", "A;small")]
+    )
+    model = fit(reference, "multinomial", 8, priors, 0, 0)
+    calls = classify_reads(model, as_sequences([text]), Options(0.2, 0))
+    assert calls.lineages(reference, calls.depth) == [("A", "large")[:depth]]
