@@ -111,7 +111,8 @@ def listed_neighbors(
             f"Give each pair one distance. Two are given for {named(kept[clash])}."
         )
     kept = kept[~again]
-    return Neighbors.of_pairs(ids[order], *np.divmod(keys[kept], len(ids)), distances[kept])
+    earlier, later = np.divmod(keys[kept], len(ids))
+    return Neighbors.of_pairs(ids[order], earlier, later, distances[kept])
 
 
 def write_neighbors(data: Neighbors) -> OTUNeighborsFormat:

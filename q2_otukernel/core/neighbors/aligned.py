@@ -87,7 +87,7 @@ def _index(
             letters = codes[order[row]]
             bases[row] = 0
             for word in range(planes.shape[1]):
-                low = middle = high = base = 0
+                low = middle = high = base = np.int64(0)
                 for bit in range(min(64, width - 64 * word)):
                     code = np.int64(letters[np.uint64(64 * word + bit)])
                     low |= (code & 1) << bit
@@ -174,7 +174,7 @@ def _distance(
             opened_in_a, run_in_a = _run_starts(in_b & ~in_a, empty, run_in_a)
             opened_in_b, run_in_b = _run_starts(in_a & ~in_b, empty, run_in_b)
             gaps += popcount(opened_in_a | opened_in_b)
-    return np.int64(unequal + gaps) / np.int64(paired + gaps) if paired else 1.0
+    return float(unequal + gaps) / float(paired + gaps) if paired else 1.0
 
 
 @inline
@@ -197,10 +197,10 @@ def _overlap(planes: np.ndarray, a: np.uint64, b: np.uint64) -> tuple[int, int]:
         both = planes[a, word, _IS_BASE] & planes[b, word, _IS_BASE]
         if both:
             if not stop:
-                start = 64 * word + np.int64(trailing_zeros(both))
+                start = 64 * word + int(np.int64(trailing_zeros(both)))
             for shift in (1, 2, 4, 8, 16, 32):
                 both |= both >> np.uint64(shift)
-            stop = 64 * word + np.int64(popcount(both))
+            stop = 64 * word + int(np.int64(popcount(both)))
     return start, stop
 
 

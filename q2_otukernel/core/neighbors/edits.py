@@ -59,7 +59,7 @@ class Table(NamedTuple):
 
 
 @inline
-def letter_at(packed: Packed, sequence: int, position: int) -> int:
+def letter_at(packed: Packed, sequence: int, position: int) -> np.int64:
     word = packed.words[np.uint64(packed.starts[np.uint64(sequence)] + (position >> 4))]
     return np.int64(word) >> 4 * (position & 15) & 15
 
@@ -198,7 +198,7 @@ def _align(
 
 
 @inline
-def _started(cell: int) -> int:
+def _started(cell: int) -> np.int64:
     """Turn a cell into 4 * differences, plus 1 if its start is flush."""
     return (np.int64(cell) & ~3) + (cell & 3 == _FLUSH)
 

@@ -69,9 +69,11 @@ def _import_column(data: MothurColumnDistanceFormat) -> OTUNeighborsFormat:
             raise InputError(f"{remedy} One reads {some([row])}.")
         columns = [frame[i].cat for i in range(3)]
         ids = columns[0].categories.union(columns[1].categories, sort=False)
-        ends = (ids.get_indexer(each.categories)[each.codes] for each in columns[:2])
+        first, second = (
+            ids.get_indexer(each.categories)[each.codes] for each in columns[:2]
+        )
         distances = _floats(columns[2].categories.tolist())[columns[2].codes]
-        return write_neighbors(listed_neighbors(as_ids(ids), *ends, distances))
+        return write_neighbors(listed_neighbors(as_ids(ids), first, second, distances))
 
 
 def _import_phylip(data: MothurPhylipDistanceFormat) -> OTUNeighborsFormat:
@@ -95,7 +97,8 @@ def _matrix_rows(lines: list[str], count: int) -> Iterator[tuple[str, np.ndarray
     """Yield each id with its distances, which may run on over several lines."""
     square, rest = len(lines[0].split()) > 1, map(str.split, lines)
     for row in range(count):
-        cells, wanted = [], count if square else row
+        cells: list[str] = []
+        wanted = count if square else row
         while len(cells) <= wanted and (more := next(rest, None)):
             cells += more
         if len(cells) != wanted + 1:
