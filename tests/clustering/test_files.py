@@ -1,5 +1,7 @@
 """Other programs' files and our own stored formats: clean, untidy and damaged."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,6 +123,15 @@ def test_files_as_people_save_them(format_, kind, text, held):
         assert content(import_text(kind, variant, format_)) == held
 
 
+@pytest.mark.parametrize("separator", "\t,;")
+@pytest.mark.parametrize("row", [6, 7])
+def test_tables_from_r_and_spreadsheets(row, separator):
+    format_, kind, text, held = FILES[row]
+    saved = re.sub(r"([A-Za-z]\w*)", r'"\1"', text).replace("12", "12.0") + "\t\t\n"
+    saved = "My study\n" + saved.replace("\t", separator)
+    assert content(import_text(kind, saved, format_)) == held
+
+
 @each_file
 def test_damaged_files_import_or_get_a_clear_error(plugin, rng, format_, kind, text, held):
     run, refused = transformer(plugin, format_), 0
@@ -167,6 +178,7 @@ def test_damaged_files_import_or_get_a_clear_error(plugin, rng, format_, kind, t
         ("MothurSharedFormat", "label\tGroup\tnumOtus\tA\tB\n0.03\tS\t2\t1\n", "that many"),
         ("MothurCountTableFormat", "name\ttotal\tS\na\t5\t4\n", "add up to it"),
         ("MothurCountTableFormat", "name\ttotal\tS\na\t5\t2,5\n", "row of 'a'"),
+        ("MothurCountTableFormat", "name total S\na 5 5\nTotal 5 5\n", "the last row"),
         ("MothurColumnDistanceFormat", "a b 0.01\nb a 0.02\n", "Two are given"),
         ("MothurColumnDistanceFormat", "a b 0,01\n", "decimal point"),
         ("MothurColumnDistanceFormat", "a b nan\n", "missing for 'a and b'"),
@@ -208,6 +220,8 @@ def test_an_exported_alignment_is_padded_with_dots():
 def test_exports_refuse_what_mothur_would_misread():
     with pytest.raises(InputError, match="spaces, where mothur splits them: 'a b'"):
         exported(table_for(["a b"]), "MothurSharedFormat")
+    with pytest.raises(InputError, match=r"have no reads.*'b'"):
+        exported(table_for(["a", "b"], [1, 0]), "MothurCountTableFormat")
     with pytest.raises(InputError, match="fractions for 'a'"):
         exported(table_for(["a"], [0.5]), "MothurCountTableFormat")
 

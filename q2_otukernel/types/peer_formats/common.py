@@ -15,6 +15,8 @@ from q2_otukernel.types.text import read_text
 
 Format = TypeVar("Format", bound=TextFileFormat)
 
+_QUOTED_CELL = re.compile(r'(?<![^\s,;])"([^"\n]*)"(?![^\s,;])')
+
 
 class PeerFormat(TextFileFormat):
     """A file that is checked as it is imported, so that a large one is read once."""
@@ -33,14 +35,35 @@ def importing() -> Iterator[None]:
 
 
 def read_lines(path: str | PathLike[str]) -> list[str]:
-    """Return the lines that hold anything, without the blanks around them."""
+    """Return the lines that hold anything, without blanks around them or R's quotes."""
     text = read_text(path)
     if "\0" in text:
         raise InputError("Save the file as plain UTF-8 text: it holds a zero byte.")
+    if '"' in text:
+        text = _QUOTED_CELL.sub(r"\1", text)
     lines = [line for line in map(str.strip, text.split("\n")) if line]
     if not lines:
         raise InputError("Give a file with at least one row. This one is empty.")
     return lines
+
+
+def read_table(path: str | PathLike[str], second: str, header: str) -> list[str]:
+    """Return a table's lines from its header on, whose second cell is ``second``.
+
+    Titles and comments above it are skipped. If a spreadsheet put commas or semicolons
+    between the cells, they become tabs.
+    """
+    lines = read_lines(path)
+    pattern = re.compile(rf"[^\s,;]+(\s+|[,;]){second}($|[\s,;])", re.IGNORECASE)
+    for number, line in enumerate(lines):
+        if found := pattern.match(line):
+            if found[1].isspace():
+                return lines[number:]
+            rows = (row.replace(found[1], "\t").strip() for row in lines[number:])
+            return list(filter(None, rows))
+    raise InputError(
+        f"Give the table the header {header}. It starts with {some(lines[:1])}."
+    )
 
 
 def one_label(labels: Sequence[str]) -> float | None:

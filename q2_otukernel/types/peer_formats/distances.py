@@ -1,6 +1,5 @@
 """mothur's distance files: a pair a row (column), or a matrix (phylip)."""
 
-import csv
 from collections.abc import Iterator
 
 import numpy as np
@@ -58,7 +57,6 @@ def _import_column(data: MothurColumnDistanceFormat) -> OTUNeighborsFormat:
                 header=None,
                 dtype="category",
                 na_filter=False,
-                quoting=csv.QUOTE_NONE,
             )
         except pd.errors.EmptyDataError:
             frame = pd.DataFrame(columns=range(3), dtype="category")

@@ -58,7 +58,9 @@ def _assignments(
 def _import_list(data: MothurListFormat) -> OTUAssignmentFormat:
     with importing():
         rows = [line.split() for line in read_lines(data.path)]
-        header = rows.pop(0)[2:] if rows[0][0].lower() == "label" else None
+        # Old files have no header. Anything above one is a title.
+        top = next((i for i, row in enumerate(rows) if row[0].lower() == "label"), None)
+        header, rows = (None, rows) if top is None else (rows[top][2:], rows[top + 1 :])
         cutoff = one_label([row[0] for row in rows])
         stated, otus = rows[0][1:2], rows[0][2:]
         names = header or [f"Otu{i + 1:0{len(str(len(otus)))}}" for i in range(len(otus))]

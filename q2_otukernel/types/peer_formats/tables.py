@@ -1,5 +1,6 @@
 """mothur's tables: shared (samples by OTUs) and count_table (features by samples)."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,7 +18,7 @@ from q2_otukernel.types.peer_formats.common import (
     importing,
     label_for,
     one_label,
-    read_lines,
+    read_table,
     require_plain_names,
     written,
 )
@@ -39,6 +40,8 @@ class MothurCompressedCountTableFormat(PeerFormat):
 
 
 def _numbers(text: str, row: str) -> np.ndarray:
+    if "." in text:
+        text = re.sub(r"(?<=\d)\.0+\b", "", text)
     if not text.encode().translate(None, _DIGITS_AND_BLANKS):
         numbers = np.fromstring(text, np.int64, sep=" ")
         if numbers.max(initial=0) < _MOST_READS:
@@ -67,12 +70,9 @@ def _stored(
 
 def _import_shared(data: MothurSharedFormat) -> BIOMV210Format:
     with importing():
-        header, *lines = read_lines(data.path)
-        if header.lower().split()[:2] != ["label", "group"]:
-            raise InputError(
-                "Start a shared file with the header 'label Group numOtus' and the OTUs. "
-                f"It starts with {some([header])}."
-            )
+        header, *lines = read_table(
+            data.path, "Group", "'label Group numOtus' and the OTUs"
+        )
         otus, cells = header.split()[3:], [line.split(None, 2) for line in lines]
         one_label([row[0] for row in cells])
         rows = []
@@ -90,24 +90,16 @@ def _import_shared(data: MothurSharedFormat) -> BIOMV210Format:
 
 def _import_count_table(data: MothurCountTableFormat) -> BIOMV210Format:
     with importing():
-        lines = read_lines(data.path)
-        # The comments of a compressed file repeat the header.
-        while len(lines) > 1 and lines[0].startswith("#") and not _is_header(lines[0]):
-            del lines[0]
-        if not _is_header(lines[0]):
-            raise InputError(
-                "Start a count_table with the header 'Representative_Sequence total' and "
-                f"the samples. It starts with {some(lines[:1])}."
-            )
-        samples = lines[0].split()[2:]
-        cells = [[*line.split(None, 1), ""][:2] for line in lines[1:]]
+        expected = "'Representative_Sequence total' and the samples"
+        header, *lines = read_table(data.path, "total", expected)
+        samples = header.split()[2:]
+        cells = [[*line.split(None, 1), ""][:2] for line in lines]
         rows = [_count_row(name, text, len(samples)) for name, text in cells]
         samples = samples or ["total"]
-        return _stored(samples, [name for name, _ in cells], _matrix(rows, len(samples)).T)
-
-
-def _is_header(line: str) -> bool:
-    return line.lower().split()[1:2] == ["total"]
+        matrix = _matrix(rows, len(samples))
+        if cells[-1][0].lower() == "total" and 2 * matrix[-1].sum() == matrix.sum():
+            raise InputError("Remove the last row, which is the total of the others.")
+        return _stored(samples, [name for name, _ in cells], matrix.T)
 
 
 def _count_row(name: str, text: str, samples: int) -> tuple[np.ndarray, np.ndarray]:
@@ -166,6 +158,12 @@ def _export_shared(data: BIOMV210Format) -> MothurSharedFormat:
 
 def _count_lines(table: Counts, compressed: bool) -> Iterator[str]:
     samples = table.sample_ids
+    if (empty := table.feature_totals == 0).any():
+        raise InputError(
+            "Remove the features that have no reads, which mothur refuses, with `qiime "
+            f"feature-table filter-features --p-min-frequency 1`: "
+            f"{some(table.feature_ids[empty])}."
+        )
     if compressed:
         yield "#Compressed Format: an item such as 2,7 means 7 reads in sample 2."
         yield "#" + "".join(f"{i},{name}\t" for i, name in enumerate(samples, 1))
