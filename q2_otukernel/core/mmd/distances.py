@@ -6,12 +6,13 @@ import numpy as np
 
 from q2_otukernel.core.errors import InputError, some
 from q2_otukernel.core.memory import available_bytes
+from q2_otukernel.core.mmd.products import submatrix
 from q2_otukernel.core.threads import spans
 
 MOST_SAMPLES = 50_000
 
-# The distances, their kernel, and two stages of taking subjects and covariates out.
-_MATRICES = 4
+# The distances, the kernels of the samples, units and residuals, and the strata's means.
+_MATRICES = 4.5
 _ROUNDING = 1e-6
 _LARGEST = 1e100
 
@@ -55,7 +56,7 @@ class Distances:
     def among(self, rows: np.ndarray) -> np.ndarray:
         if np.array_equal(rows, np.arange(len(self.ids))):
             return self.matrix
-        return self.matrix[np.ix_(rows, rows)]
+        return submatrix(self.matrix, rows)
 
 
 def require_testable(samples: int) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.mmd.kernel_test import KernelTest, kernel_test
+from q2_otukernel.core.mmd.products import submatrix
 from q2_otukernel.core.mmd.sample_kernels import centre
 from q2_otukernel.core.mmd.statistic import TIE
 from q2_otukernel.core.threads import progress
@@ -28,7 +29,7 @@ def pairwise_tests(
         design = Design.of(
             groups[rows], None if subjects is None else subjects[rows], covariates[rows]
         )
-        own = centre(kernel[np.ix_(rows, rows)])
+        own = centre(submatrix(kernel, rows))
         yield pair, design, kernel_test(own, design, permutations, seed, label=None)
 
 

@@ -1,4 +1,6 @@
-"""Matrix products with a symmetric kernel."""
+"""Arithmetic on large symmetric matrices, in blocks that threads can share."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,12 +17,33 @@ def times(kernel: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.vstack(map_blocks(lambda span: kernel[slice(*span)] @ columns, blocks))
 
 
-def residual_kernel(kernel: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """Return (I - Q Q') K (I - Q Q'), for an orthonormal Q."""
+def by_rows(
+    shape: tuple[int, ...],
+    rows_of: Callable[[slice], np.ndarray],
+    out: np.ndarray | None = None,
+) -> np.ndarray:
+    """Fill a matrix a few rows at a time, which needs no temporary of its size."""
+    filled = np.empty(shape) if out is None else out
+
+    def fill(span: tuple[int, int]) -> None:
+        filled[slice(*span)] = rows_of(slice(*span))
+
+    map_blocks(fill, spans(shape[0], _PANEL))
+    return filled
+
+
+def submatrix(square: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    return by_rows((len(kept),) * 2, lambda rows: square[kept[rows]].take(kept, axis=1))
+
+
+def residual_kernel(
+    kernel: np.ndarray, basis: np.ndarray, out: np.ndarray | None = None
+) -> np.ndarray:
+    """Return (I - Q Q') K (I - Q Q'), for an orthonormal Q. ``out`` may be K."""
     half = times(kernel, basis)
     half -= basis @ (basis.T @ half) / 2
-    fitted = times(np.hstack([basis, half]), np.vstack([half.T, basis.T]))
-    return np.subtract(kernel, fitted, out=fitted)
+    left, right = np.hstack([basis, half]), np.vstack([half.T, basis.T])
+    return by_rows(kernel.shape, lambda rows: kernel[rows] - left[rows] @ right, out)
 
 
 def quadratic_forms(kernel: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ matern32   (1 + s) exp(-s), with s = sqrt(3) d / l
 import numpy as np
 from scipy.spatial.distance import squareform
 
+from q2_otukernel.core.mmd.products import by_rows
+
 SAMPLE_KERNELS = ("linear", "energy", "rbf", "matern32")
 WITH_LENGTHSCALE = ("rbf", "matern32")
 
@@ -31,11 +33,8 @@ def kernel_values(name: str, distances: np.ndarray, lengthscale: float = 1.0) ->
     if name == "energy":
         return -0.5 * distances
     if name == "matern32":
-        values = distances * (-np.sqrt(3) / lengthscale)
-        decay = np.exp(values)
-        np.subtract(1, values, out=values)
-        values *= decay
-        return values
+        scaled = distances * (np.sqrt(3) / lengthscale)
+        return (1 + scaled) * np.exp(-scaled)
     values = np.square(distances)
     if name == "linear":
         values *= -0.5
@@ -60,4 +59,8 @@ def centre(values: np.ndarray, training_means: np.ndarray | None = None) -> np.n
 def centred_kernel(name: str, distances: np.ndarray) -> np.ndarray:
     """Return the centred kernel of a distance matrix, with the median heuristic."""
     lengthscale = median_heuristic(distances) if name in WITH_LENGTHSCALE else 1.0
-    return centre(kernel_values(name, distances, lengthscale))
+    return centre(
+        by_rows(
+            distances.shape, lambda rows: kernel_values(name, distances[rows], lengthscale)
+        )
+    )

@@ -10,6 +10,7 @@ import numpy as np
 
 from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.mmd.products import BLOCK_WORK, quadratic_forms, residual_kernel
+from q2_otukernel.core.mmd.units import FREE
 from q2_otukernel.core.threads import spans
 
 # Shares this close are one value, reached by additions in another order.
@@ -38,18 +39,19 @@ class Statistic:
         self._basis, self._untested = design.basis, design.adjusted.shape[1]
         units = design.units
         floor = 1e-12 * abs(np.trace(kernel))
-        if units.strata.any() or len(units) < len(units.of_sample):
-            kernel = units.deviations(units.deviations(kernel).T)
         if weights is not None:
             self._roots = np.sqrt(weights)
-            kernel = kernel * self._roots * self._roots[:, None]
             # Weights vary only among whole subjects, so only their intercept is lost.
             self._basis = np.column_stack([units.whole, self._basis])
             self._untested += 1
+        own_copy = None
+        if units.scheme != FREE:
+            roots = np.ones(len(units)) if self._roots is None else self._roots
+            kernel = own_copy = units.deviation_kernel(kernel, roots)
         if self._untested:
             untested = self._bases(np.arange(len(units))[None])[0, : self._untested].T
-            kernel = residual_kernel(kernel, untested)
-        self._kernel = np.ascontiguousarray(kernel)
+            kernel = residual_kernel(kernel, untested, own_copy)
+        self._kernel = kernel
         self._total, self._floor = np.trace(kernel), floor
         n, columns = len(kernel), design.basis.shape[1]
         vectors = max(min(BLOCK_WORK // n**2, _BLOCK_VALUES // n), 32)

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from q2_otukernel.core.mmd.products import by_rows
+
 FREE, WITHIN, WHOLE, MIXED = "samples", "within subjects", "whole subjects", "mixed"
 SCHEMES = (FREE, WITHIN, WHOLE, MIXED)
 
@@ -53,26 +55,51 @@ class Units:
 
     def means(self, rows: np.ndarray) -> np.ndarray:
         """Turn a row for each sample into a row for each unit."""
-        return rows if len(self) == len(rows) else means_by(self.of_sample, rows)
+        return rows if len(self) == len(rows) else _means_by(self.of_sample, rows)
 
     def kernel(self, kernel: np.ndarray) -> np.ndarray:
         """Return the inner products of the units, from those of the samples."""
-        return self.means(self.means(kernel).T).T
+        if len(self) == len(kernel):
+            return kernel
+        means = _averaging(self.of_sample)
+        return by_rows((len(self),) * 2, lambda rows: (means @ (means[rows] @ kernel).T).T)
+
+    def deviation_kernel(self, kernel: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        """Return the inner products of the units' ``deviations``, each times its scale."""
+        means = _means_by(self.strata, kernel)
+
+        def rows_of(rows: slice) -> np.ndarray:
+            centred = self.deviations((kernel[rows] - means[self.strata[rows]]).T)
+            return centred.T * scales * scales[rows, None]
+
+        return by_rows(kernel.shape, rows_of)
 
     def deviations(self, rows: np.ndarray) -> np.ndarray:
         """Subtract from each unit's row the mean of its stratum."""
-        means = means_by(self.strata, rows)
+        means = _means_by(self.strata, rows)
         return rows - (means if len(means) == 1 else means[self.strata])
 
     def spreads(self, kernel: np.ndarray) -> np.ndarray:
         """Return each unit's squared distance from the mean of its stratum."""
-        to_mean = means_by(self.strata, kernel)[self.strata, np.arange(len(self))]
+        to_mean = with_own_mean(self.strata, kernel)
         return kernel.diagonal() - to_mean - self.deviations(to_mean)
 
 
-def means_by(codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _means_by(codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Average the rows that share a code."""
     if not codes.any():
         return rows.mean(axis=0, keepdims=True)
+    return _averaging(codes) @ rows
+
+
+def with_own_mean(codes: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """Return each point's inner product with the mean of those that share its code."""
+    sums = by_rows(
+        codes.shape, lambda rows: kernel[rows].sum(axis=1, where=codes[rows, None] == codes)
+    )
+    return sums / np.bincount(codes)[codes]
+
+
+def _averaging(codes: np.ndarray) -> sparse.csr_matrix:
     shares = 1 / np.bincount(codes)[codes]
-    return sparse.csr_matrix((shares, (codes, np.arange(len(codes))))) @ rows
+    return sparse.csr_matrix((shares, (codes, np.arange(len(codes)))))

@@ -9,7 +9,7 @@ import numpy as np
 
 from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.mmd.products import residual_kernel
-from q2_otukernel.core.mmd.units import MIXED, means_by
+from q2_otukernel.core.mmd.units import MIXED, Units, with_own_mean
 
 # Identical replicates must not get an infinite weight.
 _LEAST_NOISE = 0.01
@@ -26,29 +26,38 @@ def unit_weights(kernel: np.ndarray, design: Design) -> np.ndarray | None:
         kernel = residual_kernel(kernel, design.of_samples)
     if np.trace(kernel) <= floor:
         return None
-    between, within = _variance_components(kernel, units.subjects)
+    with_subject = with_own_mean(units.subjects, kernel)
+    between, within = _variance_components(
+        np.bincount(units.subjects), float(np.trace(kernel)), with_subject.sum()
+    )
     weights = within / (between * units.whole + within / sizes)
     if len(set(sizes[units.whole])) > 1:
         # With few subjects the components are rough, so half of a subject's variance
         # is taken from how far it really lies from the rest.
-        subjects = units.kernel(kernel)[np.ix_(units.whole, units.whole)]
-        weights[units.whole] *= 2 / (1 + _outlyingness(subjects, weights[units.whole]))
+        outlying = _outlyingness(kernel, units, units.means(with_subject), weights)
+        weights[units.whole] *= 2 / (1 + outlying)
     return weights
 
 
-def _variance_components(kernel: np.ndarray, subjects: np.ndarray) -> tuple[float, float]:
-    """Return the variances between and within subjects, by one-way analysis of variance."""
-    counts, n, total = np.bincount(subjects), len(kernel), np.trace(kernel)
-    of_means = means_by(subjects, kernel)[subjects, np.arange(n)].sum()
+def _variance_components(
+    counts: np.ndarray, total: float, of_means: float
+) -> tuple[float, float]:
+    """Return the variances between and within subjects, from one-way sums of squares."""
+    n = int(counts.sum())
     within = max((total - of_means) / (n - len(counts)), _LEAST_NOISE * total / n)
-    between = max(of_means - (len(counts) - 1) * within, 0) / (n - counts @ counts / n)
+    between = max(of_means - (len(counts) - 1) * within, 0) / (n - int(counts @ counts) / n)
     return between, within
 
 
-def _outlyingness(kernel: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return squared studentised distances from the weighted mean, which average 1."""
-    shares = weights / weights.sum()
-    to_mean = kernel @ shares
-    squares = np.maximum(kernel.diagonal() - 2 * to_mean + shares @ to_mean, 0)
-    squares *= weights / (1 - shares)
+def _outlyingness(
+    kernel: np.ndarray, units: Units, lengths: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return whole subjects' squared studentised distances from their weighted mean.
+
+    They are scaled to average 1. ``lengths`` are the subjects' own inner products.
+    """
+    shares = units.whole * weights / weights[units.whole].sum()
+    to_mean = units.means(kernel @ (shares / np.bincount(units.of_sample))[units.of_sample])
+    squares = np.maximum(lengths - 2 * to_mean + shares @ to_mean, 0)
+    squares = (squares * weights / (1 - shares))[units.whole]
     return squares / squares.mean() if squares.any() else np.ones(len(squares))
