@@ -27,7 +27,7 @@ from q2_otukernel.core.threads import map_blocks, progress
 _TRIALS_IN_A_ROUND, _TRIAL_PASSES = 4, 4
 # Every graph gets the fewest rounds, and a small one as many as the budget pays for.
 # Rounds then go on for as long as each gains this share of the metric.
-_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 16
+_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 16
 _BUDGET_LINKS, _LINKS_A_VISIT = 4_000_000, 30
 _LEAST_GAIN = 3e-4
 _MOST_FINAL_PASSES = 100
