@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cython_lapack
 
-from q2_otukernel.core.threads import map_blocks, spans
+from q2_otukernel.core.threads import map_blocks, progress, spans
 
-_TILE = 768
+_TILE = 400
+_QUICK_TILES = 10
 
 
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -30,7 +31,9 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def invert_cholesky(matrix: np.ndarray) -> np.ndarray:
     """Overwrite a positive definite A with the lower triangular R of A^-1 = R'R."""
-    for start, stop in spans(len(matrix), _TILE):
+    panels = spans(len(matrix), _TILE)
+    label = "Factorising" if len(panels) > _QUICK_TILES else None
+    for start, stop in progress(panels, label, len(panels)):
         _border(matrix[:stop, :stop], start)
     return matrix
 

@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 Job = tuple[Candidate, int]
 
 # A larger study is searched on this many samples, and only the winner is fitted to all.
+# Each further class adds a fit, so the number falls with the root of their count.
 MOST_SEARCHED = 1500
 # Samples cubed times functions: a fit of about a second, the longest that shares the pool.
 _MOST_POOLED_WORK = 10**9
@@ -93,10 +94,9 @@ def select(
 def fit_member(
     candidate: Candidate, weight: float, kernel: np.ndarray, training: Training
 ) -> Member:
-    fit = _likelihood(training.trait).fit
-    return Member(
-        candidate, weight, [fit(kernel, training.basis, y) for y in training.targets]
-    )
+    fit, count = _likelihood(training.trait).fit, len(training.targets)
+    targets = progress(training.targets, "Classes" if count > 1 else None, count)
+    return Member(candidate, weight, [fit(kernel, training.basis, y) for y in targets])
 
 
 def left_out(member: Member, kernel: np.ndarray, training: Training) -> Forecast:
@@ -134,12 +134,12 @@ def run_jobs(
 
 def _searched(training: Training, seed: int) -> Training:
     """Draw samples evenly over the trait's range or classes, if there are too many."""
-    count = len(training.rows)
-    if count <= MOST_SEARCHED:
+    count, most = len(training.rows), int(MOST_SEARCHED / np.sqrt(len(training.targets)))
+    if count <= most:
         return training
     shuffled = np.random.RandomState(seed).permutation(count)
     by_value = shuffled[np.argsort(training.values[shuffled], kind="stable")]
-    kept = np.sort(by_value[np.linspace(0, count - 1, MOST_SEARCHED).astype(int)])
+    kept = np.sort(by_value[np.linspace(0, count - 1, most).astype(int)])
     return replace(
         training,
         **{
