@@ -36,6 +36,15 @@ def inline(function: Callable[..., Any]) -> Any:
     )
 
 
+def borrowing(function: Callable[..., Any]) -> Any:
+    """As ``inline``, for a step so hot that counting its arrays' references would show.
+
+    It must not make or return an array, nor call anything that does.
+    """
+    options = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+    return numba.njit(error_model="numpy", **options)(function)
+
+
 class _Cache(FunctionCache):
     """A cache that goes stale when any file that a loop imports changes.
 

@@ -19,7 +19,7 @@ from q2_otukernel.core.clustering.otus import (
     OTUs,
     neighbors_of,
 )
-from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.jit import borrowing, inline, njit
 
 # In place of a metric: TP less ``fp_cost`` for each FP.
 LINEAR = -1
@@ -136,7 +136,7 @@ def _visit(
     return moves
 
 
-@inline
+@borrowing
 def _anchored(
     slot: int, neighbors: np.ndarray, labels: np.ndarray, anchors: np.ndarray
 ) -> bool:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from q2_otukernel.core.bits import popcount, trailing_zeros
-from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.jit import borrowing, inline, njit
 from q2_otukernel.core.lanes import aligned_zeros, bits_of, filled, load, store
 
 LANES = 64
@@ -87,7 +87,7 @@ def new_sifter(sieve: Sieve, rounds: int, longest: int) -> Sifter:
     )
 
 
-@inline
+@borrowing
 def set_round(sifter: Sifter, round_: int, probes: np.ndarray) -> None:
     """Choose a round's probes, of which negative ones are skipped.
 

@@ -7,11 +7,12 @@ Each of the k ways to cut is a round. Survivors are then measured exactly.
 
 import numpy as np
 
-from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.jit import borrowing, inline, njit
 from q2_otukernel.core.lanes import aligned_zeros
 from q2_otukernel.core.neighbors.edits import (
     MOST_IN_A_BYTE,
     WORD_LETTERS,
+    Packed,
     Table,
     count_substitutions,
     distance_of,
@@ -94,18 +95,8 @@ def _search(
         count = len(survivors)
 
         if not len(distances):
-            # Where only closeness matters, one good placement settles it.
-            doubtful = 0
-            for partner in survivors:
-                ends = lengths[partner] > length
-                close = (
-                    count_substitutions(packed, query, partner) / (length + ends) <= cutoff
-                )
-                found[total] = order[partner]
-                survivors[doubtful] = partner
-                total += close
-                doubtful += not close
-            count = doubtful
+            count = _settle_plain(packed, order, query, cutoff, survivors, found[total:])
+            total += len(survivors) - count
 
         start = 0
         while start < count:
@@ -120,6 +111,32 @@ def _search(
                     total += 1
             start += len(partners)
         counts[q] = total - before
+
+
+@borrowing
+def _settle_plain(
+    packed: Packed,
+    order: np.ndarray,
+    query: int,
+    cutoff: float,
+    partners: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """List the partners that are close with no indel; keep and count the rest.
+
+    Where only closeness matters, one placement within the cutoff settles it.
+    """
+    length = packed.lengths[query]
+    allowed = int(cutoff * length)
+    allowed -= allowed / length > cutoff
+    close = doubtful = 0
+    for partner in partners:
+        settled = count_substitutions(packed, query, np.int64(partner)) <= allowed
+        found[np.uint64(close)] = order[np.uint32(partner)]
+        partners[np.uint64(doubtful)] = partner
+        close += settled
+        doubtful += not settled
+    return doubtful
 
 
 @inline
