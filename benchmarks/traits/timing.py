@@ -18,7 +18,7 @@ from q2_otukernel.core.gp.candidates import Search
 from q2_otukernel.core.gp.covariance import Grams
 from q2_otukernel.core.gp.model import Training
 from q2_otukernel.core.gp.validation import assign_folds
-from q2_otukernel.core.threads import map_blocks, use_threads
+from q2_otukernel.core.threads import use_threads
 
 # A real task, or the size of a simulated study and whether its trait is binary.
 Source = Task | tuple[int, bool]
@@ -29,13 +29,16 @@ BINARY = Task("ravel", "high_Nugent")
 def gpytorch_lml(kernel: np.ndarray, values: np.ndarray) -> float:
     """Fit the variance and the noise as the paper does: L-BFGS, from one start."""
     import gpytorch
+    import linear_operator
     import torch
 
     class Exact(gpytorch.models.ExactGP):
         def forward(self, _: torch.Tensor) -> Any:
             variance = torch.nn.functional.softplus(self.raw_variance)
-            return gpytorch.distributions.MultivariateNormal(0 * y, variance * matrix)
+            covariance = linear_operator.to_linear_operator(variance * matrix)
+            return gpytorch.distributions.MultivariateNormal(0 * y, covariance)
 
+    torch.set_num_threads(1)
     matrix, y, x = torch.tensor(kernel), torch.tensor(values), torch.arange(len(values))
     model = Exact(x, y, gpytorch.likelihoods.GaussianLikelihood())
     model.raw_variance = torch.nn.Parameter(torch.zeros(()))
@@ -63,11 +66,14 @@ def _search(ours: bool) -> Callable[[], list[float]]:
     (values,) = training.targets
 
     def search() -> list[float]:
-        with use_threads(THREADS):
-            fit = partial(regression.objective, basis=training.basis, values=values)
-            return map_blocks(fit, kernels)
+        with use_threads(1):
+            if ours:
+                return [
+                    regression.objective(each, training.basis, values) for each in kernels
+                ]
+            return [gpytorch_lml(each, values) for each in kernels]
 
-    return search if ours else lambda: [gpytorch_lml(kernel, values) for kernel in kernels]
+    return search
 
 
 def _forest(task: Task) -> Callable[[], Any]:

@@ -226,12 +226,13 @@ def test_picking_takes_the_best_objective(otukernel, toy):
     assert member.objective == max(model.selection.objectives.values())
 
 
-def test_regression_and_prediction_never_import_torch():
+def test_regression_and_prediction_never_import_gpytorch():
+    """Recent releases of scikit-bio import torch itself."""
     script = (
         "import sys; from q2_otukernel.registration.traits.models import *\n"
         "example_data.action('trait_effects')\n"
         "inputs = example_model(), example_data.table(), example_data.sequences()\n"
-        "example_data.action('predict_traits')(*inputs); sys.exit('torch' in sys.modules)"
+        "example_data.action('predict_traits')(*inputs); exit('gpytorch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)
 
