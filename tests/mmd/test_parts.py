@@ -6,9 +6,11 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 from sklearn.gaussian_process.kernels import RBF, Matern
 
 from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.mmd import selection
 from q2_otukernel.core.mmd.covariates import CovariateCoding
 from q2_otukernel.core.mmd.ordination import principal_coordinates
 from q2_otukernel.core.mmd.sample_kernels import centre, kernel_values, median_heuristic
@@ -36,6 +38,25 @@ def test_new_samples_are_centred_on_the_training_mean(rng):
 )
 def test_the_median_heuristic_is_never_zero(points, expected):
     assert median_heuristic(distances_of(np.array(points)[:, None])) == expected
+
+
+@pytest.mark.parametrize("levels", [2, 5, 10**6])
+def test_selection_in_steps_equals_a_sort(rng, monkeypatch, levels):
+    # A sample this small often misses the ranks, on either side.
+    monkeypatch.setattr(selection, "_AT_ONCE", 8)
+    monkeypatch.setattr(selection, "_SAMPLED", 4)
+    for _ in range(100):
+        values = rng.integers(levels, size=rng.integers(1, 200)) / 7
+        ranks = sorted(rng.integers(len(values), size=2))
+        found = selection.ranked(np.array_split(values, 5), ranks)
+        assert found == np.sort(values)[ranks].tolist()
+
+
+@pytest.mark.parametrize("n", [2, 5, 300, 302])
+def test_the_median_heuristic_is_the_median_of_the_squares(rng, monkeypatch, n):
+    monkeypatch.setattr(selection, "_AT_ONCE", 100)
+    points = rng.normal(size=(n, 3))
+    assert median_heuristic(distances_of(points)) == np.sqrt(np.median(pdist(points) ** 2))
 
 
 def test_a_frozen_coding_treats_new_samples_alike():

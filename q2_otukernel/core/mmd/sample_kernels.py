@@ -7,12 +7,15 @@ matern32   (1 + s) exp(-s), with s = sqrt(3) d / l
 """
 
 import numpy as np
-from scipy.spatial.distance import squareform
 
 from q2_otukernel.core.mmd.products import by_rows
+from q2_otukernel.core.mmd.selection import ranked
+from q2_otukernel.core.threads import spans
 
 SAMPLE_KERNELS = ("linear", "energy", "rbf", "matern32")
 WITH_LENGTHSCALE = ("rbf", "matern32")
+
+_ROWS_AT_ONCE = 128
 
 
 def median_heuristic(distances: np.ndarray) -> float:
@@ -20,12 +23,17 @@ def median_heuristic(distances: np.ndarray) -> float:
 
     Where most samples are identical, the median is taken over the other pairs.
     """
-    squares = squareform(distances, checks=False)
-    squares *= squares
-    if not squares.any():
+    below_diagonal = [
+        distances[start:stop, :stop][np.tri(stop - start, stop, start - 1, bool)]
+        for start, stop in spans(len(distances), _ROWS_AT_ONCE)
+    ]
+    pairs = sum(map(len, below_diagonal))
+    zeros = pairs - sum(map(np.count_nonzero, below_diagonal))
+    if zeros == pairs:
         return 1.0
-    median = np.median(squares, overwrite_input=True) or np.median(squares[squares > 0])
-    return float(np.sqrt(median))
+    skipped = zeros if zeros > pairs // 2 else 0
+    ranks = skipped + (pairs - skipped - 1) // 2, skipped + (pairs - skipped) // 2
+    return float(np.sqrt(np.mean(np.square(ranked(below_diagonal, ranks)))))
 
 
 def kernel_values(name: str, distances: np.ndarray, lengthscale: float = 1.0) -> np.ndarray:
