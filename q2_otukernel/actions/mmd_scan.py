@@ -53,8 +53,10 @@ def mmd_scan_result(
     from q2_otukernel.core.kernels.samples import to_distances
     from q2_otukernel.core.kernels.similarity import similarities
 
-    lengths = k_values or [k for k in K_VALUES[kernel] if k > (mismatches or 0)]
-    longest = chosen_kernel(kernel, max(lengths), mismatches, gaps, normalize)
+    longest = chosen_kernel(
+        kernel, max(k_values or K_VALUES[kernel]), mismatches, gaps, normalize
+    )
+    lengths = k_values or [k for k in K_VALUES[kernel] if k > longest.mismatches]
     kernels = [replace(longest, k=k) for k in sorted(set(lengths))]
     require_content(table)
     require_testable(len(table.sample_ids))

@@ -196,6 +196,18 @@ def test_a_scan_ignores_strands(otukernel, example, kernel):
     pd.testing.assert_frame_equal(clean, turned)
 
 
+@pytest.mark.filterwarnings("ignore:mismatches=4 was ignored")
+@pytest.mark.parametrize(("kernel", "shortest"), [("spectrum", 2), ("mismatch", 6)])
+def test_mismatches_shorten_only_the_mismatch_kernels_scan(otukernel, kernel, shortest):
+    table = table_artifact(pd.DataFrame(np.eye(4) + 1, list("abcd"), list("wxyz")))
+    sequences = sequences_artifact(dict.fromkeys("wxyz", "ACGTACGGTCAA"))
+    metadata = metadata_of("abcd", x=list("gghh"))
+    (result,) = otukernel.mmd_scan_result(
+        table, sequences, metadata, "x", kernel=kernel, mismatches=4
+    )
+    assert result.view(pd.DataFrame)["k"][1] == shortest
+
+
 def test_a_scan_reports_shallow_samples(otukernel, example, page):
     depth = int(np.sort(example.table.view(biom.Table).sum("sample"))[3])
     arguments = example.table, example.sequences, example.metadata, "group"
