@@ -48,6 +48,11 @@ def fit_pilot(
 
     require_content(table)
     require_reads(table)
+    if (least := table.matrix.data.min()) < 1:
+        raise InputError(
+            "Give a pilot table of read counts, not proportions: the model takes its "
+            f"depths and its noise from them. This one has a count of {least:.3g}."
+        )
     seen = table.feature_totals > 0
     if not seen.all():
         warn(f"{np.sum(~seen):,} features have no reads in the pilot and were left out.")

@@ -133,6 +133,13 @@ def test_a_tree_reads_as_people_save_it(text):
     assert tips.forks.tolist() == [0, 3, 0, 0]
 
 
+def test_spaces_and_underscores_in_tips_match_but_an_exact_name_wins():
+    tree = parse_newick("(a_b:1,'c d':2,'e f':3,e_f:4,'g h':5,g_h:6);")
+    tips = tree.tips(as_ids(["a b", "c_d", "e f", "e_f", "g_h"]))
+    assert tips.features.tolist() == [0, 1, 2, 3, 4]
+    assert tips.depths.tolist() == [1, 2, 3, 4, 6]
+
+
 def test_a_damaged_tree_is_refused_or_read_as_scikit_bio_reads_it(rng):
     accepted = 0
     for copy in damaged_copies(rng, b"((a:1,b:2.5e-1)0.9:3,(c:1,d:2,:7):1);", 600):

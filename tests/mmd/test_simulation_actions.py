@@ -58,6 +58,7 @@ def test_depths_follow_their_parameters(otukernel):
         (PILOT, "((0111,1e5),(NA,x_1));", "branch lengths"),
         (PILOT, "((0111:1,1e5:1):1,(NA:1,x_1:inf):1);", "finite"),
         (PILOT, "((0111:1,1e5:1,NA:2):1,(NA:1,x_1:1):1);", "Repeated: 'NA'"),
+        (PILOT.div(PILOT.sum(axis=1), axis=0), TREE, "not proportions"),
         (PILOT[:1], TREE, "at least 2 samples"),
         (PILOT[["NA"]], TREE, "at least 2 samples"),
         (PILOT.mul([1, 0, 1], axis=0), TREE, "no reads.*'b'"),

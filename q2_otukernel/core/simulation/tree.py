@@ -32,11 +32,12 @@ class Tree:
     def tips(self, feature_ids: np.ndarray) -> Tips:
         """Find each feature's tip. A negative branch length counts as 0."""
         leaves = np.setdiff1d(np.arange(len(self.names)), self.parents)
-        wanted = set(feature_ids.tolist())
+        wanted, written = set(feature_ids.tolist()), [self.names[i] for i in leaves]
         # Newick writes a space as an underscore, and some programs undo that.
+        unmatched = {id_.replace(" ", "_"): id_ for id_ in sorted(wanted - set(written))}
         names = as_ids(
-            name if name in wanted else name.replace(" ", "_")
-            for name in map(self.names.__getitem__, leaves.tolist())
+            name if name in wanted else unmatched.get(name.replace(" ", "_"), name)
+            for name in written
         )
         kept = np.array([name in wanted for name in names], bool)
         require_unique(names[kept], "the tree's tips")
