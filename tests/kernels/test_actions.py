@@ -220,3 +220,9 @@ def test_a_matrix_that_memory_cannot_hold_is_refused(otukernel, beta, records, m
         beta()
     with pytest.raises(InputError, match="fewer sequences, or allow more memory"):
         otukernel.string_kernel(sequences_artifact(records))
+
+
+def test_an_id_that_would_read_as_a_comment_is_named(otukernel, counts, records):
+    table = table_artifact(counts.rename(index={"NA": "#7"}))
+    with pytest.raises(InputError, match=r"Rename.*'#7'"):
+        otukernel.beta_string_kernel(table, sequences_artifact(records))
