@@ -12,6 +12,7 @@ from q2_otukernel.core.gp.prediction import left_out_predictions
 from q2_otukernel.core.gp.trait import INTERVAL, Trait
 from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text
 from q2_otukernel.reports import trait_figures as figures
+from q2_otukernel.reports.figures import COLOURS
 from q2_otukernel.reports.page import Facts, Plot, Section, Table
 
 STRONGEST = 20
@@ -174,6 +175,8 @@ def _accuracy_parts(
         caption = (
             "Each class against the rest. Calibrated probabilities lie on the diagonal."
         )
+        if len(probabilities) > len(COLOURS):
+            caption += f" The {len(COLOURS)} commonest classes are shown."
     else:
         percent = f"{100 * interval:g}%"
         facts = {
