@@ -32,7 +32,9 @@ HEADER = [
 def calibration() -> None:
     def rows() -> Iterator[list[Any]]:
         yield from trials("RDP 9", reference("rdp9"), ["V4", 100, "whole"])
-        yield from trials("RDP 19", training_set(), ["V4", 100, 450, "whole"], (0.2, 0.6))
+        yield from trials(
+            "RDP 19", training_set(), ["V4", 100, 450, "whole"], (NOVEL_SHARE, 0.6)
+        )
         yield from trials("Greengenes, species", reference("greengenes"), ["V4", "whole"])
 
     print_table("Calibration", HEADER, rows())

@@ -3,6 +3,7 @@
 import numpy as np
 from qiime2.plugin import Plugin, SemanticType
 
+from q2_otukernel.core.taxonomy import features, network
 from q2_otukernel.core.taxonomy.model import (
     LONGEST_WORD,
     METHODS,
@@ -63,8 +64,6 @@ def _check_learned(model: Model) -> None:
     learned, count = model.learned, len(model.reference)
     shapes: dict[str, tuple[int, ...]] = {}
     if model.method == "hybrid":
-        from q2_otukernel.core.taxonomy import features, network
-
         outcomes = model.reference.depths.max() + 1
         shapes = network.shapes(features.feature_count(model.reference), outcomes)
         _require((learned["spread"] > 1e-3).all(), "network")

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from q2_otukernel.core.taxonomy import evidence, network
+from q2_otukernel.core.taxonomy import measures as m
 from q2_otukernel.core.taxonomy.classify import classify_reads
 from q2_otukernel.core.taxonomy.fit import fit
 from q2_otukernel.core.taxonomy.model import Options
 from q2_otukernel.core.taxonomy.shortlist import QUOTAS, Shortlist, choose
-from q2_otukernel.core.taxonomy.word_index import BLOCK, WordIndex, count_shared
+from q2_otukernel.core.taxonomy.word_index import WordIndex
 from q2_otukernel.core.taxonomy.words import Words
 from tests.support import as_sequences, mutated, random_dna
 from tests.taxonomy.support import reference_of, simulated, texts_of, words_of
@@ -22,9 +23,7 @@ def named(reference, reads, share=0.2):
 def test_the_index_counts_shared_words(rng):
     pairs = simulated(rng, families=15, genera=15, length=300)  # more than one block
     reference, read = reference_of(pairs), mutated(rng, pairs[-1][0], 2)
-    shared = np.zeros(2 * BLOCK, np.uint16)
-    found = Words.of(as_sequences([read]), 7).words.astype(np.int64)
-    count_shared(WordIndex.of(reference, 7), found, shared)
+    (shared,) = WordIndex.of(reference, 7).shared_words(Words.of(as_sequences([read]), 7))
     held = [set(words_of(text, 7)) for text in texts_of(reference)]
     plain = [sum(word in each for word in words_of(read, 7)) for each in held]
     assert max(plain) > 255
@@ -61,22 +60,28 @@ def test_measures_of_a_hand_made_pile(rng):
     found = search.evidence(as_sequences([gene]), np.zeros((1, 2), int))
     assert found.taxa[0, :3].tolist() == [0, 1, -1]
     a, b = found.of_candidate[0, :2]
-    assert a[[evidence.DISTANCE, evidence.TRANSVERSIONS, evidence.GAPS]].tolist() == [
+    assert a[[m.DISTANCE, m.TRANSVERSIONS, m.GAPS]].tolist() == [
         1,
         1,
         0,
     ]
-    assert a[[evidence.UNMATCHED, evidence.MIXED, evidence.MEAN_DISTANCE]].tolist() == [
+    assert a[[m.UNMATCHED, m.MIXED, m.MEAN_DISTANCE]].tolist() == [
         1,
         2,
         2,
     ]
-    assert a[[evidence.ABSENT, evidence.UNSHARED, evidence.MEAN_UNSHARED]].tolist() == [
+    assert a[[m.ABSENT, m.UNSHARED, m.MEAN_UNSHARED]].tolist() == [
         8,
         8,
         16,
     ]
-    assert b[[evidence.EDITS, evidence.KNOWN, evidence.UNSEEN]].tolist() == [7, 170, 30]
+    assert a[[m.SECOND_DISTANCE, m.THIRD_DISTANCE, m.TO_MATE, m.TO_MATES]].tolist() == [
+        3,
+        3,
+        2,
+        2,
+    ]
+    assert b[[m.EDITS, m.KNOWN, m.UNSEEN]].tolist() == [7, 170, 30]
 
 
 @pytest.mark.parametrize("hidden", [(4, 5), (3, 7)])

@@ -23,13 +23,12 @@ from q2_otukernel.core.taxonomy.words import Words
 
 SAMPLES = 100
 # A table's weights are logarithms below 64, in units of 2^-24. Samples are scored
-# in units of 2^-9, so that a weight fits in 16 bits.
+# in units of 2^-5, so that the sum of _RUN weights fits in 16 bits.
 FRACTION_BITS = 24
-_SHIFT = 15
+_SHIFT, _RUN = 19, 16
 _UNIT = 2.0 ** (FRACTION_BITS - _SHIFT)
 _LEAST_DRAWS = 5
 _NEVER = -(2**30)
-_HALF = WIDTH // 2  # as many sums as stay in registers
 
 
 def sample_winners(
@@ -50,6 +49,7 @@ def sample_winners(
     # The best of each sample so far: its score above the lot that it drew.
     best = np.full((len(reads), SAMPLES), _NEVER << 32, np.int64)
     winners = np.zeros((len(reads), SAMPLES), np.int64)
+    places = np.arange(WIDTH, dtype=np.uint32)
     tile = aligned_zeros((counts.max(initial=0), WIDTH), np.int16)
     width = len(table.shards) * WIDTH
     lots = np.random.RandomState(0).randint(2**32, size=width, dtype=np.uint32)
@@ -63,7 +63,7 @@ def sample_winners(
             shard,
             number * WIDTH,
             (reads.words, reads.offsets),
-            (starts, picks, salts, lots),
+            (starts, picks, salts, lots, places),
             (bases, size_of),
             tile,
             best,
@@ -99,7 +99,7 @@ def _contest(
     shard: Shard,
     first: int,
     reads: tuple[np.ndarray, np.ndarray],
-    chance: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    chance: tuple[np.ndarray, ...],
     base_scores: tuple[np.ndarray, np.ndarray],
     tile: np.ndarray,
     best: np.ndarray,
@@ -107,27 +107,28 @@ def _contest(
 ) -> None:
     """Let the taxa of one shard, from ``first`` on, compete for every sample."""
     words, offsets = reads
-    starts, picks, salts, lots = chance
+    starts, picks, salts, lots, places = chance
     bases, base_of = base_scores
-    places = np.empty(_HALF, np.uint32)
-    for place in range(_HALF):
-        places[place] = place
     for read in range(len(offsets) - 1):
         for row, word in enumerate(words[offsets[read] : offsets[read + 1]]):
             store(tile, (row, 0), filled(0, np.int16, WIDTH))
             add_word(shard, word, _SHIFT, tile, row, 0)
         draws = (starts[read + 1] - starts[read]) // SAMPLES
-        for at in range(0, WIDTH, _HALF):
-            for sample in range(SAMPLES):
-                sums = load(bases, (base_of[read], first + at), _HALF)
-                start = np.uint64(starts[read] + sample * draws)
-                for draw in range(start, start + np.uint64(draws)):
-                    sums += convert(load(tile, (picks[draw], at), _HALF), np.int32)
-                top = largest(sums)
-                if top >= best[read, sample] >> 32:
-                    lot = (load(lots, first + at, _HALF) ^ salts[read, sample]) * 0x9E3779B1
-                    lot = lot >> 8 << 8 | load(places, 0, _HALF)
-                    drawn = np.int64(largest(where(sums == top, lot, 0)))
-                    if top << 32 | drawn > best[read, sample]:
-                        best[read, sample] = top << 32 | drawn
-                        winners[read, sample] = first + at + (drawn & 255)
+        for sample in range(SAMPLES):
+            sums = load(bases, (base_of[read], first), WIDTH)
+            start = starts[read] + sample * draws
+            for run in range(start, start + draws, _RUN):
+                some = filled(0, np.int16, WIDTH)
+                for draw in range(
+                    np.uint64(run), np.uint64(min(run + _RUN, start + draws))
+                ):
+                    some += load(tile, (picks[draw], 0), WIDTH)
+                sums += convert(some, np.int32)
+            top = largest(sums)
+            if top >= best[read, sample] >> 32:
+                lot = (load(lots, first, WIDTH) ^ salts[read, sample]) * 0x9E3779B1
+                lot = lot >> 8 << 8 | load(places, 0, WIDTH)
+                drawn = np.int64(largest(where(sums == top, lot, 0)))
+                if top << 32 | drawn > best[read, sample]:
+                    best[read, sample] = top << 32 | drawn
+                    winners[read, sample] = first + (drawn & 255)

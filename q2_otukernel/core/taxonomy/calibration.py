@@ -11,21 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.taxonomy.evidence import CANDIDATES, Evidence
 from q2_otukernel.core.taxonomy.features import features, outcome_depths, outcome_offsets
 from q2_otukernel.core.taxonomy.hybrid import search_of, usual_priors
+from q2_otukernel.core.taxonomy.measures import CANDIDATES, Evidence
 from q2_otukernel.core.taxonomy.network import Network, train
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.threads import map_blocks, spans
 
-# Reads of each kind: for each reference sequence, at least, and at most.
-_KNOWN_READS = 6, 800, 20_000
-_NOVEL_READS = 3, 400, 10_000
-_NEAR_COPIES = 200  # at least: real samples hold some of the reference's own strains
-_FAR_COPIES = 60  # for a reference so small that it gets the fewest reads
+_FEWEST_READS, _MOST_READS = 3000, 48_000  # two thirds are known reads
+_NEAR_COPIES = 400  # at least: real samples hold some of the reference's own strains
+_FAR_COPIES = 130  # less one for each sequence that the reference has
 _NOVEL_SIZE = 5  # a taxon that is large in the reference is seldom missing from it
 _HIGHER_CLADE = 0.2  # the chance of hiding one rank more, again and again
 _LENGTHS = 50, 220, 3000  # least, commonest and most, on a log scale
+_WHOLE = 0.1  # the share of reads that are whole sequences regardless
 # Substitutions in a copy that stands for the same taxon: the mean rate. In one that
 # stands for another: the range of rates, and the rate at which no rank is left.
 _NEAR_RATE = 0.003
@@ -44,10 +43,19 @@ class _Plan(NamedTuple):
 
 def calibrate(reference: Reference, word_length: int, seed: int) -> Network:
     rng = np.random.default_rng(seed)
-    plans = _known_reads(reference, rng), _novel_reads(reference, rng)
+    # A larger reference has more to teach, but less for each further sequence.
+    third = int(np.clip(120 * len(reference) ** 0.6, _FEWEST_READS, _MOST_READS)) // 3
+    plans = _known_reads(reference, 2 * third, rng), _novel_reads(reference, third, rng)
     # In the reference's order, neighbouring reads meet the same parts of the index.
     order = np.argsort(np.concatenate([plan.source for plan in plans]), kind="stable")
     plan = _Plan(*(np.concatenate(pair)[order] for pair in zip(*plans, strict=True)))
+    return train(*_examples(reference, word_length, plan, seed), rng)
+
+
+def _examples(
+    reference: Reference, word_length: int, plan: _Plan, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each read's features, the offsets of its outcomes, and the true ones."""
     novel_odds = plan.novel.sum() / np.sum(~plan.novel)
     search = search_of(reference, word_length, usual_priors(reference))
 
@@ -61,14 +69,12 @@ def calibrate(reference: Reference, word_length: int, seed: int) -> Network:
             _true_outcomes(evidence, reference, own) & np.isfinite(offsets),
         )
 
-    parts = map_blocks(examples, spans(len(order), 200), "Classifying the reference")
+    parts = map_blocks(examples, spans(len(plan.source), 128), "Classifying the reference")
     inputs, offsets, true = map(np.concatenate, zip(*parts, strict=True))
-    return train(inputs, offsets, true, rng)
+    return inputs, offsets, true
 
 
-def _known_reads(reference: Reference, rng: np.random.Generator) -> _Plan:
-    each, least, most = _KNOWN_READS
-    count = np.clip(each * len(reference), least, most)
+def _known_reads(reference: Reference, count: int, rng: np.random.Generator) -> _Plan:
     taxon_of = reference.taxon_of
     weights = (usual_priors(reference) / reference.sizes)[taxon_of]
     has_mates = reference.sizes[taxon_of] > 1
@@ -84,9 +90,7 @@ def _known_reads(reference: Reference, rng: np.random.Generator) -> _Plan:
     )
 
 
-def _novel_reads(reference: Reference, rng: np.random.Generator) -> _Plan:
-    each, least, most = _NOVEL_READS
-    count = np.clip(each * len(reference), least, most)
+def _novel_reads(reference: Reference, count: int, rng: np.random.Generator) -> _Plan:
     weights = np.minimum(_NOVEL_SIZE / reference.sizes, 1)[reference.taxon_of]
     source = _draw(weights, count, rng)
     taxa = reference.taxon_of[source]
@@ -96,9 +100,7 @@ def _novel_reads(reference: Reference, rng: np.random.Generator) -> _Plan:
     for rank, clades in enumerate(reference.clades.T):
         higher = (ranks == rank) & (rank < depths - 1)
         hidden[higher] = np.searchsorted(clades, clades[taxa[higher], None] + [0, 1])
-    copied = (np.arange(count) < _FAR_COPIES * (count == least)) | (
-        len(reference.taxa) == 1
-    )
+    copied = (np.arange(count) < _FAR_COPIES - len(reference)) | (len(reference.taxa) == 1)
     rate = copied * rng.uniform(*_FAR_RATES, count)
     kept = (depths * np.maximum(1 - rate / _UNRELATED_RATE, 0)).astype(np.int64)
     hidden = reference.starts[hidden] * ~copied[:, None]
@@ -117,7 +119,7 @@ def _reads(reference: Reference, plan: _Plan, rng: np.random.Generator) -> Seque
     whole = reference.offsets[plan.source + 1] - firsts
     least, commonest, most = np.log(_LENGTHS)
     lengths = np.exp(rng.triangular(least, commonest, most, len(whole))).astype(np.int64)
-    lengths = np.minimum(lengths, whole)
+    lengths = np.where(rng.random(len(whole)) < _WHOLE, whole, np.minimum(lengths, whole))
     starts = firsts + rng.integers(whole - lengths + 1)
     letters = np.frombuffer(b"ACGTN", np.uint8)
     texts = []

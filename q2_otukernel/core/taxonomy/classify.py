@@ -49,6 +49,7 @@ def name_every_read(model: Model, reads: Sequences, options: Options) -> Calls:
 
 
 def _caller(model: Model, options: Options, bootstrap: bool) -> Caller:
+    _ = model.reference.codes  # unpacked once, before the threads that share it start
     if model.method == "hybrid":
         from q2_otukernel.core.taxonomy.hybrid import Hybrid
 

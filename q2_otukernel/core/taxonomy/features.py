@@ -1,6 +1,6 @@
 """Turn evidence into the network's inputs, and name its outcomes.
 
-Nothing here knows the marker, the region or any taxon's name. Counts of differences
+Nothing here knows the marker or any taxon's name. Counts of differences
 become square roots of rates, whose noise is much the same at any rate, and are set
 against the best rival's and against the read's wider neighbourhood.
 
@@ -11,26 +11,31 @@ candidate. Its last outcome is that the read is of the candidate itself.
 
 import numpy as np
 
-from q2_otukernel.core.taxonomy import evidence as measured
-from q2_otukernel.core.taxonomy.evidence import CANDIDATES, Evidence
+from q2_otukernel.core.taxonomy import measures as m
+from q2_otukernel.core.taxonomy.measures import CANDIDATES, Evidence
 from q2_otukernel.core.taxonomy.reference import Reference
 
 # Measures that are compared between candidates, and how many make one difference.
 _CONTESTED = {
-    measured.DISTANCE: 1,
-    measured.RARE: 1,
-    measured.CONSERVED: 1,
-    measured.TRANSVERSIONS: 1,
-    measured.MEAN_DISTANCE: 1,
-    measured.UNMATCHED: 1,
-    measured.UNSHARED: 8,
-    measured.MEAN_UNSHARED: 8,
-    measured.ABSENT: 8,
-    measured.SURPRISE: 24,
-    measured.SHARP_SURPRISE: 24,
+    m.DISTANCE: 1,
+    m.RARE: 1,
+    m.CONSERVED: 1,
+    m.TRANSVERSIONS: 1,
+    m.SECOND_DISTANCE: 1,
+    m.THIRD_DISTANCE: 1,
+    m.MEAN_DISTANCE: 1,
+    m.UNMATCHED: 1,
+    m.UNMATCHED_RARE: 1,
+    m.UNMATCHED_CONSERVED: 1,
+    m.SITE_SURPRISE: 1,
+    m.UNSHARED: 8,
+    m.MEAN_UNSHARED: 8,
+    m.ABSENT: 8,
+    m.WORD_SURPRISE: 24,
+    m.SHARP_WORD_SURPRISE: 24,
 }
 _UNITS = np.array(list(_CONTESTED.values()), np.float32)
-_PLAIN = [measured.COMMON, measured.GAPS, measured.UNSEEN, measured.MIXED]
+_PLAIN = [m.COMMON, m.GAPS, m.UNSEEN, m.MIXED, m.TO_MATE, m.TO_MATES, m.TO_RIVAL]
 _NEIGHBOURS = [0, 2, 12, 24]  # the n-th nearest taxa, whose distances give the scale
 _FAR = 0.4  # the rate of differences that stands for a missing taxon
 
@@ -40,7 +45,7 @@ def features(evidence: Evidence, reference: Reference, sizes: np.ndarray) -> np.
     listed = evidence.taxa >= 0
     real = listed[:, :CANDIDATES]
     of_read = evidence.of_read[:, None, :]
-    sites = np.maximum(of_read[..., [measured.SITES]], 1)
+    sites = np.maximum(of_read[..., [m.SITES]], 1)
     far = _FAR * sites
 
     def rate(counts: np.ndarray) -> np.ndarray:
@@ -69,13 +74,14 @@ def features(evidence: Evidence, reference: Reference, sizes: np.ndarray) -> np.
         inside.append((within * closeness).sum(axis=-1, keepdims=True) / crowd)
 
     sizes = np.where(real, sizes, 1)[..., None].astype(np.float32)
-    words = np.maximum(of_read[..., [measured.WORDS]], 1)
+    words = np.maximum(of_read[..., [m.WORDS]], 1)
     columns = [
         rate(own),
         np.arcsinh(rival - own),
         rate(rival[..., :1]),
         np.log1p(distance),
         rate(evidence.of_candidate[..., _PLAIN]),
+        np.log(np.maximum(evidence.of_candidate[..., [m.COMPANY]], 1)),
         np.log(sizes),
         1 / sizes,
         np.log(sizes).mean(axis=1, keepdims=True),
@@ -84,18 +90,19 @@ def features(evidence: Evidence, reference: Reference, sizes: np.ndarray) -> np.
         *inside,
         np.log(crowd),
         rate(ranked[..., _NEIGHBOURS]),
-        rate(of_read[..., [measured.MEAN_DIFFERENCES, measured.VARIATION]]),
-        np.minimum(of_read[..., [measured.MEAN_SHARED]] / words, 1),
+        rate(of_read[..., [m.MEAN_DIFFERENCES, m.VARIATION]]),
+        np.minimum(of_read[..., [m.MEAN_SHARED]] / words, 1),
         np.log(sites),
+        of_read[..., [m.START, m.STOP]].clip(0, 1),
     ]
     columns = [np.broadcast_to(each, (*real.shape, each.shape[-1])) for each in columns]
     return np.concatenate(columns, axis=-1, dtype=np.float32)
 
 
 def feature_count(reference: Reference) -> int:
-    """Count what ``features`` returns: 11 single columns, and the groups."""
+    """Count what ``features`` returns: 14 single columns, and the groups."""
     groups = 2 * len(_CONTESTED) + len(_PLAIN) + len(_NEIGHBOURS)
-    return 11 + groups + 2 * len(reference.clades.T[1:-1])
+    return 14 + groups + 2 * len(reference.clades.T[1:-1])
 
 
 def outcome_depths(evidence: Evidence, reference: Reference) -> np.ndarray:

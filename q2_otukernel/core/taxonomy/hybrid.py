@@ -10,15 +10,9 @@ import numpy as np
 
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.alignment import identities
-from q2_otukernel.core.taxonomy.evidence import (
-    CANDIDATES,
-    DISTANCE,
-    EDITS,
-    KNOWN,
-    MATCH,
-    Search,
-)
+from q2_otukernel.core.taxonomy.evidence import Search
 from q2_otukernel.core.taxonomy.features import features, outcome_depths, outcome_offsets
+from q2_otukernel.core.taxonomy.measures import CANDIDATES, DISTANCE, EDITS, KNOWN, MATCH
 from q2_otukernel.core.taxonomy.model import Calls, Model, Options
 from q2_otukernel.core.taxonomy.network import probabilities
 from q2_otukernel.core.taxonomy.reference import Reference
@@ -59,10 +53,13 @@ class Hybrid:
         evidence = self.search.evidence(reads, np.zeros((len(reads), 2), np.int64))
         taxa = evidence.taxa[:, :CANDIDATES]
         offsets = outcome_offsets(evidence, reference, self.novel_odds)
+        # What is common in a habitat says less about its novel relatives.
+        offsets = offsets + self.log_gains[taxa, None] / 2
+        offsets[..., -1] += self.log_gains[taxa] / 2
         placements = probabilities(
             self.network,
             features(evidence, reference, reference.sizes[taxa]),
-            offsets + self.log_gains[taxa, None],
+            offsets,
         )
         own = placements[..., -1]
         best = own.argmax(axis=1)

@@ -16,7 +16,7 @@ METHODS = ("hybrid", *COUNT_METHODS, "nn", "plsnn")
 PRIORS = ("flat", "proportional")
 SHORTEST_WORD, LONGEST_WORD = 2, 10
 MOST_RANKS = 40
-CONFIDENCE, NOVEL_SHARE = 0.8, 0.2
+CONFIDENCE, NOVEL_SHARE = 0.8, 0.15
 # A read is of the reference's gene if some stretch of it aligns with this score,
 # at +1 a match and -2 an edit. Chance and a lone primer both stay below it.
 LEAST_MATCH = 25

@@ -14,10 +14,12 @@ from q2_otukernel.core.threads import progress
 
 HIDDEN = (96, 32)
 _BATCH = 128
-_EPOCHS = 20
 _RATE, _DECAY = 0.003, 0.3
-# The extra weight on ranking the candidates of a read whose own taxon is among them.
-_RANKING = 4.0
+# Passes over the reads: one for each thousand of them, but at least and at most.
+_EPOCHS = 15, 40
+# The extra weight on the two questions that decide the lowest rank: whether the read's
+# taxon is among the candidates and, if so, which it is. Each is a proper scoring rule.
+_EMPHASIS = 4.0
 # A feature that a small reference holds constant must not be blown up.
 _LEAST_SPREAD = 0.02
 
@@ -45,26 +47,25 @@ def train(
     features: np.ndarray, offsets: np.ndarray, true: np.ndarray, rng: np.random.Generator
 ) -> Network:
     """Fit by Adam with weight decay. ``true`` marks the outcomes that would be right."""
-    network = {
-        name: rng.normal(0, shape[0] ** -0.5 * name.startswith("weights"), shape).astype(
-            "f4"
-        )
-        for name, shape in shapes(features.shape[-1], true.shape[-1]).items()
-    }
-    real = features[np.isfinite(offsets).any(axis=-1)]
+    network = {}
+    for name, shape in shapes(features.shape[-1], true.shape[-1]).items():
+        scale = shape[0] ** -0.5 if name.startswith("weights") else 0
+        network[name] = scale * rng.standard_normal(shape, np.float32)
+    some = slice(None, None, len(true) // 10_000 + 1)
+    real = features[some][np.isfinite(offsets[some]).any(axis=-1)]
     network["mean"], network["spread"] = real.mean(axis=0), real.std(axis=0) + _LEAST_SPREAD
-    inputs = (features - network["mean"]) / network["spread"]
+    inputs = features - network["mean"]
+    inputs /= network["spread"]
     batches = [
         rows
-        for _ in range(_EPOCHS)
+        for _ in range(np.clip(len(true) // 1000, *_EPOCHS))
         for rows in np.array_split(rng.permutation(len(true)), len(true) // _BATCH + 1)
     ]
     first, second = ({name: 0 * each for name, each in network.items()} for _ in range(2))
     for step, rows in enumerate(progress(batches, "Calibrating", len(batches)), 1):
         rate = _RATE * min(step / 50, 1 - step / len(batches))
-        for name, slope in _gradient(
-            network, inputs[rows], offsets[rows], true[rows]
-        ).items():
+        slopes = _gradient(network, inputs[rows], offsets[rows], true[rows])
+        for name, slope in slopes.items():
             first[name] += 0.1 * (slope - first[name])
             second[name] += max(0.01, 1 / step) * (slope * slope - second[name])
             decay = _DECAY * name.startswith("weights") * network[name]
@@ -83,7 +84,10 @@ def _forward(network: Network, inputs: np.ndarray) -> list[np.ndarray]:
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:
-    shares = np.exp(scores - scores.max(axis=(1, 2), keepdims=True))
+    return _normalized(np.exp(scores - scores.max(axis=(1, 2), keepdims=True)))
+
+
+def _normalized(shares: np.ndarray) -> np.ndarray:
     return shares / shares.sum(axis=(1, 2), keepdims=True)
 
 
@@ -92,10 +96,17 @@ def _gradient(
 ) -> Network:
     *values, scores = _forward(network, inputs)
     scores = scores.reshape(offsets.shape) + offsets
-    errors = _softmax(scores) - _softmax(np.where(true, scores, -np.inf))
     known = true[..., -1].any(axis=1)
-    errors[known, :, -1:] += _RANKING * (
-        _softmax(scores[known, :, -1:]) - true[known, :, -1:]
+    same_kind = known[:, None, None] == (np.arange(true.shape[-1]) == true.shape[-1] - 1)
+    # Clipped, so that no true outcome's probability is rounded to zero.
+    shares = np.exp(np.maximum(scores - scores.max(axis=(1, 2), keepdims=True), -40))
+    # The slope of -log P(a | b) is the probabilities given b, less those given a.
+    overall, given_kind, given_truth = map(
+        _normalized, (shares, shares * same_kind, shares * true)
+    )
+    errors = overall - given_truth
+    errors += _EMPHASIS * (
+        overall - np.where(known[:, None, None], given_truth, given_kind)
     )
     # Denormal numbers would slow every product below.
     errors[np.abs(errors) < 1e-12] = 0

@@ -11,7 +11,7 @@ import numpy as np
 
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages, shared_depth
-from q2_otukernel.core.threads import spans
+from q2_otukernel.core.threads import map_blocks, spans
 
 # Four bases a byte, the first highest: two bytes in a row read as an 8-mer.
 _SHIFTS = np.array([6, 4, 2, 0], np.uint8)
@@ -59,8 +59,10 @@ class Reference:
     @cached_property
     def codes(self) -> np.ndarray:
         quads = np.empty(len(self.packed), np.uint32)
-        for start, stop in spans(len(quads), _CHUNK):
-            _UNPACKED.take(self.packed[start:stop], out=quads[start:stop], mode="wrap")
+        runs = [slice(*span) for span in spans(len(quads), _CHUNK)]
+        map_blocks(
+            lambda run: _UNPACKED.take(self.packed[run], 0, quads[run], "clip"), runs
+        )
         codes = quads.view(np.uint8)[: self.offsets[-1]]
         codes[self.ambiguous] = AMBIGUOUS
         codes.flags.writeable = False
@@ -107,10 +109,10 @@ def _ceilings(pairs: list[tuple[Lineage, bytes]]) -> np.ndarray:
         most, first, _ = leaders.get(text, (0, lineage, lineage))
         if count >= most:
             leaders[text] = count, first if count == most else lineage, lineage
-    ceilings = [
-        min(shared_depth(lineage, leader) for leader in leaders[text][1:])
-        for lineage, text in pairs
-    ]
+    ceilings = []
+    for lineage, text in pairs:
+        _, first, last = leaders[text]
+        ceilings.append(min(shared_depth(lineage, first), shared_depth(lineage, last)))
     return np.array(ceilings, np.uint8)
 
 

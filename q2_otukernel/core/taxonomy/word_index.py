@@ -14,13 +14,14 @@ from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.lanes import aligned_zeros, convert, filled, load, mask_of, store
 from q2_otukernel.core.sequences.kmers import words
 from q2_otukernel.core.taxonomy.reference import Reference
+from q2_otukernel.core.taxonomy.words import Words
 from q2_otukernel.core.threads import map_blocks, spans
 
 BLOCK = 512
 
 
 class WordIndex(NamedTuple):
-    """``bits[row_of[word, b]]`` tells which references of block b hold the word."""
+    """``bits[row_of[b, word]]`` tells which references of block b hold the word."""
 
     k: int
     row_of: np.ndarray
@@ -47,7 +48,13 @@ class WordIndex(NamedTuple):
             start = ends[len(parts)] - len(part)
             bits[start : start + len(part)] = part
             row_of[len(parts)] += np.uint32(start)
-        return cls(k, np.ascontiguousarray(row_of.T), bits)
+        return cls(k, row_of, bits)
+
+    def shared_words(self, reads: Words) -> np.ndarray:
+        """Count, for each read and reference, the read's words that the reference holds."""
+        shared = np.empty((len(reads), len(self.row_of) * BLOCK), np.uint16)
+        _count_shared(self, reads.words, reads.offsets, shared)
+        return shared
 
 
 @njit
@@ -72,22 +79,32 @@ def _set_bits(
 
 
 @njit
-def count_shared(index: WordIndex, found: np.ndarray, shared: np.ndarray) -> None:
-    """Count how many of the words each reference holds, into whole blocks of uint16."""
-    row_of, bits = index.row_of, index.bits
-    for block in range(row_of.shape[1]):
-        store(shared, block * BLOCK, filled(0, np.uint16, BLOCK))
-        for start in range(0, len(found), 255):  # what a byte can count
-            a = b = c = d = e = f = g = h = filled(0, np.uint8, 64)
-            for word in found[start : start + 255]:
-                row = row_of[np.uint32(word), np.uint64(block)]
-                a, b = a + _ones(bits[row, 0]), b + _ones(bits[row, 1])
-                c, d = c + _ones(bits[row, 2]), d + _ones(bits[row, 3])
-                e, f = e + _ones(bits[row, 4]), f + _ones(bits[row, 5])
-                g, h = g + _ones(bits[row, 6]), h + _ones(bits[row, 7])
-            for part, counts in enumerate((a, b, c, d, e, f, g, h)):
-                at = block * BLOCK + 64 * part
-                store(shared, at, load(shared, at, 64) + convert(counts, np.uint16))
+def _count_shared(
+    index: WordIndex, found: np.ndarray, offsets: np.ndarray, shared: np.ndarray
+) -> None:
+    rows = np.empty(255, np.uint32)  # as many as a byte can count
+    # Block by block, so that each is fetched into the cache once for all the reads.
+    for block, row_of in enumerate(index.row_of):
+        for read in range(len(shared)):
+            store(shared, (read, block * BLOCK), filled(0, np.uint16, BLOCK))
+            for start in range(offsets[read], offsets[read + 1], len(rows)):
+                some = found[start : min(start + len(rows), offsets[read + 1])]
+                for j in range(len(some)):
+                    rows[j] = row_of[np.uint32(some[j])]
+                _add_rows(index.bits, rows[: len(some)], shared[read], block * BLOCK)
+
+
+@inline
+def _add_rows(bits: np.ndarray, rows: np.ndarray, shared: np.ndarray, first: int) -> None:
+    a = b = c = d = e = f = g = h = filled(0, np.uint8, 64)
+    for row in rows:
+        a, b = a + _ones(bits[row, 0]), b + _ones(bits[row, 1])
+        c, d = c + _ones(bits[row, 2]), d + _ones(bits[row, 3])
+        e, f = e + _ones(bits[row, 4]), f + _ones(bits[row, 5])
+        g, h = g + _ones(bits[row, 6]), h + _ones(bits[row, 7])
+    for part, counts in enumerate((a, b, c, d, e, f, g, h)):
+        at = first + 64 * part
+        store(shared, at, load(shared, at, 64) + convert(counts, np.uint16))
 
 
 @inline
@@ -106,6 +123,6 @@ def add_holders(
         mask = ~np.uint64(0) >> np.uint64(64 - width) << np.uint64(start % 64)
         block, column = np.uint64(start // BLOCK), np.uint64(start % BLOCK // 64)
         for j in range(len(found)):
-            row = row_of[np.uint32(found[j]), block]
+            row = row_of[block, np.uint32(found[j])]
             out[j] += np.int64(popcount(bits[row, column] & mask))
         start += width
