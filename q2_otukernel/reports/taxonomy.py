@@ -8,7 +8,10 @@ from q2_otukernel.reports.figures import COLOURS, GREY, new_figure
 from q2_otukernel.reports.page import Facts, Plot, Section, Table
 
 _COLOUR_OF = dict(zip(METHODS, COLOURS, strict=False))
-_OUTCOMES = {"right": COLOURS[2], "wrong": COLOURS[1], "unnamed": GREY}
+_OUTCOMES = {
+    "known": {"right": COLOURS[2], "wrong": COLOURS[1], "unnamed": GREY},
+    "novel": {"over_classified": COLOURS[4]},
+}
 
 
 def validation_sections(scores: pd.DataFrame) -> list[Section]:
@@ -34,14 +37,10 @@ def _summary(best: pd.DataFrame, protocol: Protocol) -> Section:
             f"the region between {protocol.forward_primer} and {protocol.reverse_primer}"
         )
     shares = best[["method", "word_length"]].rename(columns={"word_length": "word length"})
-    for outcome, of in (
-        *((each, "known") for each in _OUTCOMES),
-        ("over_classified", "novel"),
-    ):
-        if best[of].any():
-            shares[f"{outcome.replace('_', '-')}, % of {of}"] = (
-                100 * best[outcome] / best[of]
-            )
+    for kind, outcomes in _OUTCOMES.items():
+        for outcome in outcomes if best[kind].any() else ():
+            name = f"{outcome.replace('_', '-')}, % of {kind}"
+            shares[name] = (100 * best[outcome] / best[kind]).round(2)
     facts = {
         "Folds": protocol.folds,
         "Confidence asked for": protocol.confidence,
@@ -98,35 +97,26 @@ def _errors(lowest: pd.DataFrame, by_size: pd.DataFrame) -> Section:
 
 
 def _ranks(scores: pd.DataFrame, chosen: pd.DataFrame) -> Section:
+    plots = [_by_rank(chosen, kind) for kind in _OUTCOMES if chosen[kind].any()]
+    table = Table("classifiers-scores", scores, "Reads, by method, word length and rank.")
+    return Section("Rank by rank", [*plots, table])
+
+
+def _by_rank(chosen: pd.DataFrame, kind: str) -> Plot:
     methods = chosen["method"].unique()
-    height = 1.2 + 0.28 * chosen["rank"].nunique()
-    figure, axes = new_figure(
-        2,
-        len(methods),
-        (max(2 * len(methods), 5), 2 * height),
-        sharey=True,
-        sharex=True,
-        squeeze=False,
-    )
-    for method, (upper, lower) in zip(methods, axes.T, strict=True):
-        rows = chosen[chosen["method"] == method]
-        ranks, start = rows["rank"].tolist(), 0
-        for outcome, colour in _OUTCOMES.items():
-            share = (100 * rows[outcome] / rows["known"]).fillna(0).to_numpy()
-            upper.barh(ranks, share, left=start, color=colour, label=outcome)
+    size = 2.2 + 1.5 * len(methods), 1.2 + 0.28 * chosen["rank"].nunique()
+    figure, (row,) = new_figure(1, len(methods), size, sharey=True, squeeze=False)
+    for method, axes in zip(methods, row, strict=True):
+        own, start = chosen[chosen["method"] == method], 0
+        for outcome, colour in _OUTCOMES[kind].items():
+            share = (100 * own[outcome] / own[kind]).fillna(0).to_numpy()
+            name = outcome.replace("_", "-")
+            axes.barh(own["rank"].tolist(), share, left=start, color=colour, label=name)
             start = start + share
-        share = (100 * rows["over_classified"] / rows["novel"]).fillna(0).to_numpy()
-        lower.barh(ranks, share, color=COLOURS[4], label="over-classified")
-        upper.set(title=f"{method}, k = {rows['word_length'].iloc[0]}", xlabel="% of known")
-        lower.set(xlabel="% of novel", xlim=(0, 100))
-    axes[0, 0].invert_yaxis()
-    handles = [*upper.get_legend_handles_labels()[0], *lower.get_legend_handles_labels()[0]]
-    figure.supxlabel(" ")  # room for the legend
-    figure.legend(handles=handles, loc="lower center", ncol=len(handles), frameon=False)
-    return Section(
-        "Rank by rank",
-        [
-            Plot("classifiers-ranks", figure, "A rank with no bar had no such reads."),
-            Table("classifiers-scores", scores, "Reads, by method, word length and rank."),
-        ],
+        axes.set_title(f"{method}, k={own['word_length'].iloc[0]}", fontsize="medium")
+        axes.set(xlabel=f"% of {kind}", xlim=(0, 100))
+    row[0].invert_yaxis()
+    row[-1].legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return Plot(
+        f"classifiers-{kind}", figure, f"Reads whose clade at each rank was {kind}."
     )

@@ -22,7 +22,7 @@ from q2_otukernel.core.taxonomy.words import Words
 from q2_otukernel.core.threads import map_blocks, progress, spans
 
 MOST_COMPONENTS = 2000
-MOST_SEQUENCES, MOST_TAXA = 120_000, 8_000
+MOST_SEQUENCES, MOST_TAXA = 50_000, 8_000
 
 # Components end once the covariance left is this share of the first one's.
 _EXHAUSTED = 1e-11
