@@ -12,7 +12,9 @@ from q2_otukernel.core.ids import require_unique
 from q2_otukernel.core.taxonomy.lineages import UNASSIGNED, Lineages
 from q2_otukernel.types.text import read_text
 
-_HEADER = re.compile(r"#?(feature[ _-]?id|otu([ _]?id)?|id|name)\s+(taxon|size\s)", re.I)
+_ID_HEADING = re.compile(r"#?((feature|otu)[ _-]?)?id|otu|name", re.I)
+_TAXON_HEADING = re.compile(r"taxon|taxonomy|lineage", re.I)
+_HEADER_ROWS = 10  # a title may stand above the header
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -22,28 +24,39 @@ def read_lineages(path: str | PathLike[str]) -> Lineages:
     A tab parts the two or, in a row that has none, the first space does.
     """
     rows = [line for line in read_text(path).split("\n") if line.strip()]
-    column = 1
-    for number, row in enumerate(rows[:10]):
-        if header := _HEADER.match(row.replace('"', "").strip()):
-            # mothur's consensus files have a size before the lineage.
-            column = 1 if header[3].lower() == "taxon" else 2
-            rows = rows[number + 1 :]
-            break
+    start, id_column, column = _header(rows)
     ids, texts = [], []
-    for row in rows:
+    for row in rows[start:]:
         cells = row.split("\t") if "\t" in row else row.split(None, column)
-        if len(cells) <= column or not cells[0].strip():
+        id_ = _unquoted(cells[id_column]) if len(cells) > max(column, id_column) else ""
+        # In a file parted by commas or semicolons, the first space is within the lineage.
+        if not id_ or ("\t" not in row and ("," in id_ or id_.endswith(";"))):
             raise InputError(
                 "Give each row of the taxonomy an id, a tab and a lineage. "
                 f"One reads {some([row])}."
             )
-        ids.append(_unquoted(cells[0]))
+        ids.append(id_)
         texts.append(_unquoted(cells[column]))
     if not ids:
         raise InputError("Give a taxonomy with at least one row. This one is empty.")
     lineages = Lineages.of(ids, texts)
     require_unique(lineages.ids, "the taxonomy")
     return lineages
+
+
+def _header(rows: list[str]) -> tuple[int, int, int]:
+    """Return the first row of data, and the columns of the ids and of the lineages."""
+    for number, row in enumerate(rows[:_HEADER_ROWS]):
+        cells = (
+            row.split("\t") if "\t" in row else re.split(r"\s+(?!id\b)", row, flags=re.I)
+        )
+        ids, taxa = (
+            [i for i, cell in enumerate(cells) if heading.fullmatch(_unquoted(cell))]
+            for heading in (_ID_HEADING, _TAXON_HEADING)
+        )
+        if taxa:
+            return number + 1, ids[0] if ids else 0, taxa[0]
+    return 0, 0, 1
 
 
 def _unquoted(cell: str) -> str:

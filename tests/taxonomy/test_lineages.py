@@ -47,6 +47,7 @@ def test_view_keeps_ids_and_names_as_typed():
         CLEAN.partition("\n")[2].replace("\n", ";\n"),
         "My reference\n" + CLEAN.replace("Feature ID\tTaxon", "feature id\ttaxonomy"),
         '"' + CLEAN.replace("\t", '"\t"').replace("\n", '"\n"')[:-1],
+        "".join("\t".join(row.split("\t")[::-1]) + "\n" for row in CLEAN.splitlines()),
         "OTU\tSize\tTaxonomy\n" + CLEAN.partition("\n")[2].replace("\t", "\t3\t"),
     ],
 )
@@ -55,6 +56,11 @@ def test_files_as_people_save_them(text):
     lineages = artifact.view(Lineages)
     assert list(lineages.ids) == ["NA", "0111", "1e5"]
     assert lineages.texts() == ["A;B c;[D]", "A;E#1", "A"]
+
+
+def test_commas_for_tabs_are_refused():
+    with pytest.raises(ValidationError, match="an id, a tab and a lineage"):
+        import_text("FeatureData[Taxonomy]", "x,k__A; p__B\n", "LenientTaxonomyFormat")
 
 
 def test_a_repeated_id_is_named():

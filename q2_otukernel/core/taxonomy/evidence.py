@@ -150,7 +150,7 @@ def _least(values: np.ndarray, start: int, stop: int) -> int:
 def _total(counts: np.ndarray) -> int:
     total = 0
     for i in range(len(counts)):
-        total += np.int64(counts[i])
+        total += int(counts[i])
     return total
 
 
