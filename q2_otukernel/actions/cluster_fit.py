@@ -5,14 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.actions.cluster_inputs import check_cutoff, distance_for, spelled_like
+from q2_otukernel.actions.cluster_inputs import (
+    distance_for,
+    first_cutoff,
+    require_bases,
+    spelled_like,
+)
 from q2_otukernel.actions.inputs import on_one_strand, sequences_of, sorted_sequences
 from q2_otukernel.core.clustering.assignments import Assignments, collapse, most_abundant
 from q2_otukernel.core.clustering.settings import BYTES_PER_PAIR, Settings
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, some
 from q2_otukernel.core.ids import as_ids, locate
-from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF
+from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import use_threads
 from q2_otukernel.framework import warn
@@ -32,7 +37,7 @@ def cluster_features_fit(
     max_passes: int = Settings.max_passes,
     gap_rule: str = "onegap",
     count_end_gaps: bool = True,
-    min_coverage: float | None = None,
+    min_coverage: float = DEFAULT_COVERAGE,
     aligner: str = "edits",
     seed: int = 0,
     threads: int = 1,
@@ -41,9 +46,7 @@ def cluster_features_fit(
     from q2_otukernel.core.clustering.graph import Pairs
     from q2_otukernel.core.neighbors.search import find_neighbors
 
-    options = cutoff, reference_assignments.cutoff, DEFAULT_CUTOFF
-    cutoff = next(option for option in options if option is not None)
-    check_cutoff(cutoff)
+    cutoff = first_cutoff(cutoff, reference_assignments.cutoff)
     settings = Settings(
         cutoff, metric=metric, refine=refine, delta=delta, max_passes=max_passes, seed=seed
     )
@@ -97,6 +100,8 @@ def _pooled(reference: Sequences, queries: Sequences) -> tuple[Sequences, np.nda
 
     A query that the reference already holds, under any id, is that sequence.
     """
+    require_bases(reference)
+    require_bases(queries)
     if not (reference.aligned and queries.aligned):
         reference = on_one_strand(reference.degapped())
         queries = on_one_strand(queries.degapped(), reference)

@@ -9,9 +9,15 @@ from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.clustering.consensus import taxon_numbers
 from q2_otukernel.core.errors import InputError, some
 from q2_otukernel.core.ids import as_ids, id_order, locate
-from q2_otukernel.core.neighbors.graph import Distance, Neighbors
-from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.neighbors.graph import (
+    DEFAULT_COVERAGE,
+    DEFAULT_CUTOFF,
+    Distance,
+    Neighbors,
+)
+from q2_otukernel.core.sequences.encoding import GAP, Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
+from q2_otukernel.framework import warn
 
 # Unrelated sequences are about this far apart.
 LARGEST_CUTOFF = 0.5
@@ -35,6 +41,42 @@ def check_cutoff(cutoff: float) -> None:
         f"Use a cutoff of {round(meant, 10):g} for {100 * (1 - meant):g}% identity. The "
         f"cutoff is a distance from 0 to {LARGEST_CUTOFF}, and {cutoff:g} was given."
     )
+
+
+def first_cutoff(*options: float | None) -> float:
+    """Return the first cutoff that is known, or else the default, checked."""
+    cutoff = next((option for option in options if option is not None), DEFAULT_CUTOFF)
+    check_cutoff(cutoff)
+    return cutoff
+
+
+def require_bases(sequences: Sequences) -> None:
+    """Refuse rows of an alignment that would leave their OTUs with no sequence."""
+    if not sequences.aligned:
+        return
+    if (empty := sequences.codes.reshape(len(sequences), -1).min(axis=1) >= GAP).any():
+        raise InputError(
+            "Remove the features whose aligned sequence is nothing but gaps: "
+            f"{some(sequences.ids[empty])}."
+        )
+
+
+def warn_of_fragments(sequences: Sequences, neighbors: Neighbors) -> None:
+    """Name the aligned sequences that are close to much longer ones."""
+    rows = sequences.codes.reshape(len(sequences), -1)
+    bases = np.array([np.count_nonzero(row < GAP) for row in rows], np.int32)
+    least = np.ceil(DEFAULT_COVERAGE * bases - 1e-9).astype(np.int32)
+    if bases.min() >= least.max():
+        return
+    ends = np.repeat(neighbors.owners, np.diff(neighbors.offsets)), neighbors.partners
+    short = np.union1d(*(a[bases[a] < least[b]] for a, b in (ends, ends[::-1])))
+    if len(short):
+        warn(
+            f"{len(short):,} fragments are close to much longer sequences, as in mothur's "
+            f"dist.seqs, and can bridge OTUs: {some(sequences.ids[short])}. Set "
+            f"min_coverage to {DEFAULT_COVERAGE}, as cluster-features-de-novo does, to "
+            "count those pairs as far."
+        )
 
 
 def distance_for(

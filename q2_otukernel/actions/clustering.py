@@ -6,8 +6,10 @@ import pandas as pd
 from q2_otukernel.actions.cluster_inputs import (
     check_cutoff,
     distance_for,
+    first_cutoff,
     lineages_of,
     positions_among,
+    require_bases,
     spelled_like,
     taxon_groups,
 )
@@ -16,11 +18,12 @@ from q2_otukernel.core.clustering.assignments import Assignments, collapse, most
 from q2_otukernel.core.clustering.consensus import consensus
 from q2_otukernel.core.clustering.settings import BYTES_PER_PAIR, Clustering, Settings
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.ids import locate
-from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF, Neighbors
+from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE, DEFAULT_CUTOFF, Neighbors
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.threads import use_threads
+from q2_otukernel.framework import warn
 from q2_otukernel.types.lineages import taxonomy_frame
 
 
@@ -38,7 +41,7 @@ def cluster_features_de_novo(
     max_passes: int = Settings.max_passes,
     gap_rule: str = "onegap",
     count_end_gaps: bool = True,
-    min_coverage: float | None = None,
+    min_coverage: float = DEFAULT_COVERAGE,
     aligner: str = "edits",
     seed: int = 0,
     threads: int = 1,
@@ -50,6 +53,7 @@ def cluster_features_de_novo(
     check_cutoff(cutoff)
     settings = Settings(cutoff, method, metric, refine, initialize, delta, max_passes, seed)
     sequences = sequences_of(table, sequences)
+    require_bases(sequences)
     distance = distance_for(sequences, gap_rule, count_end_gaps, min_coverage, aligner)
     groups = taxon_groups(table.feature_ids, taxonomy, split_level)
     memory = BYTES_PER_PAIR[method]
@@ -108,9 +112,7 @@ def evaluate_clustering(
     from q2_otukernel.core.clustering.de_novo import evaluate
     from q2_otukernel.core.clustering.graph import Pairs
 
-    options = cutoff, neighbors.cutoff, assignments.cutoff, DEFAULT_CUTOFF
-    cutoff = next(option for option in options if option is not None)
-    check_cutoff(cutoff)
+    cutoff = first_cutoff(cutoff, neighbors.cutoff, assignments.cutoff)
     assignments = spelled_like(assignments, neighbors.ids)
     ids, (labels, _) = assignments.ids, assignments.numbered()
     pairs = Pairs(neighbors, positions_among(ids, neighbors, cutoff), len(ids))
@@ -122,12 +124,10 @@ def consensus_taxonomy(
     assignments: Assignments, taxonomy: Lineages, table: Counts, min_consensus: float = 0.5
 ) -> pd.DataFrame:
     require_content(table)
-    ids = table.feature_ids
-    assignments = spelled_like(assignments, ids)
-    remedy = "Give the table as it was before clustering: each feature needs an OTU."
-    labels, otu_ids = assignments.take(locate(ids, assignments.ids, remedy)).numbered()
-    lineages = lineages_of(ids, taxonomy).lineages
-    agreed, shares = consensus(labels, lineages, table.feature_totals, min_consensus)
+    voters, reads = _voters(spelled_like(assignments, table.feature_ids), table)
+    labels, otu_ids = voters.numbered()
+    lineages = lineages_of(voters.ids, taxonomy).lineages
+    agreed, shares = consensus(labels, lineages, reads, min_consensus)
     taxa = Lineages(otu_ids, agreed, taxonomy.separator).texts()
     return taxonomy_frame(otu_ids, taxa, Consensus=shares).sort_index()
 
@@ -141,7 +141,29 @@ def summarize_clustering(
     from q2_otukernel.reports.clustering import clustering_sections
     from q2_otukernel.reports.page import render
 
+    if assignments is not None and table is not None:
+        assignments = spelled_like(assignments, table.feature_ids)
     render(output_dir, "OTU clustering", clustering_sections(stats, assignments, table))
+
+
+def _voters(assignments: Assignments, table: Counts) -> tuple[Assignments, np.ndarray]:
+    """Return the table's features that have an OTU, and their reads."""
+    ids, otus = table.feature_ids, set(assignments.otus)
+    rows = pd.Index(assignments.ids).get_indexer(ids)
+    placed = rows >= 0
+    # OTUs are named after features, so their table would pass for a table of those.
+    if not placed.any() or (len(otus) < len(assignments.ids) and otus == set(ids)):
+        raise InputError(
+            "Give the table as it was before clustering, so that every feature votes. "
+            f"This one has {len(ids):,} ids ({some(ids)}), and the assignments have "
+            f"{len(assignments.ids):,} features ({some(assignments.ids)})."
+        )
+    if not placed.all():
+        warn(
+            f"{np.sum(~placed):,} of {len(ids):,} features are in no OTU, as after a "
+            f"closed fit, and had no vote: {some(ids[~placed])}."
+        )
+    return assignments.take(rows[placed]), table.feature_totals[placed]
 
 
 def _named_otus(

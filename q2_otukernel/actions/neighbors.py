@@ -2,7 +2,11 @@
 
 from typing import cast
 
-from q2_otukernel.actions.cluster_inputs import check_cutoff, distance_for
+from q2_otukernel.actions.cluster_inputs import (
+    check_cutoff,
+    distance_for,
+    warn_of_fragments,
+)
 from q2_otukernel.actions.inputs import on_one_strand, sorted_sequences
 from q2_otukernel.core.neighbors.graph import (
     DEFAULT_CUTOFF,
@@ -50,6 +54,8 @@ def find_neighbors_part(
         neighbors = search.find_neighbors(
             on_one_strand(sequences), cutoff, distance, part=(partition, num_partitions)
         )
+    if sequences.aligned and min_coverage is None:
+        warn_of_fragments(sequences, neighbors)
     return NeighborsPart(neighbors, part)
 
 

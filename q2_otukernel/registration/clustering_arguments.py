@@ -70,8 +70,8 @@ DISTANCE_RULES: Arguments = {
     "min_coverage": (
         FRACTION,
         "Two sequences are far unless the shorter has this share of the longer's length, "
-        "so that fragments do not bridge OTUs. By default 0.8 for unaligned sequences "
-        "and, as in mothur, 0 for aligned ones.",
+        "so that fragments do not bridge OTUs. Where no default is shown it is 0.8 for "
+        "unaligned sequences and, as in mothur's dist.seqs, 0 for aligned ones.",
     ),
     "aligner": (
         Str % Choices(ALIGNERS),

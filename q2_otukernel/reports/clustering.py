@@ -85,7 +85,7 @@ def sizes_section(
     parts: list[Plot | Table] = []
     histogram = np.reshape(stats.attrs.get("otu_sizes", []), (-1, 2)).T
     if assignments is not None:
-        otus = _otu_table(assignments, table)
+        otus = _otu_table(assignments, table, stats.attrs.get("left_out", {}))
         histogram = np.array(np.unique(otus["features"], return_counts=True))
         members = pd.DataFrame({"feature": assignments.ids, "OTU": assignments.otus})
         parts = [
@@ -118,15 +118,20 @@ def _whole(reads: object) -> np.ndarray:
     return values if (values % 1).any() else values.astype(np.int64)
 
 
-def _otu_table(assignments: Assignments, table: Counts | None) -> pd.DataFrame:
+def _otu_table(
+    assignments: Assignments, table: Counts | None, left_out: dict[str, float]
+) -> pd.DataFrame:
     labels, ids = assignments.numbered()
     otus = pd.DataFrame({"features": np.bincount(labels)}, pd.Index(ids, name="OTU"))
     if table is not None:
-        columns = otus.index.get_indexer(table.feature_ids)
+        features, reads = table.feature_ids, table.feature_totals
+        columns = otus.index.get_indexer(features)
         if (columns < 0).any():
             remedy = "Give the table that was clustered, or the table of its OTUs."
-            columns = labels[locate(table.feature_ids, assignments.ids, remedy)]
-        otus["reads"] = _whole(np.bincount(columns, table.feature_totals, len(otus)))
+            kept = ~pd.Index(features).isin(list(left_out))
+            columns = labels[locate(features[kept], assignments.ids, remedy)]
+            reads = reads[kept]
+        otus["reads"] = _whole(np.bincount(columns, reads, len(otus)))
     return otus.sort_values(otus.columns[-1], ascending=False, kind="stable")
 
 

@@ -265,6 +265,35 @@ def test_trimmed_runs_meet_and_fragments_do_not(de_novo, rng):
     )
 
 
+def test_aligned_fragments_join_no_full_read(otukernel, rng):
+    text = random_dna(rng, 253)
+    records = {str(n): text[:n].ljust(253, ".") for n in (253, 240, 100, 40, 20)}
+    sequences, table = sequences_artifact(records, aligned=True), table_for(records)
+    expected = set(map(frozenset, [["253", "240"], ["100"], ["40"], ["20"]]))
+    found = otukernel.cluster_features_de_novo(sequences, table)
+    assert groups_of(found.assignments) == expected
+    reference = Artifact.import_data(ASSIGNMENT, pd.Series({"253": "otu"}))
+    fitted = otukernel.cluster_features_fit(sequences, table, sequences, reference)
+    assert groups_of(fitted.assignments) == expected
+
+    (covered,) = otukernel.find_neighbors(sequences, min_coverage=0.8)
+    assert final(otukernel.cluster_neighbors(covered, table).stats).equals(
+        final(found.stats)
+    )
+    with pytest.warns(Warning, match="2 fragments .* '100', '40'"):
+        (as_mothur,) = otukernel.find_neighbors(sequences)
+    assert listed(as_mothur)["100", "253"] == 1 / 101
+
+
+def test_a_row_of_nothing_but_gaps(otukernel, de_novo, result, sequences):
+    records = {"a": "ACGT", "f0_0": "--.."}
+    with pytest.raises(InputError, match="nothing but gaps: 'f0_0'"):
+        de_novo(records, aligned=True)
+    new = sequences_artifact(records, aligned=True), table_for(records)
+    with pytest.raises(InputError, match="nothing but gaps: 'f0_0'"):
+        otukernel.cluster_features_fit(*new, sequences, result.assignments)
+
+
 def test_an_alignment_of_unequal_lengths():
     with pytest.raises(Exception, match="Most have 4 columns, but not 'c'"):
         import_text(
@@ -361,6 +390,38 @@ def test_consensus_taxonomy(otukernel):
     assert strict.view(pd.Series)["a"] == "B; X"
 
 
+def test_consensus_refuses_the_table_of_otus(otukernel, result):
+    taxonomy = taxonomy_of(dict.fromkeys(RECORDS, "B"))
+    for table in (result.clustered_table, table_for(["Otu1"])):
+        with pytest.raises(InputError, match="as it was before clustering"):
+            otukernel.consensus_taxonomy(result.assignments, taxonomy, table)
+
+
+def test_a_closed_fit_is_read_with_its_own_table(otukernel, rng, tmp_path):
+    text = random_dna(rng, 200)
+    records = {"a": text, "b": substituted(text, 1), "out": random_dna(rng, 200)}
+    sequences, table = sequences_artifact(records), table_for(records, [1, 2, 4])
+    reference = Artifact.import_data(ASSIGNMENT, pd.Series({"a": "otu"}))
+    with pytest.warns(Warning, match="left out"):
+        fit = otukernel.cluster_features_fit(
+            sequences, table, sequences, reference, "closed"
+        )
+    taxonomy = taxonomy_of({"a": "B; X", "b": "B; Y", "out": "B; X"})
+    with pytest.warns(Warning, match="had no vote: 'out'"):
+        (named,) = otukernel.consensus_taxonomy(fit.assignments, taxonomy, table)
+    assert named.view(pd.Series).to_dict() == {"otu": "B; Y"}
+    (page,) = otukernel.summarize_clustering(fit.stats, fit.assignments, table)
+    otus = pd.read_csv(report_folder(page, tmp_path) / "clustering-otus.tsv", sep="\t")
+    assert otus.to_numpy().tolist() == [["otu", 2, 3]]
+
+
+def test_report_matches_ids_that_gained_a_size(otukernel, result, tmp_path):
+    otus = Artifact.import_data(ASSIGNMENT, pd.Series({"a;size=1": "x", "b;size=2": "x"}))
+    (page,) = otukernel.summarize_clustering(result.stats, otus, table_for("ab", [1, 2]))
+    rows = pd.read_csv(report_folder(page, tmp_path) / "clustering-otus.tsv", sep="\t")
+    assert rows.to_numpy().tolist() == [["x", 2, 3]]
+
+
 def test_report(otukernel, de_novo, result, table, rng, tmp_path):
     (page,) = otukernel.summarize_clustering(result.stats, result.assignments, table)
     folder = report_folder(page, tmp_path / "full")
@@ -377,3 +438,14 @@ def test_report(otukernel, de_novo, result, table, rng, tmp_path):
     assert "<script>" not in html
     assert "MCC is undefined" in html
     assert '"\'=1+1"' in (folder / "clustering-assignments.tsv").read_text()
+
+
+def test_average_neighbor_asks_for_no_search_that_was_made(otukernel, rng):
+    """The shortest and the longest are far at any cutoff, for want of coverage."""
+    text = random_dna(rng, 150)
+    records = {str(n): text[:n] for n in (150, 130, 110)}
+    (widest,) = otukernel.find_neighbors(sequences_artifact(records), cutoff=0.5)
+    with pytest.raises(InputError, match=r"^Use cluster-features-de-novo"):
+        otukernel.cluster_neighbors(
+            widest, table_for(records), cutoff=0.4, method="average"
+        )

@@ -126,8 +126,9 @@ def _average_of_given(
     labels, unsure = _average(pairs, abundances, cutoff, radius, groups)
     if unsure.any():
         wider = min(max(0.15, 2 * radius), 0.5)
+        again = f"Find the neighbors at a cutoff of {wider:g}, or use"
         raise InputError(
-            f"Find the neighbors at a cutoff of {wider:g}, or use "
+            f"{again if wider > radius else 'Use'} "
             "cluster-features-de-novo, which measures what it needs. Average neighbour at "
             f"{cutoff:g} depends on distances above {radius:g}, which these neighbors do "
             f"not hold, for {unsure.sum():,} features."

@@ -11,7 +11,7 @@ GAP_RULES = ("onegap", "eachgap", "nogaps")
 ONEGAP, EACHGAP, NOGAPS = range(3)
 ALIGNERS = ("edits", "needleman")
 DEFAULT_CUTOFF = 0.03
-UNALIGNED_COVERAGE = 0.8
+DEFAULT_COVERAGE = 0.8
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Distance:
 
     gap_rule: str = "onegap"
     count_end_gaps: bool = True
-    # None is UNALIGNED_COVERAGE or, for aligned sequences, no demand.
+    # None is DEFAULT_COVERAGE or, for aligned sequences, no demand.
     min_coverage: float | None = None
     # For unaligned sequences.
     aligner: str = "edits"

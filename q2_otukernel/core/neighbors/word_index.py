@@ -6,7 +6,7 @@ import numpy as np
 
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.neighbors.edits import WORD_LETTERS, Packed
-from q2_otukernel.core.neighbors.graph import UNALIGNED_COVERAGE
+from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE
 from q2_otukernel.core.neighbors.sieve import LANES, TILE, Sieve, empty_sieve, grade_probes
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import words_at
@@ -33,7 +33,7 @@ def index_words(sequences: Sequences, k: int, min_coverage: float | None) -> Wor
     alphabetical = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.int32)
     order = alphabetical[np.argsort(sequences.lengths[alphabetical], kind="stable")]
     lengths = sequences.lengths[order]
-    coverage = UNALIGNED_COVERAGE if min_coverage is None else min_coverage
+    coverage = DEFAULT_COVERAGE if min_coverage is None else min_coverage
     # The slack makes up for rounding: 200 of 250 letters are 0.8 of them.
     stops = np.searchsorted(lengths * coverage, lengths + 1e-9, "right")
     starts = np.concatenate([[0], np.cumsum(-(-lengths // WORD_LETTERS) + 1)])
