@@ -60,7 +60,8 @@ def sequence_steps(table: Path) -> Iterator[str]:
     ):
         yield f"tools import --type '{kind}' --input-path {source} --output-path {name}.qza"
     yield "otukernel find-neighbors --i-sequences sequences.qza --o-neighbors neighbors.qza"
-    yield """otukernel cluster-features-de-novo --i-table table.qza --i-sequences sequences.qza
+    yield """otukernel cluster-features-de-novo --i-table table.qza
+        --i-sequences sequences.qza
         --o-clustered-table otu-table.qza --o-clustered-sequences otu-sequences.qza
         --o-assignments otu-assignments.qza --o-stats otu-stats.qza"""
     yield """otukernel summarize-clustering --i-assignments otu-assignments.qza

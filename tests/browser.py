@@ -20,7 +20,9 @@ function inspect(page) {
     text: page.body.innerText,
     scripts: all("script").length,
     broken: all("img").filter((image) => !image.naturalWidth).map((image) => image.src),
-    targets: all("[src], [href]").map((e) => e.getAttribute("src") ?? e.getAttribute("href")),
+    targets: all("[src], [href]").map(
+      (element) => element.getAttribute("src") ?? element.getAttribute("href")
+    ),
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
   });
 }

@@ -26,7 +26,8 @@ class Part:
     def __post_init__(self) -> None:
         if self.partition not in range(self.num_partitions):
             raise InputError(
-                f"Give a partition from 0 to {self.num_partitions - 1}, not {self.partition}."
+                f"Give a partition from 0 to {self.num_partitions - 1}, "
+                f"not {self.partition}."
             )
 
 

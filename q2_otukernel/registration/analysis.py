@@ -170,7 +170,7 @@ def register(plugin: Plugin) -> None:
         plugin.methods,
         analysis.leave_unassigned,
         name="Call every sequence Unassigned",
-        description="The classification that core-analysis gives when it has no classifier.",
+        description="The classification that core-analysis gives with no classifier.",
         inputs={"reads": (SEQUENCES["sequences"][0], "The sequences.")},
         parameters={},
         outputs=_CLASSIFICATION,

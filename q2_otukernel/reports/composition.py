@@ -21,9 +21,9 @@ _FILLS = (*COLOURS[:-1], "#F0E442", "#332288", "#882255", "#A6D8A8")
 
 def composition_section(table: Counts, taxonomy: Lineages, setting: Setting) -> Section:
     """Report on a table of OTUs, whose lineages are in the order of its columns."""
-    reads = table.feature_totals
+    reads = table.feature_totals / table.matrix.sum()
     otus = pd.DataFrame(
-        {"Taxon": taxonomy.texts(), "share of reads": reads / reads.sum()},
+        {"Taxon": taxonomy.texts(), "share of reads": reads},
         pd.Index(table.feature_ids, name="OTU"),
     ).sort_values("share of reads", ascending=False, kind="stable")
     listed = Table("taxa-otus", otus, "The OTUs, most abundant first.", shown_rows=10)
@@ -34,9 +34,9 @@ def composition_section(table: Counts, taxonomy: Lineages, setting: Setting) -> 
         )
     rank = min(RANK, depths.max())
     text = (
-        f"{reads[depths > 0].sum() / reads.sum():.1%} of the reads are in OTUs with a name, "
-        f"and {reads[depths >= rank].sum() / reads.sum():.1%} are named down to rank {rank} "
-        "or further. A name stops at the last rank that the classifier is confident of."
+        f"{reads[depths > 0].sum():.1%} of the reads are in OTUs with a name, and "
+        f"{reads[depths >= rank].sum():.1%} are named down to rank {rank} or further. A "
+        "name stops at the last rank that the classifier is confident of."
     )
     cut = [lineage_text(lineage[:rank], ";") for lineage in taxonomy.lineages]
     shares = _mean_shares(collapse(table, *pd.factorize(as_ids(cut))), setting)

@@ -10,10 +10,12 @@ from q2_otukernel.core.mmd.findings import Findings
 from q2_otukernel.registration.example_data import FOLDER
 from tests.browser import assert_page_works
 from tests.support import (
+    data,
     half_reversed,
     read_records,
     report_folder,
     sequences_artifact,
+    study,
     table_artifact,
 )
 
@@ -37,11 +39,11 @@ def test_the_outputs_are_those_of_the_separate_actions(otukernel, example, resul
         *("clustered_table", "clustered_sequences", "assignments", "classification"),
         *("distance_matrix", "pcoa", "result", "predictions", "visualization"),
     )
-    study = example.table, example.sequences
-    (distances,) = otukernel.beta_string_kernel(*study)
+    inputs = example.table, example.sequences
+    (distances,) = otukernel.beta_string_kernel(*inputs)
     (test,) = otukernel.mmd_test(distances, example.metadata, "trait", **DESIGN)
     predictions, *_ = otukernel.cross_validate_traits(
-        *study, example.metadata, "trait", folds=3, **DESIGN
+        *inputs, example.metadata, "trait", folds=3, **DESIGN
     )
     for ours, theirs in ((results.result, test), (results.predictions, predictions)):
         pd.testing.assert_frame_equal(ours.view(pd.DataFrame), theirs.view(pd.DataFrame))
@@ -81,11 +83,11 @@ def test_strands_row_order_and_threads_change_nothing(
     frame = (
         example.table.view(pd.DataFrame).iloc[::-1].sample(frac=1, axis=1, random_state=rng)
     )
-    study = table_artifact(frame), sequences_artifact(dict(reversed(records.items())))
+    inputs = table_artifact(frame), sequences_artifact(dict(reversed(records.items())))
     metadata = Metadata(example.metadata.to_dataframe().iloc[::-1])
     with pytest.warns(Warning, match="other strand"):
         mixed = otukernel.core_analysis(
-            *study, metadata, "trait", classifier, folds=3, threads=2, **DESIGN
+            *inputs, metadata, "trait", classifier, folds=3, threads=2, **DESIGN
         )
     for name in ("assignments", "classification"):
         assert (
@@ -132,3 +134,29 @@ def test_groups_with_hostile_names_and_no_classifier(otukernel, example, tmp_pat
 def test_a_misspelt_column_is_named(otukernel, example):
     with pytest.raises(InputError, match=r"no 'Group'\. It has 'group'"):
         otukernel.core_analysis(example.table, example.sequences, example.metadata, "Group")
+
+
+@pytest.mark.filterwarnings("ignore:.*(empty value|other strand)")
+@pytest.mark.parametrize(
+    ("name", "column", "subject_column", "differs"),
+    [
+        ("ravel", "pH", None, True),
+        ("soils", "ph", None, True),
+        ("mouse-age", "age", "host_subject_id", True),
+        ("fatigue", "Subject", None, True),
+        ("tumour", "diagnosis", "diagnosis_subject", True),
+        ("twins", "obese_lean_all", "obese_lean_all_subject", False),
+        ("fungi-its", "Height", "Tree_name", False),
+    ],
+)
+def test_real_studies_run_as_they_are(otukernel, name, column, subject_column, differs):
+    table, sequences = study(name)
+    metadata = Metadata.load(str(data(f"{name}/metadata.tsv")))
+    found = otukernel.core_analysis(
+        table, sequences, metadata, column, subject_column=subject_column, folds=2
+    )
+    assert found.clustered_table.view(biom.Table).sum() == table.view(biom.Table).sum()
+    assert (found.result.view(pd.DataFrame)["p-value"][0] < 0.1) == differs
+    predictions = found.predictions.view(pd.DataFrame)
+    assert predictions.notna().all(axis=None)
+    assert len(predictions) == found.result.view(pd.DataFrame)["n"][0]
