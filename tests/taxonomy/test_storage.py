@@ -39,7 +39,7 @@ def edits_of(bundle, rng):
             array[:0],
             array[None],
             array[::-1],
-            array.astype(np.float16),
+            array.astype(float),
         ]
         for value in (-1, 0, 255, 10**6) if array.dtype.kind in "iu" else (np.nan, 1e20):
             changes.append(array.copy())

@@ -13,7 +13,7 @@ from q2_otukernel.core.taxonomy.alignment import identities
 from q2_otukernel.core.taxonomy.evidence import Search
 from q2_otukernel.core.taxonomy.features import features, outcome_depths, outcome_offsets
 from q2_otukernel.core.taxonomy.measures import CANDIDATES, DISTANCE, EDITS, KNOWN, MATCH
-from q2_otukernel.core.taxonomy.model import Calls, Model, Options
+from q2_otukernel.core.taxonomy.model import MOST_RANKS, Calls, Model, Options
 from q2_otukernel.core.taxonomy.network import probabilities
 from q2_otukernel.core.taxonomy.reference import Reference
 
@@ -56,11 +56,9 @@ class Hybrid:
         # What is common in a habitat says less about its novel relatives.
         offsets = offsets + self.log_gains[taxa, None] / 2
         offsets[..., -1] += self.log_gains[taxa] / 2
-        placements = probabilities(
-            self.network,
-            features(evidence, reference, reference.sizes[taxa]),
-            offsets,
-        )
+        inputs = features(evidence, reference, reference.sizes[taxa])
+        placements = probabilities(self.network, inputs, offsets)
+
         own = placements[..., -1]
         best = own.argmax(axis=1)
         chosen = taxa[rows, best]
@@ -69,20 +67,17 @@ class Hybrid:
         ranks = range(reference.clades.shape[1])
         confidence = np.stack([(placements * (depths > r)).sum((1, 2)) for r in ranks], 1)
 
-        ceilings = reference.ceilings[evidence.nearest[rows, best]]
         tied = own >= own[rows, best, None] * (1 - _TIE)
-        measures = evidence.of_candidate
-        nearest = measures[
-            rows, np.where(taxa >= 0, measures[..., DISTANCE], np.inf).argmin(axis=1)
-        ]
+        ceilings = reference.ceilings[evidence.nearest[rows, best]]
+        depth = np.minimum(np.where(tied, shared, MOST_RANKS).min(axis=1), ceilings)
+        distances = np.where(taxa >= 0, evidence.of_candidate[..., DISTANCE], np.inf)
+        nearest = evidence.of_candidate[rows, distances.argmin(axis=1)].astype(float)
         return Calls(
-            np.maximum(chosen, 0),
-            np.where(tied, shared, ceilings[:, None])
-            .clip(None, ceilings[:, None])
-            .min(axis=1),
+            taxon=np.maximum(chosen, 0),
+            depth=depth,
             # Rounded, as BLAS may vary in the last digits with a read's place in its block.
-            confidence.round(6),
-            evidence.of_read[:, MATCH].astype(np.int32),
-            identities(*nearest[:, [EDITS, KNOWN]].T.astype(float)),
-            np.zeros(len(reads), bool),
+            confidence=confidence.round(6),
+            match=evidence.of_read[:, MATCH].astype(np.int32),
+            identity=identities(nearest[:, EDITS], nearest[:, KNOWN]),
+            turned=np.zeros(len(reads), bool),
         )

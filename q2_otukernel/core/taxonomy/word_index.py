@@ -31,23 +31,26 @@ class WordIndex(NamedTuple):
     def of(cls, reference: Reference, k: int) -> "WordIndex":
         blocks = spans(len(reference), BLOCK)
         row_of = np.zeros((len(blocks), 4**k), np.uint32)
-        codes = reference.codes
+        codes, spare = reference.codes, np.diff(reference.offsets).max()
+        bounds = [reference.offsets[start : stop + 1] for start, stop in blocks]
 
-        def build(number: int) -> np.ndarray:
-            start, stop = blocks[number]
-            bounds = reference.offsets[start : stop + 1]
-            bits = np.zeros((min(4**k, bounds[-1] - bounds[0]) + 1, BLOCK // 64), np.uint64)
-            spare = np.empty(np.diff(bounds).max(), np.int64)
-            return bits[: _set_bits(codes, bounds, k, spare, row_of[number], bits)].copy()
+        # Two passes, so that the rows are written straight to their final places.
+        def number(b: int) -> int:
+            _mark_words(codes, bounds[b], k, np.empty(spare, np.int64), row_of[b])
+            held = np.flatnonzero(row_of[b])
+            row_of[b, held] = np.arange(1, len(held) + 1)
+            return len(held) + 1
 
-        parts = map_blocks(build, range(len(blocks)), "Indexing words")
-        ends = np.cumsum([len(part) for part in parts])
-        bits = aligned_zeros((ends[-1], BLOCK // 64), np.uint64)
-        while parts:  # each part is freed as it is copied
-            part = parts.pop()
-            start = ends[len(parts)] - len(part)
-            bits[start : start + len(part)] = part
-            row_of[len(parts)] += np.uint32(start)
+        starts = np.cumsum([0, *map_blocks(number, range(len(blocks)))])
+        row_of += starts[:-1, None].astype(np.uint32)
+        bits = aligned_zeros((starts[-1], BLOCK // 64), np.uint64)
+        map_blocks(
+            lambda b: _set_bits(
+                codes, bounds[b], k, np.empty(spare, np.int64), row_of[b], bits
+            ),
+            range(len(blocks)),
+            "Indexing words",
+        )
         return cls(k, row_of, bits)
 
     def shared_words(self, reads: Words) -> np.ndarray:
@@ -58,6 +61,15 @@ class WordIndex(NamedTuple):
 
 
 @njit
+def _mark_words(
+    codes: np.ndarray, bounds: np.ndarray, k: int, spare: np.ndarray, marks: np.ndarray
+) -> None:
+    for i in range(len(bounds) - 1):
+        for j in range(words(codes[bounds[i] : bounds[i + 1]], k, spare)):
+            marks[np.uint64(spare[j])] = 1
+
+
+@njit
 def _set_bits(
     codes: np.ndarray,
     bounds: np.ndarray,
@@ -65,17 +77,11 @@ def _set_bits(
     spare: np.ndarray,
     row_of: np.ndarray,
     bits: np.ndarray,
-) -> int:
-    rows = 1
+) -> None:
     for i in range(len(bounds) - 1):
         column, bit = np.uint64(i // 64), np.uint64(1) << np.uint64(i % 64)
         for j in range(words(codes[bounds[i] : bounds[i + 1]], k, spare)):
-            word = np.uint64(spare[j])
-            if row_of[word] == 0:
-                row_of[word] = rows
-                rows += 1
-            bits[row_of[word], column] |= bit
-    return rows
+            bits[row_of[np.uint64(spare[j])], column] |= bit
 
 
 @njit
