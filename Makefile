@@ -29,13 +29,15 @@ env-current: .venv-current/ready
 	cp scripts/qiime .venv/bin/qiime
 	touch $@
 
-# The current q2-types and q2cli are not on PyPI, so Debian's stand in for them.
+# The current q2-types and q2cli are not on PyPI, so Debian's stand in for them,
+# with q2cli taught the one parameter type that it lacks.
 .venv-current/ready: setup.py scripts/qiime scripts/qiime2_alias.py
 	scripts/apt-install $(FRAMEWORK)
 	/usr/bin/python3 -m venv .venv-current
 	.venv-current/bin/pip install -q 'rachis==2026.4.*' 'numpy>=2' 'pandas>=2,<3' \
 		'click<8.2' 'setuptools<81' ijson $(TORCH) $(TOOLS) -e .
 	cp -rL $(DEBIAN_SITE)/q2_types* $(DEBIAN_SITE)/q2cli* scripts/qiime2_alias.py $(CURRENT_SITE)
+	sed -i "s/'Int': 'INTEGER',/& 'Threads': 'NTHREADS',/" $(CURRENT_SITE)/q2cli/core/state.py
 	echo 'import qiime2_alias' > $(CURRENT_SITE)/qiime2_alias.pth
 	cp scripts/qiime .venv-current/bin/qiime
 	touch $@

@@ -1,3 +1,4 @@
+import tempfile
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +9,16 @@ from q2_otukernel.registration import example_data
 
 
 @pytest.fixture(scope="session", autouse=True)
-def plugin():
+def own_framework_cache(tmp_path_factory):
+    """QIIME 2's cache is in the temporary folder, where a killed job may have left a lock."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
+        patch.setattr(tempfile, "tempdir", None)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def plugin(own_framework_cache):
     return PluginManager().plugins["otukernel"]
 
 

@@ -23,7 +23,7 @@ OTUClusteringStats = SemanticType("OTUClusteringStats")
 _FEATURE, _OTU = "Feature ID", "otu"
 
 
-class OTUAssignmentFormat(BundleFormat):
+class OTUAssignmentDirectoryFormat(BundleFormat):
     columns = (_OTU,)
 
     def check(self, bundle: Bundle) -> None:
@@ -36,7 +36,7 @@ class OTUAssignmentFormat(BundleFormat):
             raise ValueError("an OTU has no id, or the cutoff is negative")
 
 
-class OTUClusteringStatsFormat(BundleFormat):
+class OTUClusteringStatsDirectoryFormat(BundleFormat):
     """Its ``info`` holds the settings, and ``otu_sizes`` as pairs of a size and a count."""
 
     columns = tuple(Confusion(0, 0, 0, 0, 0).reported())
@@ -48,19 +48,19 @@ class OTUClusteringStatsFormat(BundleFormat):
             raise ValueError("a figure is missing")
 
 
-def write_assignments(data: Assignments) -> OTUAssignmentFormat:
+def write_assignments(data: Assignments) -> OTUAssignmentDirectoryFormat:
     table = pd.DataFrame({_OTU: data.otus}, pd.Index(data.ids, name=_FEATURE))
-    return OTUAssignmentFormat.write(Bundle({"cutoff": data.cutoff}, table=table))
+    return OTUAssignmentDirectoryFormat.write(Bundle({"cutoff": data.cutoff}, table=table))
 
 
-def read_assignments(data: OTUAssignmentFormat) -> Assignments:
+def read_assignments(data: OTUAssignmentDirectoryFormat) -> Assignments:
     bundle = data.read()
     assert bundle.table is not None
     ids, otus = bundle.table.index.to_numpy(), bundle.table[_OTU].to_numpy()
     return Assignments(ids, otus, bundle.info["cutoff"])
 
 
-def _write_series(data: pd.Series) -> OTUAssignmentFormat:
+def _write_series(data: pd.Series) -> OTUAssignmentDirectoryFormat:
     if data.empty or data.isna().any():
         raise InputError(
             "Give one or more features, each with an OTU. "
@@ -71,30 +71,33 @@ def _write_series(data: pd.Series) -> OTUAssignmentFormat:
     return write_assignments(Assignments(ids, as_ids(map(str, data))))
 
 
-def _read_frame(data: OTUAssignmentFormat) -> pd.DataFrame:
+def _read_frame(data: OTUAssignmentDirectoryFormat) -> pd.DataFrame:
     return data.read().table
 
 
-def _read_series(data: OTUAssignmentFormat) -> pd.Series:
+def _read_series(data: OTUAssignmentDirectoryFormat) -> pd.Series:
     return _read_frame(data)[_OTU]
 
 
-def _read_metadata(data: OTUAssignmentFormat) -> Metadata:
+def _read_metadata(data: OTUAssignmentDirectoryFormat) -> Metadata:
     return Metadata(_read_frame(data))
 
 
 def register(plugin: Plugin) -> None:
     plugin.register_semantic_types(OTUAssignment, OTUClusteringStats)
     register_bundle(
-        plugin, FeatureData[OTUAssignment], OTUAssignmentFormat, "The OTU of each feature."
+        plugin,
+        FeatureData[OTUAssignment],
+        OTUAssignmentDirectoryFormat,
+        "The OTU of each feature.",
     )
     register_bundle(
         plugin,
         OTUClusteringStats,
-        OTUClusteringStatsFormat,
+        OTUClusteringStatsDirectoryFormat,
         "A clustering's confusion matrix and metrics, after each pass.",
     )
-    register_table_views(plugin, OTUClusteringStatsFormat)
+    register_table_views(plugin, OTUClusteringStatsDirectoryFormat)
     for transformer in (
         write_assignments,
         read_assignments,

@@ -27,7 +27,7 @@ _REFERENCE = {
 _LONGEST_SEQUENCE = 2**15 - 1  # positions and counts are held in 16 bits
 
 
-class KmerTaxonomyModelFormat(BundleFormat):
+class KmerTaxonomyModelDirectoryFormat(BundleFormat):
     """The settings and taxa as JSON; the reference and learned numbers as arrays."""
 
     def check(self, bundle: Bundle) -> None:
@@ -78,7 +78,10 @@ def _check_learned(model: Model) -> None:
         _require(_within(learned["point_of"], points), "projection")
     _require({name: array.shape for name, array in learned.items()} == shapes, "shapes")
     for name, array in learned.items():
-        _require(array.dtype.kind in "fi" and (np.abs(array) < 1e15).all(), f"array {name}")
+        _require(
+            array.dtype.kind in "fi" and (np.abs(array) < np.float64(1e15)).all(),
+            f"array {name}",
+        )
 
 
 def _rises(bounds: np.ndarray, longest: int) -> bool:
@@ -101,11 +104,11 @@ def _model(bundle: Bundle) -> Model:
     return Model(info["method"], info["word_length"], info["priors"], reference, learned)
 
 
-def read_model(data: KmerTaxonomyModelFormat) -> Model:
+def read_model(data: KmerTaxonomyModelDirectoryFormat) -> Model:
     return _model(data.read())
 
 
-def write_model(data: Model) -> KmerTaxonomyModelFormat:
+def write_model(data: Model) -> KmerTaxonomyModelDirectoryFormat:
     info = {
         "method": data.method,
         "word_length": data.word_length,
@@ -114,7 +117,7 @@ def write_model(data: Model) -> KmerTaxonomyModelFormat:
         "taxa": data.reference.taxa,
     }
     arrays = {name: getattr(data.reference, name) for name in _REFERENCE}
-    return KmerTaxonomyModelFormat.write(Bundle(info, arrays | data.learned))
+    return KmerTaxonomyModelDirectoryFormat.write(Bundle(info, arrays | data.learned))
 
 
 def register(plugin: Plugin) -> None:
@@ -122,7 +125,7 @@ def register(plugin: Plugin) -> None:
     register_bundle(
         plugin,
         KmerTaxonomyModel,
-        KmerTaxonomyModelFormat,
+        KmerTaxonomyModelDirectoryFormat,
         "A trained taxonomic classifier, as arrays and JSON.",
     )
     plugin.register_transformer(read_model)

@@ -16,7 +16,7 @@ TaxonomyValidationPart = SemanticType("TaxonomyValidationPart")
 KmerClassificationPart = SemanticType("KmerClassificationPart")
 
 
-class TaxonomyValidationScoresFormat(BundleFormat):
+class TaxonomyValidationScoresDirectoryFormat(BundleFormat):
     """A row for each method, word length and rank; errors by taxon size are in ``info``."""
 
     columns = ("method", "word_length", "rank", *TALLIES, "error")
@@ -34,7 +34,7 @@ class TaxonomyValidationScoresFormat(BundleFormat):
             raise ValueError("it lacks the errors by taxon size")
 
 
-class TaxonomyValidationPartFormat(BundleFormat):
+class TaxonomyValidationPartDirectoryFormat(BundleFormat):
     columns = ("method", "word_length", "level", "rank", "size", *TALLIES)
 
     def check(self, bundle: Bundle) -> None:
@@ -43,7 +43,7 @@ class TaxonomyValidationPartFormat(BundleFormat):
         Part(**bundle.info["part"])
 
 
-class KmerClassificationPartFormat(BundleFormat):
+class KmerClassificationPartDirectoryFormat(BundleFormat):
     columns = ("Taxon", "Confidence")
 
     def check(self, bundle: Bundle) -> None:
@@ -55,17 +55,17 @@ def register(plugin: Plugin) -> None:
     for semantic_type, format_, description in (
         (
             TaxonomyValidationScores,
-            TaxonomyValidationScoresFormat,
+            TaxonomyValidationScoresDirectoryFormat,
             "How cross-validated classifiers did, rank by rank.",
         ),
         (
             TaxonomyValidationPart,
-            TaxonomyValidationPartFormat,
+            TaxonomyValidationPartDirectoryFormat,
             "One partition of a cross-validation of classifiers.",
         ),
         (
             KmerClassificationPart,
-            KmerClassificationPartFormat,
+            KmerClassificationPartDirectoryFormat,
             "The classification of one partition of the reads.",
         ),
     ):

@@ -15,7 +15,7 @@ KernelTestResult = SemanticType("KernelTestResult")
 _ARRAYS = ("null_f", "coordinates", "explained")
 
 
-class KernelTestDirectoryFormat(BundleFormat):
+class KernelTestResultDirectoryFormat(BundleFormat):
     columns = COLUMNS
 
     def check(self, bundle: Bundle) -> None:
@@ -45,16 +45,18 @@ def _findings(bundle: Bundle) -> Findings:
     return Findings(Setting(**bundle.info), bundle.table, *arrays)
 
 
-def _write(data: Findings) -> KernelTestDirectoryFormat:
+def _write(data: Findings) -> KernelTestResultDirectoryFormat:
     arrays = {name: getattr(data, name) for name in _ARRAYS}
-    return KernelTestDirectoryFormat.write(Bundle(asdict(data.setting), arrays, data.table))
+    return KernelTestResultDirectoryFormat.write(
+        Bundle(asdict(data.setting), arrays, data.table)
+    )
 
 
-def _read(data: KernelTestDirectoryFormat) -> Findings:
+def _read(data: KernelTestResultDirectoryFormat) -> Findings:
     return _findings(data.read())
 
 
-def _read_table(data: KernelTestDirectoryFormat) -> pd.DataFrame:
+def _read_table(data: KernelTestResultDirectoryFormat) -> pd.DataFrame:
     return data.read().table
 
 
@@ -63,7 +65,7 @@ def register(plugin: Plugin) -> None:
     register_bundle(
         plugin,
         KernelTestResult,
-        KernelTestDirectoryFormat,
+        KernelTestResultDirectoryFormat,
         "A kernel test between samples, with its null distribution and ordination.",
     )
     for transformer in (_write, _read, _read_table):

@@ -25,12 +25,12 @@ OTUNeighborsPart = SemanticType("OTUNeighborsPart")
 _KINDS = {"owners": "i", "offsets": "i", "rows": "u", "distances": "f", "codes": "u"}
 
 
-class OTUNeighborsFormat(BundleFormat):
+class OTUNeighborsDirectoryFormat(BundleFormat):
     def check(self, bundle: Bundle) -> None:
         _check(bundle)
 
 
-class OTUNeighborsPartFormat(BundleFormat):
+class OTUNeighborsPartDirectoryFormat(BundleFormat):
     def check(self, bundle: Bundle) -> None:
         _check(bundle)
         Part(**bundle.info["part"])
@@ -115,31 +115,33 @@ def listed_neighbors(
     return Neighbors.of_pairs(ids[order], earlier, later, distances[kept])
 
 
-def write_neighbors(data: Neighbors) -> OTUNeighborsFormat:
-    return OTUNeighborsFormat.write(_bundle(data))
+def write_neighbors(data: Neighbors) -> OTUNeighborsDirectoryFormat:
+    return OTUNeighborsDirectoryFormat.write(_bundle(data))
 
 
-def read_neighbors(data: OTUNeighborsFormat) -> Neighbors:
+def read_neighbors(data: OTUNeighborsDirectoryFormat) -> Neighbors:
     return _neighbors(data.read())
 
 
-def _write_part(data: NeighborsPart) -> OTUNeighborsPartFormat:
-    return OTUNeighborsPartFormat.write(_bundle(data.neighbors, part=asdict(data.part)))
+def _write_part(data: NeighborsPart) -> OTUNeighborsPartDirectoryFormat:
+    return OTUNeighborsPartDirectoryFormat.write(
+        _bundle(data.neighbors, part=asdict(data.part))
+    )
 
 
-def _read_part(data: OTUNeighborsPartFormat) -> NeighborsPart:
+def _read_part(data: OTUNeighborsPartDirectoryFormat) -> NeighborsPart:
     bundle = data.read()
     return NeighborsPart(_neighbors(bundle), Part(**bundle.info["part"]))
 
 
-def read_frame(data: OTUNeighborsFormat) -> pd.DataFrame:
+def read_frame(data: OTUNeighborsDirectoryFormat) -> pd.DataFrame:
     neighbors = read_neighbors(data)
     first, second, distances = neighbors.pairs()
     ids = neighbors.ids
     return pd.DataFrame({"id1": ids[first], "id2": ids[second], "distance": distances})
 
 
-def _write_frame(data: pd.DataFrame) -> OTUNeighborsFormat:
+def _write_frame(data: pd.DataFrame) -> OTUNeighborsDirectoryFormat:
     if missing := [name for name in ("id1", "id2", "distance") if name not in data]:
         raise InputError(f"Add the columns {some(missing)} to the table of pairs.")
     ends, ids = pd.factorize(data[["id1", "id2"]].astype(str).to_numpy().ravel())
@@ -152,13 +154,13 @@ def register(plugin: Plugin) -> None:
     register_bundle(
         plugin,
         OTUNeighbors,
-        OTUNeighborsFormat,
+        OTUNeighborsDirectoryFormat,
         "Every pair of features within a distance.",
     )
     register_bundle(
         plugin,
         OTUNeighborsPart,
-        OTUNeighborsPartFormat,
+        OTUNeighborsPartDirectoryFormat,
         "One partition of a search for neighbors, of use only to collate-neighbors.",
     )
     for transformer in (

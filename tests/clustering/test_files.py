@@ -8,7 +8,7 @@ import pytest
 from qiime2.plugin import ValidationError
 
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.types.neighbors import OTUNeighborsFormat
+from q2_otukernel.types.neighbors import OTUNeighborsDirectoryFormat
 from tests.clustering.support import (
     ASSIGNMENT,
     exported,
@@ -244,7 +244,7 @@ def test_exports_refuse_what_mothur_would_misread():
 )
 def test_a_forged_graph_never_reaches_a_loop(name, values):
     sound = imported_pairs([("a", "b", 0.01), ("a", "c", 0.02), ("b", "c", 0.03)])
-    bundle = sound.view(OTUNeighborsFormat).read()
+    bundle = sound.view(OTUNeighborsDirectoryFormat).read()
     bundle.arrays[name] = np.array(values, bundle.arrays[name].dtype)
     with pytest.raises(ValidationError, match="damaged or was edited"):
-        OTUNeighborsFormat.write(bundle).read()
+        OTUNeighborsDirectoryFormat.write(bundle).read()

@@ -18,7 +18,7 @@ from q2_otukernel.core.mmd.distances import MOST_SAMPLES, Distances
 from q2_otukernel.core.mmd.findings import Findings
 from q2_otukernel.types import distance_reader
 from q2_otukernel.types.bundle import Bundle
-from q2_otukernel.types.kernel_test import KernelTestDirectoryFormat
+from q2_otukernel.types.kernel_test import KernelTestResultDirectoryFormat
 from q2_otukernel.types.newick import parse_newick
 from q2_otukernel.types.simulated_labels import SimulatedLabelsDirectoryFormat
 from tests.mmd.support import distances_of
@@ -174,7 +174,9 @@ def test_an_inconsistent_result_is_refused(rng, damage):
     findings = mmd_test(distances, metadata_of("abcdef", x=list("gggHHH")), "x")
 
     def reopened(data):
-        stored = transform(data, from_type=Findings, to_type=KernelTestDirectoryFormat)
+        stored = transform(
+            data, from_type=Findings, to_type=KernelTestResultDirectoryFormat
+        )
         return transform(stored, to_type=Findings)
 
     assert reopened(findings).setting == findings.setting

@@ -10,7 +10,11 @@ from q2_otukernel.core.taxonomy.classify import classify_reads
 from q2_otukernel.core.taxonomy.fit import fit
 from q2_otukernel.core.taxonomy.model import Options
 from q2_otukernel.types.bundle import Bundle
-from q2_otukernel.types.classifier import KmerTaxonomyModelFormat, read_model, write_model
+from q2_otukernel.types.classifier import (
+    KmerTaxonomyModelDirectoryFormat,
+    read_model,
+    write_model,
+)
 from tests.support import as_sequences, damaged_copies
 from tests.taxonomy.support import reference_of, simulated
 
@@ -24,7 +28,7 @@ def stored(request):
 
 
 def test_damaged_files_are_refused(stored, rng):
-    copy = KmerTaxonomyModelFormat.write(stored[0].read())
+    copy = KmerTaxonomyModelDirectoryFormat.write(stored[0].read())
     path = copy.path / "arrays.npz"
     for content in damaged_copies(rng, path.read_bytes(), 30):
         path.write_bytes(content)
@@ -69,7 +73,7 @@ def test_edits_with_a_fresh_checksum_are_refused_or_harmless(stored, rng):
     refused = 0
     for bundle in edits_of(stored[0].read(), rng):
         try:
-            model = read_model(KmerTaxonomyModelFormat.write(bundle))
+            model = read_model(KmerTaxonomyModelDirectoryFormat.write(bundle))
         except ValidationError:
             refused += 1
         else:

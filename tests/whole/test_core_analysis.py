@@ -66,6 +66,7 @@ def test_each_otu_has_its_own_lineage(example, results):
     assert all(truth[otu].startswith(called[otu]) for otu in otus)
 
 
+@pytest.mark.filterwarnings("ignore:EIGH")
 def test_the_ordination_equals_scikit_bios(results):
     ours = results.pcoa.view(skbio.OrdinationResults)
     theirs = skbio.stats.ordination.pcoa(results.distance_matrix.view(skbio.DistanceMatrix))

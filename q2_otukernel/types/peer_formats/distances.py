@@ -11,7 +11,7 @@ from q2_otukernel.core.ids import as_ids, require_unique
 from q2_otukernel.core.neighbors.graph import Neighbors
 from q2_otukernel.core.threads import spans
 from q2_otukernel.types.neighbors import (
-    OTUNeighborsFormat,
+    OTUNeighborsDirectoryFormat,
     listed_neighbors,
     read_neighbors,
     write_neighbors,
@@ -47,7 +47,7 @@ def _floats(texts: list[str]) -> np.ndarray:
         ) from error
 
 
-def _import_column(data: MothurColumnDistanceFormat) -> OTUNeighborsFormat:
+def _import_column(data: MothurColumnDistanceFormat) -> OTUNeighborsDirectoryFormat:
     remedy = "Give a UTF-8 text file with two ids and a distance in each row."
     with importing():
         try:
@@ -74,7 +74,7 @@ def _import_column(data: MothurColumnDistanceFormat) -> OTUNeighborsFormat:
         return write_neighbors(listed_neighbors(as_ids(ids), first, second, distances))
 
 
-def _import_phylip(data: MothurPhylipDistanceFormat) -> OTUNeighborsFormat:
+def _import_phylip(data: MothurPhylipDistanceFormat) -> OTUNeighborsDirectoryFormat:
     with importing():
         header, *lines = read_lines(data.path)
         if not header.isdecimal() or not 0 < int(header[:12]) <= len(lines):
@@ -115,13 +115,13 @@ def _texts(distances: np.ndarray) -> np.ndarray:
     return as_ids(np.format_float_positional(each, trim="-") for each in distinct)[codes]
 
 
-def _exportable(data: OTUNeighborsFormat) -> Neighbors:
+def _exportable(data: OTUNeighborsDirectoryFormat) -> Neighbors:
     neighbors = read_neighbors(data)
     require_plain_names(neighbors.ids)
     return neighbors
 
 
-def _export_column(data: OTUNeighborsFormat) -> MothurColumnDistanceFormat:
+def _export_column(data: OTUNeighborsDirectoryFormat) -> MothurColumnDistanceFormat:
     neighbors = _exportable(data)
     first, second, distances = neighbors.pairs()
 
@@ -133,7 +133,7 @@ def _export_column(data: OTUNeighborsFormat) -> MothurColumnDistanceFormat:
     return written(MothurColumnDistanceFormat, map(rows, spans(len(first), _ROWS_AT_ONCE)))
 
 
-def _export_phylip(data: OTUNeighborsFormat) -> MothurPhylipDistanceFormat:
+def _export_phylip(data: OTUNeighborsDirectoryFormat) -> MothurPhylipDistanceFormat:
     neighbors = _exportable(data)
     ids = neighbors.ids
     if len(ids) > MOST_IN_A_MATRIX:

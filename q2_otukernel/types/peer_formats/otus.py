@@ -9,7 +9,7 @@ from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.errors import InputError, some
 from q2_otukernel.core.ids import as_ids, require_unique
 from q2_otukernel.types.assignments import (
-    OTUAssignmentFormat,
+    OTUAssignmentDirectoryFormat,
     read_assignments,
     write_assignments,
 )
@@ -45,7 +45,7 @@ class SumaclustClustersFormat(PeerFormat):
 
 def _assignments(
     otus: Iterable[tuple[str, Iterable[str]]], cutoff: float | None = None
-) -> OTUAssignmentFormat:
+) -> OTUAssignmentDirectoryFormat:
     """Store OTUs given as an id and members; an id may come more than once."""
     pairs = [(member, otu) for otu, members in otus for member in members]
     if not pairs:
@@ -55,7 +55,7 @@ def _assignments(
     return write_assignments(Assignments(ids, names, cutoff))
 
 
-def _import_list(data: MothurListFormat) -> OTUAssignmentFormat:
+def _import_list(data: MothurListFormat) -> OTUAssignmentDirectoryFormat:
     with importing():
         rows = [line.split() for line in read_lines(data.path)]
         # Old files have no header. Anything above one is a title.
@@ -75,7 +75,7 @@ def _import_list(data: MothurListFormat) -> OTUAssignmentFormat:
         return _assignments(zip(names, members, strict=False), cutoff)
 
 
-def _export_list(data: OTUAssignmentFormat) -> MothurListFormat:
+def _export_list(data: OTUAssignmentDirectoryFormat) -> MothurListFormat:
     assignments = read_assignments(data)
     _, names = assignments.numbered()
     require_plain_names(assignments.ids, ",")
@@ -88,7 +88,7 @@ def _export_list(data: OTUAssignmentFormat) -> MothurListFormat:
     return written(MothurListFormat, map("\t".join, (["label", "numOtus", *members], row)))
 
 
-def _import_uc(data: UCClustersFormat) -> OTUAssignmentFormat:
+def _import_uc(data: UCClustersFormat) -> OTUAssignmentDirectoryFormat:
     """S is a centroid and H a hit to one. C repeats S, and N is a query with no hit."""
     with importing():
         otus = []
@@ -109,7 +109,7 @@ def _import_uc(data: UCClustersFormat) -> OTUAssignmentFormat:
         return _assignments(otus)
 
 
-def _import_swarm(data: SwarmClustersFormat) -> OTUAssignmentFormat:
+def _import_swarm(data: SwarmClustersFormat) -> OTUAssignmentDirectoryFormat:
     with importing():
         otus = []
         for line in read_lines(data.path):
@@ -124,7 +124,7 @@ def _import_swarm(data: SwarmClustersFormat) -> OTUAssignmentFormat:
         return _assignments(otus)
 
 
-def _import_sumaclust(data: SumaclustClustersFormat) -> OTUAssignmentFormat:
+def _import_sumaclust(data: SumaclustClustersFormat) -> OTUAssignmentDirectoryFormat:
     with importing():
         lines = read_lines(data.path)
         if lines[0].startswith(">"):
