@@ -55,11 +55,11 @@ def plain(relative: str) -> Path:
     return unpacked
 
 
-def load(semantic_type: str, relative: str) -> Any:
+def load(semantic_type: str, relative: str, format_: str | None = None) -> Any:
     """Import a data file as an artifact."""
     from qiime2 import Artifact
 
-    return Artifact.import_data(semantic_type, str(plain(relative)))
+    return Artifact.import_data(semantic_type, str(plain(relative)), format_)
 
 
 def study(name: str) -> dict[str, Any]:

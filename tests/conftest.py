@@ -10,7 +10,7 @@ from q2_otukernel.registration import example_data
 
 @pytest.fixture(scope="session", autouse=True)
 def own_framework_cache(tmp_path_factory):
-    """QIIME 2's cache is in the temporary folder, where a killed job may have left a lock."""
+    """QIIME 2 caches in the temporary folder, where a killed job may have left a lock."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
         patch.setattr(tempfile, "tempdir", None)

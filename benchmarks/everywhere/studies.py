@@ -92,7 +92,11 @@ def save(folder: Path, build: Callable[[], Study], reference: str | None) -> Non
     else:
         pair = (
             harness.load("FeatureData[Sequence]", f"{reference}/seqs.fasta.gz"),
-            harness.load("FeatureData[Taxonomy]", f"{reference}/taxonomy.tsv.gz"),
+            harness.load(
+                "FeatureData[Taxonomy]",
+                f"{reference}/taxonomy.tsv.gz",
+                "LenientTaxonomyFormat",
+            ),
         )
     artifacts["reference_reads"], artifacts["reference_taxonomy"] = pair
     for name, artifact in artifacts.items():
