@@ -66,6 +66,7 @@ def trait_study(
             f"{column!r}, not {count:,}."
         )
     require_room(count)
+    _require_usual_units(pd.concat([design.values, design.covariates], axis=1))
     table = table.take_samples(design.rows)
     require_reads(table)
     # Even the identity kernel needs one strand, to recognise another run's features.
@@ -76,6 +77,16 @@ def trait_study(
         np.arange(count) if design.subjects is None else pd.factorize(design.subjects)[0]
     )
     return Study(table, sequences, design.values, subjects, design.covariates)
+
+
+def _require_usual_units(columns: pd.DataFrame) -> None:
+    """Refuse numbers whose squares a float cannot hold."""
+    for name, size in columns.select_dtypes(float).abs().max().items():
+        if size and not 1e-100 <= size <= 1e100:
+            raise InputError(
+                f"Give {name!r} in another unit, or as logarithms: its values reach "
+                f"{size:.3g}, and must reach between 1e-100 and 1e100."
+            )
 
 
 def require_room(training: int, new: int = 0) -> None:

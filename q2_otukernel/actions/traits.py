@@ -10,6 +10,7 @@ from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, some
 from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.gp.trait import INTERVAL
+from q2_otukernel.core.mmd.covariates import CovariateCoding
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import use_threads
 from q2_otukernel.framework import warn
@@ -60,7 +61,7 @@ def predict_traits(
     require_reads(table)
     require_room(len(model.table.sample_ids), len(table.sample_ids))
     fixed = model.training.fixed_effects
-    basis = fixed.basis(_covariates(metadata, table, fixed.coding.names))
+    basis = fixed.basis(_covariates(metadata, table, fixed.coding))
     with use_threads(threads):
         sequences = on_one_strand(sequences, model.sequences)
         predictions = predict(model, table, sequences, basis, interval)
@@ -81,8 +82,10 @@ def trait_effects(model: TraitModel, threads: int = 1) -> pd.DataFrame:
         return effects(model)
 
 
-def _covariates(metadata: Metadata | None, table: Counts, names: list[str]) -> pd.DataFrame:
-    if not names:
+def _covariates(
+    metadata: Metadata | None, table: Counts, coding: CovariateCoding
+) -> pd.DataFrame:
+    if not (names := coding.names):
         return pd.DataFrame(index=table.sample_ids)
     if metadata is None:
         raise InputError(f"Give metadata with the model's covariates: {some(names)}.")
@@ -92,4 +95,10 @@ def _covariates(metadata: Metadata | None, table: Counts, names: list[str]) -> p
             f"Give every sample a value of {some(frame.columns[empty.any()])}, or filter "
             f"the table. Empty for {some(frame.index[empty.any(axis=1)])}."
         )
+    for name, levels in coding.levels.items():
+        # Labels such as 1 and 2 arrive as numbers unless the file declares them.
+        if frame[name].dtype.kind == "f":
+            numbers = pd.to_numeric(pd.Series(levels, levels), errors="coerce")
+            labels = {x: label for label, x in numbers.drop_duplicates(keep=False).items()}
+            frame[name] = [labels.get(x, x) for x in frame[name]]
     return frame

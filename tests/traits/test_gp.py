@@ -4,7 +4,7 @@ import gpytorch
 import numpy as np
 import pytest
 import torch
-from scipy.stats import multivariate_normal, norm
+from scipy.stats import norm
 
 from q2_otukernel.core.gp import classification, linalg, regression
 from q2_otukernel.core.gp.candidates import (
@@ -25,7 +25,7 @@ def problem(rng, count=40, features=8, fixed=0):
 
 
 def prior(posterior, kernel, basis):
-    return posterior.variance * kernel + posterior.noise * basis @ basis.T
+    return posterior.variance * kernel + basis @ basis.T
 
 
 @pytest.mark.parametrize("size", [1, 15, 16, 17, 50])
@@ -46,15 +46,35 @@ def test_tiled_algebra_equals_numpys_on_any_number_of_threads(rng, monkeypatch, 
 @pytest.mark.parametrize("features", [3, 100])
 def test_regression_maximises_the_marginal_likelihood(rng, fixed, features):
     _, kernel, basis, y = problem(rng, features=features, fixed=fixed)
+    basis *= 1000  # As wide a prior as the restricted likelihood assumes.
     fit = regression.fit(kernel, basis, y)
 
     def lml(variance, noise):
-        covariance = variance * kernel + noise * (np.eye(len(y)) + basis @ basis.T)
-        return multivariate_normal.logpdf(y, cov=covariance)
+        covariance = variance * kernel + noise * np.eye(len(y)) + basis @ basis.T
+        square = y @ np.linalg.solve(covariance, y)
+        return -(np.linalg.slogdet(2 * np.pi * covariance)[1] + square) / 2
 
-    assert fit.objective == pytest.approx(lml(fit.variance, fit.noise), abs=1e-7)
+    assert fit.objective == pytest.approx(lml(fit.variance, fit.noise), abs=1e-5)
     grid = np.geomspace(1e-4, 10, 12)
     assert max(lml(a, b) for a in grid for b in grid) < fit.objective + 1e-4
+
+
+def test_idle_covariates_neither_silence_the_noise_nor_shrink_a_real_one(rng):
+    x, kernel, covariates, _ = problem(rng, count=60, features=200, fixed=6)
+    y = 0.6 * covariates[:, 0] + rng.normal(0, 0.7, 60) + 0.02 * x[:, :50].sum(axis=1)
+    fit = regression.fit(kernel, 10 * covariates, y)
+    assert fit.noise > 0.1
+    assert 100 * covariates[:, 0] @ fit.weights == pytest.approx(0.6, abs=0.25)
+
+
+@pytest.mark.parametrize("fixed", [2, 40, 50])
+def test_values_that_the_covariates_give_exactly_are_fitted(rng, fixed):
+    _, kernel, basis, _ = problem(rng, fixed=fixed)
+    fit = regression.fit(kernel, 10 * basis, basis[:, 0])
+    means, _ = Conditioned(fit, kernel, 10 * basis).latent(
+        kernel, kernel.diagonal(), 10 * basis
+    )
+    np.testing.assert_allclose(means, basis[:, 0], atol=1e-3)
 
 
 def test_large_fits_find_the_same_optimum(rng, monkeypatch):
@@ -136,6 +156,8 @@ def test_the_classifier_stops_at_its_optimum(rng, monkeypatch, kind):
     labels = {"separable": x[:, 0] > 0, "noise": rng.random(80) < 0.5, "rare": y > 1.7}
     arguments = kernel, np.ones((80, 1)), labels[kind] * 1.0
     usual = classification.objective(*arguments)
+    monkeypatch.setattr(classification, "_LARGEST_COLD_START", 20)
+    assert usual == pytest.approx(classification.objective(*arguments), abs=0.01)
     monkeypatch.setattr(classification, "_TOLERANCE", 1e-9)
     assert usual == pytest.approx(classification.objective(*arguments), abs=0.01)
 

@@ -30,6 +30,8 @@ def action(otukernel, request):
         (["Control", "control", "ill"] * 20, "'Control', 'control'"),
         (["n/a", *map(str, range(59))], "'n/a'"),
         (["4,5", *map(str, range(59))], "Not numbers: '4,5'"),
+        (np.arange(60) * 1e200, "'y' in another unit"),
+        (np.arange(60) * 1e-200, "'y' in another unit"),
     ],
 )
 def test_a_bad_trait_is_named(action, toy, values, message):

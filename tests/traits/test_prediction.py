@@ -138,6 +138,20 @@ def test_a_foreign_sample_is_novel_and_uncertain(otukernel, toy, model, clean, r
     assert row["sd"] > clean["sd"].max()
 
 
+def test_numbered_labels_of_a_covariate_need_no_declaring_again(otukernel, toy):
+    (model,) = otukernel.fit_trait_model(
+        *toy.inputs(site=["01", "2"] * 30), "y", covariates=["site"], search="none"
+    )
+
+    def predict(site):
+        metadata = metadata_of(toy.ids, site=site * 30)
+        return predicted(otukernel, model, toy.frame, toy.records, metadata=metadata)
+
+    pd.testing.assert_frame_equal(predict([1.0, 2.0]), predict(["01", "2"]))
+    with pytest.raises(InputError, match="New: '3"):
+        predict([1.0, 3.0])
+
+
 def test_covariates_are_used_and_then_required(otukernel, toy, rng):
     age, sex = rng.normal(50, 10, 60), rng.choice(["f", "m"], 60)
     inputs = toy.inputs(y=toy.y + 0.3 * age + 4 * (sex == "m"), age=age, sex=sex)

@@ -78,6 +78,19 @@ def test_a_fold_equals_a_model_that_never_saw_it(otukernel, toy, rng, column):
     pd.testing.assert_frame_equal(held_out, expected, atol=1e-6)
 
 
+def test_a_subjects_identity_does_not_predict_its_trait(otukernel, toy, rng):
+    frame = toy.frame + 0
+    frame[:] = np.repeat(frame.to_numpy()[:20], 3, axis=0) + rng.poisson(1, frame.shape)
+    metadata = toy.metadata(y=rng.normal(size=20).repeat(3), host=np.arange(60) // 3)
+
+    def explained(**settings):
+        inputs = table_artifact(frame), toy.sequences, metadata, "y"
+        table, _ = validate(otukernel, *inputs, folds=4, **settings)
+        return 1 - (table["observed"] - table["prediction"]).var() / table["observed"].var()
+
+    assert explained(subject_column="host") < 0.3 < 0.7 < explained()
+
+
 def test_the_papers_search_classifies_by_elbo(otukernel, toy):
     predictions, scores = validate(
         otukernel, *toy.inputs(), "binary", folds=2, search="paper"

@@ -8,7 +8,8 @@ together with the kernel's variance. The best q is the prior times one Gaussian
 site a sample (Opper and Archambeau 2009), so 2n numbers describe it. A natural
 gradient step sets the sites from the gradients of the first term (Khan and Lin
 2017), which gpytorch's likelihood gives. The variance takes MacKay's fixed-point
-step, and Anderson's extrapolation speeds up both.
+step, and Anderson's extrapolation speeds up both. Every step factorises an n by n
+matrix, so a large fit starts from that of a third of its samples.
 
 Importing this module imports torch.
 """
@@ -20,14 +21,16 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from gpytorch.likelihoods import BernoulliLikelihood
+from scipy.special import ndtri
 
-from q2_otukernel.core.gp.posterior import Posterior, inverse_factor, spread
+from q2_otukernel.core.gp.posterior import Conditioned, Posterior, inverse_factor, spread
 
 # In units of the kernel's spread.
 _LOG_VARIANCES = np.log(1e-5), np.log(1e4)
 # (1 - B^-1[i, i]) / precision keeps eight digits.
 _LEAST_ROOT_PRECISION = 1e-4
-_TOLERANCE, _MOST_STEPS, _MEMORY = 1e-4, 200, 5
+_TOLERANCE, _MOST_STEPS, _MEMORY = 1e-4, 200, 10
+_LARGEST_COLD_START = 600
 
 
 class _Probit(BernoulliLikelihood):
@@ -54,10 +57,11 @@ def one_torch_thread() -> Iterator[None]:
 
 def fit(kernel: np.ndarray, basis: np.ndarray, labels: np.ndarray) -> Posterior:
     """Fit labels of 0 and 1."""
-    evaluate = functools.partial(_evaluate, kernel, spread(kernel), basis, labels)
-    # Start from the sites of f = 0, which are Newton's first step.
-    sites = np.full(len(labels), np.sqrt(2 / np.pi)), np.sqrt(2 / np.pi) * (2 * labels - 1)
-    state = np.concatenate([*sites, [0.0]])
+    scale = spread(kernel)
+    evaluate = functools.partial(_evaluate, kernel, scale, basis, labels)
+    means, variances, variance = _guess(kernel, basis, labels)
+    sites = _sites(labels, means, variances)[1]
+    state = np.append(sites, np.log(variance * scale).clip(*_LOG_VARIANCES))
     best, step = evaluate(state)
     states, steps, damping, calm = [state], [step], 1.0, 0
     for _ in range(_MOST_STEPS):
@@ -67,10 +71,12 @@ def fit(kernel: np.ndarray, basis: np.ndarray, labels: np.ndarray) -> Posterior:
         if gain >= 0:
             best, damping = posterior, min(1.0, 1.5 * damping)
             states, steps = [*states[-_MEMORY:], state], [*steps[-_MEMORY:], step]
-        else:
-            # A plain step that is short enough always climbs.
-            damping /= 2 if len(states) == 1 else 1
+        elif len(states) > 1:
             states, steps = states[-1:], steps[-1:]
+        else:
+            # A short enough step of the sites alone always climbs.
+            damping /= 2
+            steps[0][-1] /= 2
         calm = calm + 1 if abs(gain) < _TOLERANCE else 0
         if calm == 2:
             break
@@ -82,6 +88,24 @@ def objective(kernel: np.ndarray, basis: np.ndarray, labels: np.ndarray) -> floa
     return fit(kernel, basis, labels).objective
 
 
+def _guess(
+    kernel: np.ndarray, basis: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return first means and variances of the function, and the kernel's variance."""
+    count = len(labels)
+    if count <= _LARGEST_COLD_START:
+        # What predicts the labels' frequency, or a half if there is no intercept.
+        share = (labels.sum() + 0.5) / (count + 1) if basis.size else 0.5
+        variances = np.full(count, 0.5)
+        return ndtri(share) * np.sqrt(1 + variances), variances, 1 / spread(kernel)
+    rows = np.argsort(-labels, kind="stable")[::3]
+    part = kernel[np.ix_(rows, rows)], basis[rows]
+    rough = fit(*part, labels[rows])
+    moments = Conditioned(rough, *part).latent(kernel[:, rows], kernel.diagonal(), basis)
+    # The ELBO is level near a variance of zero, where a third may see no signal.
+    return *moments, max(rough.variance, 1 / spread(kernel))
+
+
 def _evaluate(
     kernel: np.ndarray,
     scale: float,
@@ -91,38 +115,38 @@ def _evaluate(
 ) -> tuple[Posterior, np.ndarray]:
     """Return the posterior of a state, and the step to the next.
 
-    A state is each site's root precision, each site's precision times its mean, and
-    the log of the variance.
+    A state is the sites and the log of the variance.
     """
     count = len(labels)
-    root, shifts = state[:count], state[count:-1]
+    root, whitened = np.exp(state[:count]), state[count:-1]
     variance = np.exp(state[-1]) / scale
-    factor = inverse_factor(kernel, basis, variance, 1.0, root**2)
-    weights = root * (factor.T @ (factor @ (shifts / root)))
+    factor = inverse_factor(kernel, basis, variance, root**2)
+    weights = root * (factor.T @ (factor @ whitened))
     signal = variance * (kernel @ weights)
     means = signal + basis @ (basis.T @ weights)
     explained = 1 - np.einsum("ij,ij->j", factor, factor)
     divergence = (weights @ means - explained.sum()) / 2 - np.log(factor.diagonal()).sum()
-    expected, slopes, precisions = _expected_log_likelihood(
-        labels, means, np.maximum(explained / root**2, 1e-12)
-    )
+    expected, sites = _sites(labels, means, explained / root**2)
     # The ELBO is level in the variance where these two are equal.
     size = weights @ signal
     freedom = explained.sum() - np.square(factor @ (root[:, None] * basis)).sum()
     growth = np.log(max(size, 1e-12) / max(freedom, 1e-12))
-    following = np.concatenate(
-        [np.sqrt(precisions), slopes + precisions * means, [state[-1] + growth]]
-    )
+    following = np.append(sites, state[-1] + growth)
     posterior = Posterior(
         float(expected - divergence), float(variance), 1.0, root**2, weights
     )
     return posterior, _feasible(following, state) - state
 
 
-def _expected_log_likelihood(
+def _sites(
     labels: np.ndarray, means: np.ndarray, variances: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """Return the ELBO's first term, its slope in each mean, and each site's precision."""
+) -> tuple[float, np.ndarray]:
+    """Return the ELBO's first term, and the sites that its gradients give.
+
+    These are each site's log root precision, then each one's mean in its own SDs:
+    the scales on which the steps are nearest to linear.
+    """
+    variances = np.maximum(variances, 1e-12)
     with torch.enable_grad():
         moments = [torch.tensor(each, requires_grad=True) for each in (means, variances)]
         latent = torch.distributions.Normal(
@@ -130,8 +154,9 @@ def _expected_log_likelihood(
         )
         total = _LIKELIHOOD.expected_log_prob(torch.tensor(labels), latent).sum()
         by_mean, by_variance = torch.autograd.grad(total, moments)
-    precisions = np.maximum(-2 * by_variance.numpy(), _LEAST_ROOT_PRECISION**2)
-    return total.item(), by_mean.numpy(), precisions
+    root = np.sqrt(np.maximum(-2 * by_variance.numpy(), _LEAST_ROOT_PRECISION**2))
+    sites = np.log(root), by_mean.numpy() / root + root * means
+    return total.item(), np.concatenate(sites)
 
 
 def _extrapolated(
@@ -145,8 +170,8 @@ def _extrapolated(
 
 def _feasible(state: np.ndarray, previous: np.ndarray) -> np.ndarray:
     count = len(state) // 2
-    state[:count] = np.maximum(state[:count], _LEAST_ROOT_PRECISION)
-    state[-1] = np.clip(
-        np.clip(state[-1], previous[-1] - 2, previous[-1] + 2), *_LOG_VARIANCES
-    )
+    # The curvature of log Phi, and so a site's precision, is below 1.
+    state[:count] = np.minimum(np.maximum(state[:count], np.log(_LEAST_ROOT_PRECISION)), 0)
+    near = min(max(state[-1], previous[-1] - 2), previous[-1] + 2)
+    state[-1] = min(max(near, _LOG_VARIANCES[0]), _LOG_VARIANCES[1])
     return state

@@ -13,7 +13,7 @@ from q2_otukernel.core.gp.trait import Trait
 from q2_otukernel.core.mmd.covariates import CovariateCoding
 from q2_otukernel.core.sequences.encoding import Sequences
 
-# The prior SD of a fixed effect, in SDs of the noise. It is weak for a number. For
+# The prior SD of a fixed effect, which is weak for a standardised number. For
 # a probit it is narrower, since a covariate may separate the classes.
 _FIXED_EFFECT_SD, _PROBIT_FIXED_EFFECT_SD = 10.0, 2.0
 

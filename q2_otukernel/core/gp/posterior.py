@@ -1,6 +1,6 @@
 """The Gaussian posterior of a latent function, which both likelihoods share.
 
-The prior covariance is C = variance * K + noise * H H', where K is the samples'
+The prior covariance is C = variance * K + H H', where K is the samples'
 kernel matrix and H a basis of fixed effects: an intercept and covariates, or
 nothing. Each training sample acts as a Gaussian observation of some precision:
 1 / noise in regression, and a variational parameter in classification. With T the
@@ -39,18 +39,14 @@ def spread(kernel: np.ndarray) -> float:
 
 
 def inverse_factor(
-    kernel: np.ndarray,
-    basis: np.ndarray,
-    variance: float,
-    noise: float,
-    precisions: np.ndarray,
+    kernel: np.ndarray, basis: np.ndarray, variance: float, precisions: np.ndarray
 ) -> np.ndarray:
     """Return the lower triangular R of B^-1 = R'R."""
     root = np.sqrt(precisions)
     matrix = kernel * (variance * root)
     matrix *= root[:, None]
     if basis.size:
-        scaled = basis * (np.sqrt(noise) * root[:, None])
+        scaled = basis * root[:, None]
         matrix += scaled @ scaled.T
     matrix.flat[:: len(root) + 1] += 1
     return invert_cholesky(matrix)
@@ -61,10 +57,10 @@ class Conditioned:
 
     def __init__(self, posterior: Posterior, kernel: np.ndarray, basis: np.ndarray) -> None:
         self.posterior, self._basis = posterior, basis
-        variance, noise, weights = posterior.variance, posterior.noise, posterior.weights
-        self._factor = inverse_factor(kernel, basis, variance, noise, posterior.precisions)
+        variance, weights = posterior.variance, posterior.weights
+        self._factor = inverse_factor(kernel, basis, variance, posterior.precisions)
         self._root = np.sqrt(posterior.precisions)
-        self._fitted = variance * (kernel @ weights) + noise * basis @ (basis.T @ weights)
+        self._fitted = variance * (kernel @ weights) + basis @ (basis.T @ weights)
 
     def latent(
         self, cross: np.ndarray, diagonal: np.ndarray, basis: np.ndarray | None = None
@@ -77,8 +73,8 @@ class Conditioned:
         posterior = self.posterior
         covariance, prior = posterior.variance * cross, posterior.variance * diagonal
         if basis is not None and basis.size:
-            covariance += posterior.noise * basis @ self._basis.T
-            prior = prior + posterior.noise * np.einsum("ij,ij->i", basis, basis)
+            covariance += basis @ self._basis.T
+            prior = prior + np.einsum("ij,ij->i", basis, basis)
         whitened = product(covariance * self._root, self._factor.T)
         explained = np.einsum("ij,ij->i", whitened, whitened)
         return covariance @ posterior.weights, np.maximum(prior - explained, 0)

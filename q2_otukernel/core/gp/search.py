@@ -17,7 +17,7 @@ from q2_otukernel.core.gp import regression
 from q2_otukernel.core.gp.candidates import Candidate, Search, stacking_weights
 from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
 from q2_otukernel.core.gp.model import Member, Selection, Study, Training, TraitModel
-from q2_otukernel.core.gp.posterior import Conditioned
+from q2_otukernel.core.gp.posterior import Conditioned, Posterior
 from q2_otukernel.core.gp.trait import Forecast, Trait
 from q2_otukernel.core.threads import map_blocks, progress
 
@@ -35,9 +35,11 @@ _MOST_POOLED_WORK = 10**9
 def fit_model(study: Study, search: Search, seed: int) -> TraitModel:
     grams = Grams(study.table.matrix, study.sequences)
     training = Training.of(study, np.arange(len(study.values)), search.intercept)
-    (selection,) = select(grams, search, [training], seed)
+    (selection,), fitted = select(grams, search, [training], seed)
 
     def fit(job: Job) -> Member:
+        if job in fitted:
+            return fitted[job]
         products = Products.within(grams[job[0]])
         _, kernel = Covariance.learn(job[0].sample_kernel, products)
         return fit_member(job[0], selection.weights[job[0]], kernel, training)
@@ -52,22 +54,26 @@ def fit_model(study: Study, search: Search, seed: int) -> TraitModel:
 
 def select(
     grams: Grams, search: Search, trainings: Sequence[Training], seed: int
-) -> list[Selection]:
-    """Search on each training set. Nothing outside a set is seen."""
+) -> tuple[list[Selection], dict[Job, Member]]:
+    """Search on each training set. Nothing outside a set is seen.
+
+    Also return the members that the search has already fitted to a whole set.
+    """
     searched = [_searched(training, seed) for training in trainings]
 
-    def assess(job: Job) -> tuple[float, np.ndarray]:
-        """Return the objective and, for stacking, each left-out sample's log density."""
+    def assess(job: Job) -> tuple[float, np.ndarray, list[Posterior]]:
+        """Return the objective; for stacking, the left-out log densities and the fits."""
         candidate, training = job[0], searched[job[1]]
         products = Products.between(grams[candidate], training.rows, training.rows)
         _, kernel = Covariance.learn(candidate.sample_kernel, products)
         if not search.stacked:
             objective = _likelihood(training.trait).objective
             total = sum(objective(kernel, training.basis, y) for y in training.targets)
-            return total, np.empty(0)
+            return total, np.empty(0), []
         member = fit_member(candidate, 1.0, kernel, training)
         forecast = left_out(member, kernel, training)
-        return member.objective, training.trait.log_densities(forecast, training.values)
+        densities = training.trait.log_densities(forecast, training.values)
+        return member.objective, densities, member.posteriors
 
     compared = search.compared
     jobs = [(each, i) for each in compared for i in range(len(searched))]
@@ -88,7 +94,12 @@ def select(
         selections.append(
             Selection(search.name, len(training.rows), objectives, chosen, factor)
         )
-    return selections
+    fitted = {
+        (each, i): Member(each, selections[i].weights.get(each, 0.0), posteriors)
+        for (each, i), (*_, posteriors) in results.items()
+        if posteriors and searched[i] is trainings[i]
+    }
+    return selections, fitted
 
 
 def fit_member(

@@ -86,16 +86,17 @@ def cross_validate(
         Training.of(study, np.flatnonzero(folds != fold), search.intercept)
         for fold in chosen
     ]
-    selections = select(grams, search, trainings, seed)
+    selections, fitted = select(grams, search, trainings, seed)
 
     def fit_and_predict(job: Job) -> tuple[Member, Outlook]:
         candidate, i = job
         training, gram = trainings[i], grams[candidate]
         known = Products.between(gram, training.rows, training.rows)
-        _, kernel = Covariance.learn(candidate.sample_kernel, known)
-        weight = selections[i].weights.get(candidate, 0.0)
-        member = fit_member(candidate, weight, kernel, training)
-        del kernel
+        if (member := fitted.get(job)) is None:
+            _, kernel = Covariance.learn(candidate.sample_kernel, known)
+            weight = selections[i].weights.get(candidate, 0.0)
+            member = fit_member(candidate, weight, kernel, training)
+            del kernel
         covariates = study.covariates.iloc[held_out[i]]
         basis = training.fixed_effects.basis(covariates, allow_unseen=True)
         new = Products.between(gram, held_out[i], training.rows)
