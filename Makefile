@@ -21,7 +21,7 @@ env: .venv/ready
 env-current: .venv-current/ready
 
 # Debian's compiled packages need its numpy and scipy; numba needs a newer coverage.
-.venv/ready: setup.py scripts/qiime
+.venv/ready: Makefile setup.py scripts/qiime
 	scripts/apt-install $(FRAMEWORK)
 	/usr/bin/python3 -m venv --system-site-packages .venv
 	.venv/bin/pip install -q numpy==1.24.2 scipy==1.10.1 scikit-learn==1.2.1 \
@@ -31,7 +31,7 @@ env-current: .venv-current/ready
 
 # The current q2-types and q2cli are not on PyPI, so Debian's stand in for them,
 # with q2cli taught the one parameter type that it lacks.
-.venv-current/ready: setup.py scripts/qiime scripts/qiime2_alias.py
+.venv-current/ready: Makefile setup.py scripts/qiime scripts/qiime2_alias.py
 	scripts/apt-install $(FRAMEWORK)
 	/usr/bin/python3 -m venv .venv-current
 	.venv-current/bin/pip install -q 'rachis==2026.4.*' 'numpy>=2' 'pandas>=2,<3' \

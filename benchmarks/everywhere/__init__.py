@@ -1,6 +1,7 @@
 """Every action, method and format, on studies of several sizes and shapes."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,10 +12,9 @@ from benchmarks.everywhere import studies
 from benchmarks.everywhere.cases import MAIN, OTHERS, Case
 from benchmarks.everywhere.formats import format_rows
 from benchmarks.everywhere.runs import PATIENCE, Row, case_row
-from benchmarks.harness import print_table, scratch
+from benchmarks.harness import ROOT, print_table, scratch
 
 _HEADER = ["Case", "Command line (s)", "API (s)", "Peak (MB)", "Ctrl-C (s)"]
-_large_rows: dict[str, Row] = {}
 
 
 def _rows(
@@ -50,24 +50,20 @@ def small() -> None:
 
 
 def large() -> None:
-    def remembered(row: Row) -> list[str]:
-        _large_rows[row.name] = row
-        return _cells(row)
-
     rows = _rows("large", studies.large, "rdp9", MAIN + OTHERS)
-    print_table("A large study", _HEADER, map(remembered, rows))
+    print_table("A large study", _HEADER, map(_cells, rows))
 
 
 def tenfold() -> None:
-    """Run after ``large`` in one command, for the growth."""
+    """Growth is against the large study's times, as the docs hold them."""
+    page = (ROOT / "docs" / "benchmarks" / "everywhere.md").read_text()
+    table = page.partition("### A large study")[2].partition("###")[0]
+    before = dict(re.findall(r"^\| (.*?) \| .*? \| (?:\S+ / )?([\d.]+) \|", table, re.M))
 
     def with_growth(row: Row) -> list[str]:
-        before = _large_rows.get(row.name)
-        known = row.api and before and before.api
-        return [
-            *_cells(row),
-            f"{math.log10(row.api[-1] / before.api[-1]):.1f}" if known else "",
-        ]
+        if not (row.api and float(before.get(row.name, 0))):
+            return [*_cells(row), ""]
+        return [*_cells(row), f"{math.log10(row.api[-1] / float(before[row.name])):.1f}"]
 
     rows = _rows("tenfold", studies.tenfold, "greengenes", MAIN + OTHERS)
     print_table("Ten times the large study", [*_HEADER, "Growth"], map(with_growth, rows))
