@@ -1,18 +1,17 @@
 """Every action, method and format, on studies of several sizes and shapes."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from qiime2.sdk import PluginManager
-
 from benchmarks.everywhere import studies
 from benchmarks.everywhere.cases import MAIN, OTHERS, Case
 from benchmarks.everywhere.formats import format_rows
-from benchmarks.everywhere.runs import PATIENCE, Row, case_row
-from benchmarks.harness import ROOT, print_table, scratch
+from benchmarks.everywhere.runs import PATIENCE, QIIME, Row, case_row, command_of
+from benchmarks.harness import ROOT, measure_command, print_table, scratch
 
 _HEADER = ["Case", "Command line (s)", "API (s)", "Peak (MB)", "Ctrl-C (s)"]
 
@@ -23,12 +22,11 @@ def _rows(
     reference: str | None,
     cases: Sequence[Case],
 ) -> Iterator[Row]:
-    actions = PluginManager().plugins["otukernel"].actions
     folder: Path = scratch() / name
     studies.save(folder, build, reference)
     seen = set()
     for case in cases:
-        first = {} if case.action in seen else actions[case.action].signature.outputs
+        first = {} if case.action in seen else case.registered.signature.outputs
         seen.add(case.action)
         yield case_row(
             case, folder, {n: n for n in first} if case.keeps is None else case.keeps
@@ -42,6 +40,22 @@ def _cells(row: Row) -> list[str]:
         return [row.name, f"over {PATIENCE}", "", "", ""]
     times = (" / ".join(f"{s:.2f}" for s in each) for each in (row.command_line, row.api))
     return [row.name, *times, f"{row.peak_mb:,.0f}", f"{row.deaf_seconds:.1f}"]
+
+
+def first() -> None:
+    """Time each command with an empty compile cache, and then again."""
+    folder = scratch() / "first"
+    studies.save(folder, partial(studies.real, "moving-pictures"), None)
+
+    def rows() -> Iterator[list[str]]:
+        for case in [Case("leave_unassigned", files={"reads": "sequences"}), *MAIN]:
+            kept = {name: name for name in case.registered.signature.outputs}
+            variables = {**os.environ, "NUMBA_CACHE_DIR": str(folder / case.action)}
+            command = [QIIME, *command_of(case, kept)]
+            runs = (measure_command(command, cwd=folder, env=variables) for _ in range(2))
+            yield [str(case), *(f"{run.seconds:.2f}" for run in runs)]
+
+    print_table("The first run", ["Case", "First run (s)", "Later runs (s)"], rows())
 
 
 def small() -> None:
@@ -77,4 +91,10 @@ def shapes() -> None:
         print_table(title, _HEADER, map(_cells, _rows(name, build, "rdp9", MAIN)))
 
 
-SUITES = {"small": small, "large": large, "tenfold": tenfold, "shapes": shapes}
+SUITES = {
+    "first": first,
+    "small": small,
+    "large": large,
+    "tenfold": tenfold,
+    "shapes": shapes,
+}

@@ -7,6 +7,8 @@ another, and the first case of an action leaves its outputs for the later ones.
 from dataclasses import dataclass, field
 from typing import Any
 
+from qiime2.sdk import PluginManager
+
 _VARIED = ("sequences", "classifier")
 
 
@@ -16,6 +18,15 @@ class Case:
     parameters: dict[str, Any] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     keeps: dict[str, str] | None = None
+
+    @property
+    def registered(self) -> Any:
+        return PluginManager().plugins["otukernel"].actions[self.action]
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        specs = self.registered.signature.inputs.items()
+        return {name: name for name, spec in specs if not spec.has_default()} | self.files
 
     def __str__(self) -> str:
         settings = (f"{name}={value}" for name, value in self.parameters.items())

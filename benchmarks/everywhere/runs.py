@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from qiime2 import Artifact, Metadata
-from qiime2.sdk import PluginManager
 
 from benchmarks.everywhere.cases import Case
 from benchmarks.harness import measure_command
@@ -65,26 +64,29 @@ def _responsive_moments(call: Callable[[], Any]) -> list[float]:
 
 def case_row(case: Case, folder: Path, kept: dict[str, str]) -> Row:
     """Time a case; ``kept`` names the files that its outputs go to."""
-    action = PluginManager().plugins["otukernel"].actions[case.action]
-    signature = action.signature
-    needed = {
-        name: name for name, spec in signature.inputs.items() if not spec.has_default()
-    }
-    command, arguments = ["otukernel", case.action.replace("_", "-")], dict(case.parameters)
-    for name, file in (needed | case.files).items():
-        command += [_flag("i", name), f"{file}.qza"]
+    arguments = dict(case.parameters)
+    for name, file in case.inputs.items():
         arguments[name] = Artifact.load(str(folder / f"{file}.qza"))
     if "column" in case.parameters:
-        command += ["--m-metadata-file", "metadata.tsv"]
         arguments["metadata"] = Metadata.load(str(folder / "metadata.tsv"))
+    command, call = command_of(case, kept), partial(case.registered, **arguments)
+    ways = [(command, call)]
+    if "threads" in case.registered.signature.parameters:
+        ways.append(([*command, "--p-threads", 2], partial(call, threads=2)))
+    return measured_row(str(case), folder, ways)
+
+
+def command_of(case: Case, kept: dict[str, str]) -> list[Any]:
+    command: list[Any] = ["otukernel", case.action.replace("_", "-")]
+    for name, file in case.inputs.items():
+        command += [_flag("i", name), f"{file}.qza"]
+    if "column" in case.parameters:
+        command += ["--m-metadata-file", "metadata.tsv"]
     for name, value in case.parameters.items():
         command += [_flag("p", name), *(value if isinstance(value, list) else [value])]
-    for name in signature.outputs:
+    for name in case.registered.signature.outputs:
         command += [_flag("o", name), kept.get(name, f"spare_{name}")]
-    ways = [(command, partial(action, **arguments))]
-    if "threads" in signature.parameters:
-        ways.append(([*command, "--p-threads", 2], partial(action, **arguments, threads=2)))
-    return measured_row(str(case), folder, ways)
+    return command
 
 
 def _flag(prefix: str, name: str) -> str:
