@@ -170,10 +170,8 @@ def _named_otus(
     table: Counts, clustering: Clustering, cutoff: float
 ) -> tuple[np.ndarray, Counts, Assignments]:
     """Name each OTU after its most abundant member; return those members first."""
-    ids, named_after = (
-        table.feature_ids,
-        most_abundant(clustering.labels, table.feature_totals),
-    )
+    ids = table.feature_ids
+    named_after = most_abundant(clustering.labels, table.feature_totals)
     leaders, labels = np.unique(named_after, return_inverse=True)
     clustered = collapse(table, labels, ids[leaders])
     return leaders, clustered, Assignments(ids, ids[named_after], cutoff)

@@ -17,6 +17,9 @@ from tests.support import data, mutated, peer, random_dna, table_artifact
 
 ASSIGNMENT = "FeatureData[OTUAssignment]"
 
+# The close pairs of the OptiClust paper's worked example.
+PAPER_PAIRS = list(zip("AAHBBDCEEFKLLOM", "HJJDIIGFQQPOPPN", strict=True))
+
 
 def scattered(rng, count, side=0.12):
     """Return the distances between random points of a square."""

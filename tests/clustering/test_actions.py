@@ -10,6 +10,7 @@ from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.sequences.encoding import Sequences
 from tests.clustering.support import (
     ASSIGNMENT,
+    PAPER_PAIRS,
     families,
     final,
     frame_of,
@@ -87,25 +88,8 @@ def test_outputs_agree_with_each_other(result, table):
 
 
 def test_the_papers_example(otukernel):
-    pairs = [
-        "AH",
-        "AJ",
-        "HJ",
-        "BD",
-        "BI",
-        "DI",
-        "CG",
-        "EF",
-        "EQ",
-        "FQ",
-        "KP",
-        "LO",
-        "LP",
-        "OP",
-        "MN",
-    ]
     ids = [*"ABCDEFGHIJKLMNOPQ", *(f"alone{i}" for i in range(33))]
-    neighbors = imported_pairs([(*pair, 0.02) for pair in pairs])
+    neighbors = imported_pairs([(*pair, 0.02) for pair in PAPER_PAIRS])
     for refine in (False, True):
         row = final(
             otukernel.cluster_neighbors(neighbors, table_for(ids), refine=refine).stats

@@ -12,7 +12,13 @@ from q2_otukernel.core.clustering.otus import SPARE_SLOTS, otus_of
 from q2_otukernel.core.clustering.settings import METHODS, Settings
 from q2_otukernel.core.errors import InputError
 from tests.clustering import twins
-from tests.clustering.support import close_set, groups_of, pairs_within, scattered
+from tests.clustering.support import (
+    PAPER_PAIRS,
+    close_set,
+    groups_of,
+    pairs_within,
+    scattered,
+)
 
 
 def clustered(distances, groups=None, **settings):
@@ -26,23 +32,7 @@ def last(clustering):
 
 def test_the_papers_example_visit_by_visit():
     distances = np.ones((50, 50))
-    for a, b in [
-        "AH",
-        "AJ",
-        "HJ",
-        "BD",
-        "BI",
-        "DI",
-        "CG",
-        "EF",
-        "EQ",
-        "FQ",
-        "KP",
-        "LO",
-        "LP",
-        "OP",
-        "MN",
-    ]:
+    for a, b in PAPER_PAIRS:
         distances[ord(a) - 65, ord(b) - 65] = 0.02
     graph = pairs_within(distances, 0.03).graph(0.03)
     otus, objective = otus_of(graph, np.arange(50)), objective_for("mcc", 15, 50)

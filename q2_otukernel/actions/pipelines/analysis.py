@@ -50,19 +50,9 @@ def core_analysis(
     (part,) = run("cross_validate_traits_part", table, sequences, folds=folds, **design)
     predictions, scores = run("collate_trait_folds", [part])
     (model,) = run("fit_trait_model", table, sequences, **design)
+    otus = otu_table, assignments, stats, classification
     (visualization,) = run(
-        "summarize_analysis",
-        *(
-            otu_table,
-            assignments,
-            stats,
-            classification,
-            result,
-            predictions,
-            scores,
-            model,
-        ),
-        threads=threads,
+        "summarize_analysis", *otus, result, predictions, scores, model, threads=threads
     )
     return (
         *(otu_table, otu_sequences, assignments, classification, distances, pcoa),

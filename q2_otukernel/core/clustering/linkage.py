@@ -55,11 +55,8 @@ def _agglomerate(
     total = np.multiply(graph.distances, known, out=graph.distances)
     lists = graph.offsets, graph.degrees, np.full(size, -1), np.arange(size)
     links = _Links(*lists, graph.partners.copy(), total, known)
-    parents, chain, heights = (
-        np.arange(size),
-        np.empty(size + 1, np.int64),
-        np.empty(size + 1),
-    )
+    parents = np.arange(size)
+    chain, heights = np.empty(size + 1, np.int64), np.empty(size + 1)
     start = depth = 0
     while start < size:
         start, depth = _follow_chains(

@@ -54,9 +54,8 @@ def refine(
         first = round_ * _TRIALS_IN_A_ROUND
         for other in map_blocks(trial, range(first, first + _TRIALS_IN_A_ROUND)):
             otus = max(otus, _best_of_both(otus, other, linear), other, key=objective.of)
-        if round_ + 1 >= rounds and objective.of(otus) - before <= _LEAST_GAIN * abs(
-            before
-        ):
+        stalled = objective.of(otus) - before <= _LEAST_GAIN * abs(before)
+        if stalled and round_ + 1 >= rounds:
             break
     _settle(graph, otus, movable, objective, anchors, _MOST_FINAL_PASSES)
     return otus
@@ -71,10 +70,8 @@ def _tangent(objective: Objective, otus: OTUs) -> Objective:
     if not (objective.close and objective.far):
         return objective._replace(metric=LINEAR)
     here = objective.score(tp, fp)
-    gain, loss = (
-        objective.score(tp + 0.25, fp) - here,
-        here - objective.score(tp, fp + 0.25),
-    )
+    gain = objective.score(tp + 0.25, fp) - here
+    loss = here - objective.score(tp, fp + 0.25)
     return objective._replace(metric=LINEAR, fp_cost=loss / gain if gain > 0 else 1e9)
 
 

@@ -44,10 +44,8 @@ class Design:
             groups, columns = None, (values[:, None] - values.mean()) / values.std()
         else:
             groups, columns = kinds, np.eye(kinds.max() + 1)[kinds]
-        adjusted, of_samples = (
-            np.empty((len(units), 0)),
-            np.empty((len(units.of_sample), 0)),
-        )
+        adjusted = np.empty((len(units), 0))
+        of_samples = np.empty((len(units.of_sample), 0))
         if covariates is not None and covariates.size:
             of_samples = _decomposed(covariates - covariates.mean(axis=0), covariates)[0]
             covariates = units.means(covariates)

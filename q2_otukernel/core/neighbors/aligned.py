@@ -13,6 +13,7 @@ import numpy as np
 from q2_otukernel.core.bits import popcount, trailing_zeros
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.neighbors.graph import EACHGAP, GAP_RULES, ONEGAP, Distance
+from q2_otukernel.core.neighbors.hits import Hits, keep
 from q2_otukernel.core.neighbors.sieve import (
     TILE,
     Sieve,
@@ -60,11 +61,9 @@ class AlignedSearch:
         )
         grade_probes(self._sieve, count)
 
-    def run(
-        self, rows: np.ndarray, counts: np.ndarray, found: np.ndarray, distances: np.ndarray
-    ) -> None:
+    def run(self, hits: Hits) -> None:
         sifter = new_sifter(self._sieve, 1, self._codes.shape[1])
-        _search(*self._rows, sifter, *self._settings, rows, counts, found, distances)
+        _search(*self._rows, sifter, *self._settings, hits)
 
 
 @njit
@@ -119,14 +118,11 @@ def _search(
     gap_rule: int,
     count_end_gaps: bool,
     min_coverage: float,
-    queries: np.ndarray,
-    counts: np.ndarray,
-    found: np.ndarray,
-    distances: np.ndarray,
+    hits: Hits,
 ) -> None:
     probes = np.empty(codes.shape[1], np.int64)
     total = 0
-    for q, query in enumerate(queries):
+    for q, query in enumerate(hits.queries):
         before = total
         for column, code in enumerate(codes[order[query]]):
             probes[column] = _LETTERS * column + code if code < GAP else -1
@@ -140,11 +136,8 @@ def _search(
                 continue
             distance = _distance(planes, query, np.int64(partner), gap_rule, count_end_gaps)
             if distance <= cutoff:
-                found[total] = order[partner]
-                if len(distances):
-                    distances[total] = distance
-                total += 1
-        counts[q] = total - before
+                total = keep(hits, total, order[partner], distance)
+        hits.counts[q] = total - before
 
 
 @inline

@@ -12,7 +12,7 @@ A cell is 4 * differences + how its path starts, so the least cell is also the t
 winner.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -123,13 +123,14 @@ def _align(
     """Lower each result to its best placement's; tell if any of those is staggered.
 
     Slot s of the band is the diagonal on which the partner is ``s - limit`` letters
-    ahead of the query.
+    ahead of the query. The band is whole pairs of slots: a cell waits for the one on
+    its left, and two at a step halve that wait.
     """
     cells, letters, gathered, results = table
     length = packed.lengths[query]
     edit, dead = filled(_EDIT, cells.dtype, LANES), filled(-1, cells.dtype, LANES)
     too_many = _EDIT * (limit + 1)
-    low, high = 0, packed.lengths[partners[-1]] - length + 2 * limit
+    low, high = 0, packed.lengths[partners[-1]] - length + 2 * limit | 1
     for slot in range(high + 2):
         ahead = slot - limit
         cell = _EDIT * ahead + _FLUSH
@@ -152,14 +153,19 @@ def _align(
 
         letter = filled(letter_at(packed, query, row), cells.dtype, LANES)
         left, diagonal = dead, load(cells, low * LANES, LANES)
-        for at in range(low * LANES, (high + 1) * LANES, LANES):
+        for at in range(low * LANES, (high + 1) * LANES, 2 * LANES):
             above = load(cells, at + LANES, LANES)
-            theirs = load(letters, at + row * LANES, LANES)
-            paired = where(letter == theirs, diagonal, saturating_add(diagonal, edit))
-            not_left = minimum(paired, saturating_add(above, edit))
-            left = minimum(not_left, saturating_add(left, edit))
-            store(cells, at, left)
-            diagonal = above
+            beyond = load(cells, at + 2 * LANES, LANES)
+            column = at + row * LANES
+            same = letter == load(letters, column, LANES)
+            first = _from_above(same, diagonal, above, edit)
+            same = letter == load(letters, column + LANES, LANES)
+            second = _from_above(same, above, beyond, edit)
+            second = minimum(second, saturating_add(first, edit))
+            store(cells, at, minimum(first, saturating_add(left, edit)))
+            left = minimum(second, saturating_add(left, edit + edit))
+            store(cells, at + LANES, left)
+            diagonal = beyond
 
         if row < limit:
             if by_query:
@@ -167,10 +173,10 @@ def _align(
                 store(cells, (limit - row - 1) * LANES, start)
         elif row % _TRIM_EVERY == 0:
             # Differences never fall along a diagonal, so a dead one stays dead.
-            while low <= high and not bits_of(load(cells, low * LANES, LANES) < too_many):
-                low += 1
-            while low <= high and not bits_of(load(cells, high * LANES, LANES) < too_many):
-                high -= 1
+            while low < high and _both_dead(cells, low, too_many):
+                low += 2
+            while low < high and _both_dead(cells, high - 1, too_many):
+                high -= 2
             if low > high:
                 break
 
@@ -195,6 +201,19 @@ def _align(
         results[lane] = best
         staggered |= across < best
     return staggered
+
+
+@inline
+def _from_above(same: Any, diagonal: Any, above: Any, edit: Any) -> Any:
+    """Return a cell's least cost by way of the row before."""
+    paired = where(same, diagonal, saturating_add(diagonal, edit))
+    return minimum(paired, saturating_add(above, edit))
+
+
+@borrowing
+def _both_dead(cells: np.ndarray, slot: int, too_many: int) -> bool:
+    first, second = load(cells, slot * LANES, LANES), load(cells, (slot + 1) * LANES, LANES)
+    return not bits_of(minimum(first, second) < too_many)
 
 
 @inline

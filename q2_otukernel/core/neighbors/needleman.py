@@ -13,6 +13,7 @@ from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.lanes import aligned_zeros, bits_of, filled, load, store, where
 from q2_otukernel.core.neighbors.edits import WORD_LETTERS, Packed, letter_at, unpack
 from q2_otukernel.core.neighbors.graph import EACHGAP, GAP_RULES, ONEGAP, Distance
+from q2_otukernel.core.neighbors.hits import Hits, keep
 from q2_otukernel.core.neighbors.sieve import (
     LANES,
     Sifter,
@@ -43,16 +44,14 @@ class NeedlemanSearch:
         self._settings = cutoff, missed, gap_rule, distance.count_end_gaps
         self.steps_per_pair = 2 * int(sequences.lengths.max()) ** 2 / LANES
 
-    def run(
-        self, rows: np.ndarray, counts: np.ndarray, found: np.ndarray, distances: np.ndarray
-    ) -> None:
-        lengths = self._index.packed.lengths
-        height, width = lengths[rows[-1]], lengths[self._index.stops[rows[-1]] - 1]
+    def run(self, hits: Hits) -> None:
+        lengths, last = self._index.packed.lengths, hits.queries[-1]
+        height, width = lengths[last], lengths[self._index.stops[last] - 1]
         scores, letters = aligned_zeros((2, (width + WORD_LETTERS) * LANES), np.int16)
         ways = np.empty((height + 1, width + 1, 3), np.uint64)
         work = scores, letters, aligned_zeros((LANES,), np.uint64), ways
         sifter = new_sifter(self._index.sieve, 1, height)
-        _search(self._index, sifter, *self._settings, *work, rows, counts, found, distances)
+        _search(self._index, sifter, *self._settings, *work, hits)
 
 
 @njit
@@ -67,16 +66,13 @@ def _search(
     letters: np.ndarray,
     gathered: np.ndarray,
     ways: np.ndarray,
-    queries: np.ndarray,
-    counts: np.ndarray,
-    found: np.ndarray,
-    distances: np.ndarray,
+    hits: Hits,
 ) -> None:
     packed, order = index.packed, index.order
     words = np.empty(len(ways), np.int64)
     ends = np.empty((LANES, 2, 2), np.int64)
     total = 0
-    for q, query in enumerate(queries):
+    for q, query in enumerate(hits.queries):
         before, length = total, packed.lengths[query]
         probes = words_of(index, query, index.k, words)
         set_round(sifter, np.int64(0), probes)
@@ -101,11 +97,8 @@ def _search(
                     packed, query, cell, letters, ways, gap_rule, count_end_gaps
                 )
                 if distance <= cutoff:
-                    found[total] = order[partner]
-                    if len(distances):
-                        distances[total] = distance
-                    total += 1
-        counts[q] = total - before
+                    total = keep(hits, total, order[partner], distance)
+        hits.counts[q] = total - before
 
 
 @njit

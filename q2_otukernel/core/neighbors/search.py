@@ -11,6 +11,7 @@ from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.memory import available_bytes
 from q2_otukernel.core.neighbors.aligned import AlignedSearch
 from q2_otukernel.core.neighbors.graph import Distance, Neighbors
+from q2_otukernel.core.neighbors.hits import Hits
 from q2_otukernel.core.neighbors.needleman import NeedlemanSearch
 from q2_otukernel.core.neighbors.unaligned import EditSearch
 from q2_otukernel.core.sequences.encoding import Sequences
@@ -65,7 +66,6 @@ def _run(
 ) -> list[np.ndarray]:
     """Return the count of each row's partners, the partners and their distances."""
     count = len(search.order)
-
     pairs = min(_BLOCK_STEPS / search.steps_per_pair, _BLOCK_PAIRS)
     size = int(np.clip(pairs / count, 1, _BLOCK_ROWS))
 
@@ -77,7 +77,7 @@ def _run(
     def work(span: tuple[int, int]) -> tuple[np.ndarray, ...]:
         block, (found, distances) = rows[slice(*span)], room(threading.get_ident())
         counts = np.empty(len(block), np.int64)
-        search.run(block, counts, found, distances)
+        search.run(Hits(block, counts, found, distances))
         return counts, found[: counts.sum()].copy(), distances[: counts.sum()].copy()
 
     nothing = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)

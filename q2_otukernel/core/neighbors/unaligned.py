@@ -19,6 +19,7 @@ from q2_otukernel.core.neighbors.edits import (
     measure,
 )
 from q2_otukernel.core.neighbors.graph import Distance
+from q2_otukernel.core.neighbors.hits import Hits, keep
 from q2_otukernel.core.neighbors.sieve import (
     LANES,
     Sifter,
@@ -46,12 +47,11 @@ class EditSearch:
         self._cutoff, self._longest = cutoff, int(sequences.lengths.max())
         self.steps_per_pair = self._longest * (1 + 2 * cutoff * self._longest) / LANES
 
-    def run(
-        self, rows: np.ndarray, counts: np.ndarray, found: np.ndarray, distances: np.ndarray
-    ) -> None:
-        limit = int(self._cutoff * (self._index.packed.lengths[rows[-1]] + 2) + 1e-9)
-        kind = np.uint8 if limit <= MOST_IN_A_BYTE else np.uint32
-        size = (self._longest + 2 * limit + 2 * WORD_LETTERS) * LANES
+    def run(self, hits: Hits) -> None:
+        length = self._index.packed.lengths[hits.queries[-1]]
+        limit = int(self._cutoff * (length + 2) + 1e-9)
+        kind = np.uint8 if limit <= MOST_IN_A_BYTE else np.uint16
+        size = (self._longest + 2 * limit + 3 * WORD_LETTERS) * LANES
         table = Table(
             cells=aligned_zeros((size,), kind),
             letters=aligned_zeros((size,), kind),
@@ -60,17 +60,7 @@ class EditSearch:
         )
         by_tile = new_sifter(self._tile_sieve, _CUTS_FOR_TILES, self._longest)
         by_row = new_sifter(self._index.sieve, self._index.k, self._longest)
-        _search(
-            self._index,
-            self._cutoff,
-            by_tile,
-            by_row,
-            table,
-            rows,
-            counts,
-            found,
-            distances,
-        )
+        _search(self._index, self._cutoff, by_tile, by_row, table, hits)
 
 
 @njit
@@ -80,22 +70,20 @@ def _search(
     by_tile: Sifter,
     by_row: Sifter,
     table: Table,
-    queries: np.ndarray,
-    counts: np.ndarray,
-    found: np.ndarray,
-    distances: np.ndarray,
+    hits: Hits,
 ) -> None:
     order, packed, lengths = index.order, index.packed, index.packed.lengths
-    words = np.empty(lengths[queries[-1]], np.int64)
+    words = np.empty(lengths[hits.queries[-1]], np.int64)
     total = 0
-    for q, query in enumerate(queries):
+    for q, query in enumerate(hits.queries):
         length, before = lengths[query], total
         limit = int(cutoff * (length + 2) + 1e-9)
         survivors = _candidates(index, query, limit, by_tile, by_row, words)
         count = len(survivors)
 
-        if not len(distances):
-            count = _settle_plain(packed, order, query, cutoff, survivors, found[total:])
+        if not len(hits.distances):
+            found = hits.partners[total:]
+            count = _settle_plain(packed, order, query, cutoff, survivors, found)
             total += len(survivors) - count
 
         start = 0
@@ -105,12 +93,9 @@ def _search(
             for lane, partner in enumerate(partners):
                 distance = distance_of(table.results[lane], length)
                 if distance <= cutoff:
-                    found[total] = order[partner]
-                    if len(distances):
-                        distances[total] = distance
-                    total += 1
+                    total = keep(hits, total, order[partner], distance)
             start += len(partners)
-        counts[q] = total - before
+        hits.counts[q] = total - before
 
 
 @borrowing
