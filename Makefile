@@ -62,6 +62,7 @@ lint: env
 
 bench: env env-current
 	scripts/apt-install $(PEERS)
+	.venv/bin/qiime dev refresh-cache
 	.venv/bin/python -m benchmarks $(SUITES)
 
 docs: env

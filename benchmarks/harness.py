@@ -27,6 +27,8 @@ class Measurement:
     seconds: float
     peak_mb: float
     value: Any = None
+    exit_code: int = 0
+    errors: str = ""
 
     def __str__(self) -> str:
         return f"{self.seconds:.3g} s, {self.peak_mb:,.0f} MB"
@@ -71,11 +73,11 @@ def study(name: str) -> dict[str, Any]:
 
 
 def measure_command(
-    command: Sequence[object], tolerated: int = 0, **options: Any
+    command: Sequence[object], tolerated: Sequence[int] = (), **options: Any
 ) -> Measurement:
     """Run a program once, in the scratch folder; the value is what it printed.
 
-    Any exit code but 0 and ``tolerated`` is an error.
+    Any exit code but 0 and those ``tolerated`` is an error.
     """
     with tempfile.NamedTemporaryFile("r") as usage:
         # GNU time forks from a small process, so the peak is the program's own.
@@ -85,9 +87,10 @@ def measure_command(
             timed, capture_output=True, text=True, **{"cwd": scratch(), **options}
         )
         seconds = time.perf_counter() - start
-        if done.returncode not in (0, tolerated):
+        if done.returncode not in (0, *tolerated):
             raise RuntimeError(f"{command} failed:\n{done.stdout}\n{done.stderr}")
-        return Measurement(seconds, int(usage.read()) / 1024, done.stdout)
+        peak = int(usage.read()) / 1024
+        return Measurement(seconds, peak, done.stdout, done.returncode, done.stderr)
 
 
 def measure_call(

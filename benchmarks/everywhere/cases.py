@@ -49,22 +49,27 @@ _ADJUSTED = {"subject_column": "subject", "covariates": ["age"]}
 _HALVES = {"num_partitions": 2}
 
 
-def _classifier(method: str, **parameters: Any) -> list[Case]:
+# The settings of the classifiers that a study's folder holds, by file.
+CLASSIFIERS: dict[str, dict[str, Any]] = {
+    "classifier": {},
+    **{name: {"method": name} for name in ("rdp", "multinomial", "markov", "nn")},
+    "plsnn": {"method": "plsnn", "word_length": 6, "components": 100},
+}
+
+
+def _classifier(file: str) -> list[Case]:
     return [
-        Case(
-            "fit_classifier", {"method": method, **parameters}, keeps={"classifier": method}
-        ),
-        Case("classify", files={**_READS, "classifier": method}),
+        Case("fit_classifier", CLASSIFIERS[file], keeps={}),
+        Case("classify", files={**_READS, "classifier": file}),
     ]
 
 
-# Each area's default path, which every shape of study runs.
+# Each area's default path.
 MAIN = [
     Case("find_neighbors"),
     Case("cluster_features_de_novo"),
     Case("summarize_clustering", files=_optional("assignments", "table")),
-    Case("fit_classifier"),
-    Case("classify", files=_READS),
+    *_classifier("classifier"),
     Case("beta_string_kernel"),
     Case("mmd_test", _GROUP),
     Case("summarize_mmd"),
@@ -92,12 +97,7 @@ OTHERS = [
     Case("cluster_features_fit", files={"reference_sequences": "few_sequences"}, keeps={}),
     Case("evaluate_clustering", keeps={}),
     Case("consensus_taxonomy", files=_NAMED),
-    *(
-        case
-        for name in ("rdp", "multinomial", "markov", "nn")
-        for case in _classifier(name)
-    ),
-    *_classifier("plsnn", word_length=6, components=100),
+    *(case for file in list(CLASSIFIERS)[1:] for case in _classifier(file)),
     Case("classify_partitioned", _HALVES, _READS, keeps={}),
     Case("leave_unassigned", files=_READS, keeps={}),
     Case("cross_validate_classifiers", {"methods": ["rdp"], "word_lengths": [8]}, keeps={}),
@@ -118,4 +118,32 @@ OTHERS = [
     Case("trait_effects"),
     Case("cross_validate_traits", _TRAIT, keeps={}),
     Case("core_analysis", {**_TRAIT, **_ADJUSTED}, _optional("classifier"), keeps={}),
+]
+
+FIRST_RUNS = [
+    Case("leave_unassigned", files=_READS),
+    *MAIN,
+    Case("classify", files={**_READS, "classifier": "rdp"}),
+    Case("beta_string_kernel", {"kernel": "mismatch"}),
+    Case("simulate_groups"),
+    Case("fit_trait_model", _GROUP),
+]
+LONG_READS = [
+    *(case for case in MAIN if case.action != "fit_classifier"),
+    Case("find_neighbors", {"cutoff": 0.1}),
+    Case("beta_string_kernel", {"kernel": "mismatch"}),
+]
+WIDE = [
+    Case("find_neighbors", {"cutoff": 0.1}),
+    Case("cluster_neighbors", {"cutoff": 0.05}),
+    Case("cluster_features_de_novo", {"cutoff": 0.05}),
+    Case("cluster_features_de_novo", {"cutoff": 0.1}),
+]
+TALL = [
+    Case("beta_string_kernel"),
+    Case("mmd_test", {"column": "batch"}),
+    Case("summarize_mmd"),
+    Case("fit_trait_model", _TRAIT),
+    Case("predict_traits"),
+    Case("summarize_trait_model"),
 ]

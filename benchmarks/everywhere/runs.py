@@ -1,7 +1,9 @@
 """Time one case through the command line and the Artifact API, on one thread and two."""
 
+import os
 import signal
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -18,17 +20,19 @@ from benchmarks.harness import measure_command
 
 QIIME = Path(sys.executable).with_name("qiime")
 PATIENCE = 120
+_STOPS = {1: "refused", 124: f"over {PATIENCE}"}
 
 
 @dataclass(frozen=True)
 class Row:
-    """Seconds by thread count; both are empty for a case that ran out of patience."""
+    """Seconds by thread count. ``stopped`` says why the first or all are missing."""
 
     name: str
     command_line: list[float]
     api: list[float]
     peak_mb: float
     deaf_seconds: float
+    stopped: str
 
 
 def measured_row(
@@ -36,18 +40,26 @@ def measured_row(
 ) -> Row:
     """Run a command and its equal call for each thread count, the most threads first."""
     command_line, api, peak, deaf = [], [], 0.0, 0.0
+    stopped = ""
     for command, call in reversed(ways):
-        done = measure_command(
-            ["timeout", PATIENCE, QIIME, *command], cwd=folder, tolerated=124
-        )
-        if done.seconds >= PATIENCE:
+        # A killed command leaves the framework's cache locked, so each has its own.
+        with tempfile.TemporaryDirectory() as temporary:
+            done = measure_command(
+                ["timeout", PATIENCE, QIIME, *command],
+                cwd=folder,
+                env={**os.environ, "TMPDIR": temporary},
+                tolerated=list(_STOPS),
+            )
+        if done.exit_code:
+            print(done.errors, file=sys.stderr)
+            stopped = _STOPS[done.exit_code]
             break
         moments = _responsive_moments(call)
         api.insert(0, moments[-1] - moments[0])
         deaf = max(deaf, np.diff(moments).max())
         command_line.insert(0, done.seconds)
         peak = max(peak, done.peak_mb)
-    return Row(name, command_line, api, peak, deaf)
+    return Row(name, command_line, api, peak, deaf, stopped)
 
 
 def _responsive_moments(call: Callable[[], Any]) -> list[float]:

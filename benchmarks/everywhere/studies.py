@@ -9,6 +9,7 @@ from qiime2 import Artifact
 from scipy import sparse
 
 from benchmarks import harness
+from benchmarks.everywhere.cases import CLASSIFIERS
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.ids import as_ids
 from q2_otukernel.core.sequences.encoding import Sequences
@@ -18,11 +19,12 @@ Study = tuple[Counts, Sequences]
 
 
 def real(name: str) -> Study:
-    artifacts = harness.study(name)
-    table, sequences = (
-        artifacts["table"].view(Counts),
-        artifacts["sequences"].view(Sequences),
-    )
+    return viewed(harness.study(name))
+
+
+def viewed(artifacts: dict[str, Artifact]) -> Study:
+    table = artifacts["table"].view(Counts)
+    sequences = artifacts["sequences"].view(Sequences)
     rows = pd.Index(sequences.ids).get_indexer(table.feature_ids)
     return table.take_samples(table.sample_totals > 0), sequences.take(rows)
 
@@ -36,7 +38,7 @@ def subset(study: Study, samples: int, features: int) -> Study:
 
 
 def large() -> Study:
-    return subset(real("mackerel"), 500, 20_000)
+    return subset(real("mackerel"), 300, 10_000)
 
 
 def tenfold() -> Study:
@@ -53,21 +55,22 @@ def tenfold() -> Study:
     return copied, Sequences(ids, letters.tobytes(), offsets)
 
 
-def many_samples() -> Study:
-    """Each of ravel's samples, resequenced ten times, on 50 features."""
-    table, sequences = subset(real("ravel"), 300, 50)
-    counts = np.random.default_rng(0).poisson(np.tile(table.matrix.toarray(), (10, 1)))
+def many_samples(copies: int = 10) -> Study:
+    """Each of 300 of ravel's samples, resequenced, on 50 features."""
+    table, sequences = subset(subset(real("ravel"), 388, 50), 300, 50)
+    counts = np.random.default_rng(0).poisson(np.tile(table.matrix.toarray(), (copies, 1)))
     matrix = sparse.csr_matrix(counts, dtype=float)
-    return Counts(_copies(table.sample_ids, 10), table.feature_ids, matrix), sequences
+    return Counts(_copies(table.sample_ids, copies), table.feature_ids, matrix), sequences
 
 
 def _copies(ids: np.ndarray, count: int) -> np.ndarray:
     return as_ids(f"{copy}.{id_}" for copy in range(count) for id_ in ids)
 
 
-def save(folder: Path, build: Callable[[], Study], reference: str | None) -> None:
-    """Write a study, a tree, simulated metadata and a reference (else the example's)."""
+def save(name: str, build: Callable[[], Study], reference: str | None = None) -> Path:
+    """Write a study with a tree, simulated metadata, a reference and its classifiers."""
     table, sequences = build()
+    folder = harness.scratch() / name
     folder.mkdir()
     (folder / "tree.nwk").write_text(_tree(sequences))
     _metadata(table).to_csv(folder / "metadata.tsv", sep="\t")
@@ -83,32 +86,41 @@ def save(folder: Path, build: Callable[[], Study], reference: str | None) -> Non
     artifacts["few_table"] = Artifact.import_data(
         "FeatureTable[Frequency]", table.take_features(few)
     )
-    width = sequences.lengths.max()
-    padded = [text.ljust(width, b".") for text in sequences.texts()]
+    width = int(np.median(sequences.lengths))
+    padded = [text[:width].ljust(width, b".") for text in sequences.texts()]
     alignment = Sequences.of(sequences.ids, padded, aligned=True)
     artifacts["alignment"] = Artifact.import_data("FeatureData[AlignedSequence]", alignment)
-    if reference is None:
-        pair = example_data.reference_reads(), example_data.reference_taxonomy()
+    pair = save_reference(folder, reference)
+    for file, settings in CLASSIFIERS.items():
+        fit = example_data.action("fit_classifier")
+        (artifacts[file],) = fit(*pair, **settings, threads=harness.THREADS)
+    for file, artifact in artifacts.items():
+        artifact.save(str(folder / file))
+    return folder
+
+
+def save_reference(folder: Path, name: str | None) -> tuple[Artifact, Artifact]:
+    """Write and return a reference's reads and taxonomy; by default, the example's."""
+    if name is None:
+        reads, taxonomy = example_data.reference_reads(), example_data.reference_taxonomy()
     else:
-        pair = (
-            harness.load("FeatureData[Sequence]", f"{reference}/seqs.fasta.gz"),
-            harness.load(
-                "FeatureData[Taxonomy]",
-                f"{reference}/taxonomy.tsv.gz",
-                "LenientTaxonomyFormat",
-            ),
+        reads = harness.load("FeatureData[Sequence]", f"{name}/seqs.fasta.gz")
+        taxonomy = harness.load(
+            "FeatureData[Taxonomy]", f"{name}/taxonomy.tsv.gz", "LenientTaxonomyFormat"
         )
-    artifacts["reference_reads"], artifacts["reference_taxonomy"] = pair
-    for name, artifact in artifacts.items():
-        artifact.save(str(folder / name))
+    reads.save(str(folder / "reference_reads"))
+    taxonomy.save(str(folder / "reference_taxonomy"))
+    return reads, taxonomy
 
 
 def _tree(sequences: Sequences) -> str:
     """A balanced tree over the sequences in alphabetical order."""
     nodes = [id_ for _, id_ in sorted(zip(sequences.texts(), sequences.ids, strict=True))]
+    length = 0.001
     while len(nodes) > 1:
         pairs = (nodes[i : i + 2] for i in range(0, len(nodes), 2))
-        nodes = ["(" + ",".join(f"{node}:0.01" for node in pair) + ")" for pair in pairs]
+        nodes = [f"({','.join(f'{node}:{length:g}' for node in pair)})" for pair in pairs]
+        length *= 1.4
     return nodes[0] + ";"
 
 
@@ -117,12 +129,14 @@ def _metadata(table: Counts) -> pd.DataFrame:
     rng = np.random.default_rng(0)
     samples, features = table.matrix.shape
     signal = table.matrix @ rng.normal(size=features) / table.sample_totals
-    trait = signal / signal.std() + rng.normal(0, 0.7, samples)
+    trait = signal / (signal.std() or 1) + rng.normal(0, 0.7, samples)
+    ranks = trait.argsort().argsort() / samples
     columns = {
         "trait": trait,
-        "group": pd.qcut(trait, 2, ["low", "high"]),
-        "site": pd.qcut(trait, 4, list("abcd")),
+        "group": np.where(ranks < 0.5, "low", "high"),
+        "site": np.array(list("abcd"))[(4 * ranks).astype(int)],
         "subject": [f"host{i // 2}" for i in range(samples)],
+        "batch": [f"batch{i % 50}" for i in range(samples)],
         "age": rng.integers(20, 70, samples),
     }
     return pd.DataFrame(columns, pd.Index(table.sample_ids, name="sample-id"))
