@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from q2_otukernel.core.taxonomy import evidence, network
+from q2_otukernel.core.taxonomy import evidence, hybrid, network
 from q2_otukernel.core.taxonomy import measures as m
 from q2_otukernel.core.taxonomy.classify import classify_reads
 from q2_otukernel.core.taxonomy.fit import fit
@@ -124,6 +124,47 @@ def test_small_references_name_the_known_and_not_the_novel(members, rng):
     expected = [name[:-5] if name.endswith(".4") else name for _, name in pairs]
     right = np.equal(named(reference_of(kept), reads), expected, dtype=object).astype(bool)
     assert right.mean() >= 0.9
+
+
+def test_a_missing_name_is_unknown_rather_than_another(rng):
+    """Half of each genus has lost its name, and every fifth genus has none at all."""
+    pairs = simulated(rng, families=4, genera=5, members=(7,), length=600)
+    kept = [
+        (text, name[:-5] if i % 2 or name.endswith(".4") else name)
+        for i, (text, name) in enumerate(pairs)
+        if i % 7
+    ]
+    reads = [text[150:450] for text, _ in pairs[::7]]
+    expected = [name[:-5] if name.endswith(".4") else name for _, name in pairs[::7]]
+    assert named(reference_of(kept), reads) == expected
+
+
+def test_abstaining_moves_probability_within_the_clade_only():
+    names = ["A", "A;B", "A;B;C", "A;B;D", "A;E", "F"]
+    reference = reference_of([("ACGT", name) for name in names])
+    assert reference.stops_early.tolist() == [True, True, False, False, False, False]
+    taxa = np.array([[1, 2, 4, 5]])
+    outcomes = np.minimum(np.arange(4), reference.depths[taxa, None])
+    placements = np.zeros((1, 4, 4))
+    placements[0, :, -1] = 0.4, 0.12, 0.1, 0.2
+    placements[0, 1, 1:3] = 0.12, 0.06  # novel beside B, and within it
+    expected = placements.copy()
+    expected[0, :2, -1], expected[0, 1, 2] = (0.058, 0.348), 0.174
+    hybrid._abstain(placements, outcomes, taxa, reference)
+    np.testing.assert_allclose(placements, expected)
+
+
+@pytest.mark.parametrize(
+    ("names", "ceilings"),
+    [
+        (["A", "A", "A;B"], [1, 1, 2]),
+        (["A", "A;B", "A;C"], [1, 1, 1]),
+        (["A;B", "A;B", "A;C"], [2, 2, 1]),
+        (["A;B", "A;B;C", "A;D"], [1, 1, 1]),
+    ],
+)
+def test_copies_of_one_sequence_dispute_only_by_other_names(names, ceilings):
+    assert reference_of([("ACGT", name) for name in names]).ceilings.tolist() == ceilings
 
 
 def test_reads_longer_than_the_references_are_named(strains):

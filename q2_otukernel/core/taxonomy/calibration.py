@@ -91,8 +91,9 @@ def _known_reads(reference: Reference, count: int, rng: np.random.Generator) -> 
 
 
 def _novel_reads(reference: Reference, count: int, rng: np.random.Generator) -> _Plan:
-    weights = np.minimum(_NOVEL_SIZE / reference.sizes, 1)[reference.taxon_of]
-    source = _draw(weights, count, rng)
+    # A sequence whose lineage stops early may well be of a taxon that stays in view.
+    weights = np.minimum(_NOVEL_SIZE / reference.sizes, 1) * ~reference.stops_early
+    source = _draw(weights[reference.taxon_of], count, rng)
     taxa = reference.taxon_of[source]
     depths = reference.depths[taxa]
     hidden = np.stack([taxa, taxa + 1], axis=1)

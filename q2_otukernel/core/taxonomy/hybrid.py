@@ -4,6 +4,10 @@ The network gives the probability of each placement of the read: in a candidate
 taxon, or in a novel one beside it at some rank. The read goes to the likeliest
 taxon, and the confidence at a rank is the probability of all placements within
 that clade.
+
+A lineage that stops early, as ``f__A; g__`` beside named genera of A, says that the
+genus is unknown, not that it is another. Such a candidate speaks for its own ranks,
+and abstains below them.
 """
 
 import numpy as np
@@ -25,6 +29,9 @@ _FULL_SIZE = 50
 # Habitat weights are mixed with this much of the usual prior, so that clear
 # evidence can still name a taxon that is strange to the habitat.
 _USUAL_SHARE = 0.01
+# What a candidate that abstains keeps of its odds. With none, a read that is far from
+# every named taxon would be placed by the ratios of vanishing probabilities.
+_DISSENT = 0.05
 _TIE = 1e-9
 
 
@@ -58,12 +65,14 @@ class Hybrid:
         offsets[..., -1] += self.log_gains[taxa] / 2
         inputs = features(evidence, reference, reference.sizes[taxa])
         placements = probabilities(self.network, inputs, offsets)
+        outcomes = outcome_depths(evidence, reference)
+        _abstain(placements, outcomes, taxa, reference)
 
         own = placements[..., -1]
         best = own.argmax(axis=1)
         chosen = taxa[rows, best]
         shared = reference.shared_depths(taxa, chosen[:, None]) * (taxa >= 0)
-        depths = np.minimum(outcome_depths(evidence, reference), shared[..., None])
+        depths = np.minimum(outcomes, shared[..., None])
         ranks = range(reference.clades.shape[1])
         confidence = np.stack([(placements * (depths > r)).sum((1, 2)) for r in ranks], 1)
 
@@ -81,3 +90,23 @@ class Hybrid:
             identity=identities(nearest[:, EDITS], nearest[:, KNOWN]),
             turned=np.zeros(len(reads), bool),
         )
+
+
+def _abstain(
+    placements: np.ndarray, outcomes: np.ndarray, taxa: np.ndarray, reference: Reference
+) -> None:
+    """Share out the probability of each candidate that stops early, within its clade.
+
+    The clade keeps its total, and its other placements, novel ones too, their ratios.
+    """
+    early = reference.stops_early[taxa] & (taxa >= 0)
+    for place in np.flatnonzero(early.any(axis=0)):
+        rows = np.flatnonzero(early[:, place])
+        taxon, shares = taxa[rows, place, None], placements[rows]
+        shared = reference.shared_depths(taxa[rows], taxon)[..., None]
+        within = np.minimum(outcomes[rows], shared) >= reference.depths[taxon, None]
+        before = (shares * within).sum(axis=(1, 2), keepdims=True)
+        shares[:, place, -1] *= _DISSENT
+        after = (shares * within).sum(axis=(1, 2), keepdims=True)
+        gain = np.divide(before, after, out=np.ones_like(after), where=after > 0)
+        placements[rows] = np.where(within, gain * shares, shares)

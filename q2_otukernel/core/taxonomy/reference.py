@@ -81,6 +81,12 @@ class Reference:
         return np.fromiter(map(len, self.taxa), np.int64, len(self.taxa))
 
     @cached_property
+    def stops_early(self) -> np.ndarray:
+        """Mark the taxa whose lineage others continue, as ``f__A; g__`` beside genera."""
+        after = np.arange(1, len(self.taxa))
+        return np.r_[self.shared_depths(after - 1, after) == self.depths[:-1], False]
+
+    @cached_property
     def clades(self) -> np.ndarray:
         """Number each taxon's clade at each rank, in rising order down a column.
 
@@ -101,14 +107,19 @@ class Reference:
 
 
 def _ceilings(pairs: list[tuple[Lineage, bytes]]) -> np.ndarray:
-    """For each sequence, the depth that the taxa with most copies of it share."""
-    copies = Counter(pairs)
-    # Lineages come sorted, so the first and last leader bound their common ancestor.
+    """For each sequence, the depth that the taxa with most copies of it share.
+
+    A copy whose lineage stops early does not dispute one that continues it.
+    """
+    # Lineages come in falling order: the first and last leader bound their common
+    # ancestor, and a lineage comes just after those that continue it.
     leaders: dict[bytes, tuple[int, Lineage, Lineage]] = {}
-    for (lineage, text), count in copies.items():
+    latest: dict[bytes, Lineage] = {}
+    for (lineage, text), count in reversed(Counter(pairs).items()):
         most, first, _ = leaders.get(text, (0, lineage, lineage))
-        if count >= most:
+        if count >= most and latest.get(text, ())[: len(lineage)] != lineage:
             leaders[text] = count, first if count == most else lineage, lineage
+        latest[text] = lineage
     ceilings = []
     for lineage, text in pairs:
         _, first, last = leaders[text]
