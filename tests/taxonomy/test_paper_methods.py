@@ -5,7 +5,7 @@ import pytest
 from sklearn.cross_decomposition import PLSRegression
 
 from q2_otukernel.core.taxonomy.bayes import NaiveBayes
-from q2_otukernel.core.taxonomy.classify import classify_reads
+from q2_otukernel.core.taxonomy.classify import classify_reads, support
 from q2_otukernel.core.taxonomy.fit import fit
 from q2_otukernel.core.taxonomy.model import COUNT_METHODS, Options
 from q2_otukernel.core.taxonomy.nearest import NearestProfile, NearestProjection
@@ -60,9 +60,10 @@ def test_confidence_is_a_plain_bootstraps(method, rng):
     best = logs.sum(axis=0).argmax()
     plain = (reference.clades[winners] == reference.clades[best]).mean(axis=0)
     bayes = NaiveBayes(reference, method, 6, np.zeros(len(reference.taxa)))
-    ours = [
-        bayes.confidence(as_sequences([read]), np.array([best]), seed) for seed in range(30)
-    ]
+    reads = as_sequences([read])
+    runs = [bayes.bootstrap(reads, seed) for seed in range(30)]
+    np.testing.assert_array_equal(runs[0][0], bayes.scores(reads))
+    ours = [support(reference, winners, np.array([best])) for _, winners in runs]
     assert 0.1 < plain[-1] < 0.95
     np.testing.assert_allclose(np.mean(ours, axis=0)[0], plain, atol=0.04)
 

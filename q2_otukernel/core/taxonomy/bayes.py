@@ -27,7 +27,7 @@ class NaiveBayes:
     def __init__(
         self, reference: Reference, method: str, k: int, log_priors: np.ndarray
     ) -> None:
-        self.reference, self.k, self.log_priors = reference, k, log_priors
+        self.k, self.log_priors = k, log_priors
         self.distinct = method == "rdp"
         # An increment is log2(1 + count / pseudo-count), with a pseudo-count for each row.
         if method == "rdp":
@@ -49,20 +49,21 @@ class NaiveBayes:
             "markov": np.zeros(len(reference.taxa)),
         }[method]
 
-    def words(self, reads: Sequences) -> Words:
-        return Words.of(reads, self.k, self.distinct)
-
     def scores(self, reads: Sequences) -> np.ndarray:
         """Score every taxon for each read, up to a constant for the read."""
-        words = self.words(reads)
-        scores = self.table.sums(words) / _UNIT
-        scores += words.counts[:, None] * self.taxon_terms + self.log_priors
-        return scores
+        words = Words.of(reads, self.k, self.distinct)
+        return self._scores(words, self.table.sums(words, np.int64))
 
-    def confidence(self, reads: Sequences, taxa: np.ndarray, seed: int) -> np.ndarray:
-        """Give, rank by rank, the share of word samples won within each read's lineage."""
-        winners = sample_winners(
-            self.table, self.words(reads), self.taxon_terms, self.log_priors, seed
+    def bootstrap(self, reads: Sequences, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scores, and the taxon that wins each sample of each read's words."""
+        words = Words.of(reads, self.k, self.distinct)
+        winners, sums = sample_winners(
+            self.table, words, self.taxon_terms, self.log_priors, seed
         )
-        clades = self.reference.clades
-        return (clades[winners] == clades[taxa, None]).mean(axis=1)
+        return self._scores(words, sums), winners
+
+    def _scores(self, words: Words, sums: np.ndarray) -> np.ndarray:
+        scores = sums / _UNIT
+        counts, count_of = np.unique(words.counts, return_inverse=True)
+        scores += (counts[:, None] * self.taxon_terms + self.log_priors)[count_of]
+        return scores

@@ -3,6 +3,9 @@
 Each sample draws an eighth of the words, with replacement, and is classified
 against every taxon. A tie is drawn at random. All draws follow from the seed and
 the read's words, so nothing else in the file changes a read's result.
+
+Taxa compete a strip at a time, so that a read's rows stay in the fastest cache for
+all its samples.
 """
 
 import numpy as np
@@ -18,7 +21,7 @@ from q2_otukernel.core.lanes import (
     store,
     where,
 )
-from q2_otukernel.core.taxonomy.word_table import WIDTH, Shard, WordTable, add_word
+from q2_otukernel.core.taxonomy.word_table import STRIP, WordTable
 from q2_otukernel.core.taxonomy.words import Words
 
 SAMPLES = 100
@@ -29,6 +32,7 @@ _SHIFT, _RUN = 19, 16
 _UNIT = 2.0 ** (FRACTION_BITS - _SHIFT)
 _LEAST_DRAWS = 5
 _NEVER = -(2**30)
+_PLACES = np.arange(STRIP, dtype=np.uint32)
 
 
 def sample_winners(
@@ -37,8 +41,11 @@ def sample_winners(
     taxon_terms: np.ndarray,
     log_priors: np.ndarray,
     seed: int,
-) -> np.ndarray:
-    """Return the taxon that wins each sample of each read."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the taxon that wins each sample of each read, and ``table.sums(reads)``.
+
+    The sums cost little here, where their rows are fetched anyway.
+    """
     counts = reads.counts
     draws = np.where(counts > 0, np.maximum(counts // 8, _LEAST_DRAWS), 0)
     starts = np.concatenate([[0], np.cumsum(draws * SAMPLES)])
@@ -49,27 +56,27 @@ def sample_winners(
     # The best of each sample so far: its score above the lot that it drew.
     best = np.full((len(reads), SAMPLES), _NEVER << 32, np.int64)
     winners = np.zeros((len(reads), SAMPLES), np.int64)
-    places = np.arange(WIDTH, dtype=np.uint32)
-    tile = aligned_zeros((counts.max(initial=0), WIDTH), np.int16)
-    width = len(table.shards) * WIDTH
+    tile = aligned_zeros((counts.max(initial=0) * STRIP,), np.int16)
+    width = len(taxon_terms) + -len(taxon_terms) % STRIP
+    sums = np.empty((len(reads), width), np.int64)
     lots = np.random.RandomState(0).randint(2**32, size=width, dtype=np.uint32)
     sizes, size_of = np.unique(draws, return_inverse=True)
     bases = np.full((len(sizes), width), _NEVER, np.int32)
     bases[:, : len(taxon_terms)] = np.rint(
         _UNIT * (sizes[:, None] * taxon_terms + log_priors)
     )
-    for number, shard in enumerate(table.shards):
+    words, rows = reads.numbered()
+    for number, strip in enumerate(table.strips(words)):
         _contest(
-            shard,
-            number * WIDTH,
-            (reads.words, reads.offsets),
-            (starts, picks, salts, lots, places),
+            strip,
+            number * STRIP,
+            (rows, reads.offsets),
+            (starts, picks, salts, lots, _PLACES),
             (bases, size_of),
             tile,
-            best,
-            winners,
+            (sums, best, winners),
         )
-    return winners
+    return winners, sums[:, : len(taxon_terms)]
 
 
 @njit
@@ -96,38 +103,42 @@ def _draw(
 
 @njit
 def _contest(
-    shard: Shard,
+    strip: np.ndarray,
     first: int,
     reads: tuple[np.ndarray, np.ndarray],
     chance: tuple[np.ndarray, ...],
     base_scores: tuple[np.ndarray, np.ndarray],
     tile: np.ndarray,
-    best: np.ndarray,
-    winners: np.ndarray,
+    out: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    """Let the taxa of one shard, from ``first`` on, compete for every sample."""
-    words, offsets = reads
+    """Let the taxa of one strip, from ``first`` on, compete for every sample."""
+    rows, offsets = reads
     starts, picks, salts, lots, places = chance
     bases, base_of = base_scores
+    totals, best, winners = out
     for read in range(len(offsets) - 1):
-        for row, word in enumerate(words[offsets[read] : offsets[read + 1]]):
-            store(tile, (row, 0), filled(0, np.int16, WIDTH))
-            add_word(shard, word, _SHIFT, tile, row, 0)
+        total = filled(0, np.int64, STRIP)
+        for word in range(offsets[read + 1] - offsets[read]):
+            weights = load(strip, (rows[np.uint64(offsets[read] + word)], 0), STRIP)
+            total += convert(weights, np.int64)
+            store(tile, word * STRIP, weights + (1 << _SHIFT - 1) >> _SHIFT)
+        store(totals, (read, first), total)
+
+        base = load(bases, (base_of[read], first), STRIP)
         draws = (starts[read + 1] - starts[read]) // SAMPLES
         for sample in range(SAMPLES):
-            sums = load(bases, (base_of[read], first), WIDTH)
-            start = starts[read] + sample * draws
+            sums, start = base, starts[read] + sample * draws
             for run in range(start, start + draws, _RUN):
-                some = filled(0, np.int16, WIDTH)
+                some = filled(0, np.int16, STRIP)
                 for draw in range(
                     np.uint64(run), np.uint64(min(run + _RUN, start + draws))
                 ):
-                    some += load(tile, (picks[draw], 0), WIDTH)
+                    some += load(tile, picks[draw] * STRIP, STRIP)
                 sums += convert(some, np.int32)
             top = largest(sums)
             if top >= best[read, sample] >> 32:
-                lot = (load(lots, first, WIDTH) ^ salts[read, sample]) * 0x9E3779B1
-                lot = lot >> 8 << 8 | load(places, 0, WIDTH)
+                lot = (load(lots, first, STRIP) ^ salts[read, sample]) * 0x9E3779B1
+                lot = lot >> 8 << 8 | load(places, 0, STRIP)
                 drawn = np.int64(largest(where(sums == top, lot, 0)))
                 if top << 32 | drawn > best[read, sample]:
                     best[read, sample] = top << 32 | drawn

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -32,20 +31,12 @@ def classify_reads(model: Model, reads: Sequences, options: Options) -> Calls:
     """Call each read on its better strand; no read's call depends on another's."""
     call = _caller(model, options, bootstrap=True)
     lean = _strand_lean(model.reference)
-    parts = map_blocks(
-        lambda rows: _on_better_strand(reads.take(rows), call, lean),
-        _blocks(model, reads),
-        "Classifying",
-    )
-    return Calls.joined(parts)
+    return _in_blocks(model, reads, lambda some: _on_better_strand(some, call, lean))
 
 
 def name_every_read(model: Model, reads: Sequences, options: Options) -> Calls:
     """Call reads known to be on the reference's strand, where no confidence is needed."""
-    call = _caller(model, options, bootstrap=False)
-    return Calls.joined(
-        map_blocks(lambda rows: call(reads.take(rows)), _blocks(model, reads))
-    )
+    return _in_blocks(model, reads, _caller(model, options, bootstrap=False))
 
 
 def _caller(model: Model, options: Options, bootstrap: bool) -> Caller:
@@ -57,16 +48,19 @@ def _caller(model: Model, options: Options, bootstrap: bool) -> Caller:
     return _PaperMethod(model, options, bootstrap)
 
 
-def _blocks(model: Model, reads: Sequences) -> list[np.ndarray]:
-    """Cut the reads into runs that take well under a second, and little memory."""
+def _in_blocks(model: Model, reads: Sequences, call: Caller) -> Calls:
+    """Call the reads in runs that take well under a second, and little memory."""
     reference = model.reference
     columns = len(reference.taxa if model.method in COUNT_METHODS else reference)
     if model.method == "hybrid":
         columns //= 16
     letters = min(4e8 / (columns + 1), 1e5)
-    numbers = np.cumsum(np.maximum(reads.lengths, 200)) // letters
-    cuts = [0, *(np.flatnonzero(np.diff(numbers)) + 1), len(reads)]
-    return [np.arange(start, stop) for start, stop in pairwise(cuts)]
+    # In alphabetical order, the reads of a run need much the same rows of any table.
+    order = np.array(sorted(range(len(reads)), key=reads.texts().__getitem__))
+    numbers = np.cumsum(np.maximum(reads.lengths[order], 200)) // letters
+    blocks = np.split(order, np.flatnonzero(np.diff(numbers)) + 1)
+    parts = map_blocks(lambda rows: call(reads.take(rows)), blocks, "Classifying")
+    return Calls.joined(parts, np.argsort(order))
 
 
 class _PaperMethod:
@@ -92,7 +86,11 @@ class _PaperMethod:
 
     def __call__(self, reads: Sequences) -> Calls:
         reference = self.reference
-        tied = _highest((self.nearest or self.bayes).scores(reads))
+        if self.bootstrap:
+            scores, winners = self.bayes.bootstrap(reads, self.seed)
+        if self.nearest or not self.bootstrap:
+            scores = (self.nearest or self.bayes).scores(reads)
+        tied = _highest(scores)
         if self.nearest and self.weights is not None:
             tied = _highest(tied * self.weights[reference.taxon_of])
         # Taxa are sorted, so the first and last of a tie bound its common ancestor.
@@ -107,11 +105,22 @@ class _PaperMethod:
             )
             identity = np.full(len(reads), np.nan)
         if self.bootstrap:
-            confidence = self.bayes.confidence(reads, first, self.seed)
+            confidence = support(reference, winners, first)
         else:
             confidence = np.ones((len(reads), reference.clades.shape[1]))
         depth = reference.shared_depths(first, last)
         return Calls(first, depth, confidence, match, identity, np.zeros(len(reads), bool))
+
+
+def support(reference: Reference, winners: np.ndarray, taxa: np.ndarray) -> np.ndarray:
+    """Give, rank by rank, the share of each read's samples won within its lineage."""
+    return np.stack(
+        [
+            (clade[winners] == clade[taxa, None]).mean(axis=1)
+            for clade in reference.clades.T
+        ],
+        axis=1,
+    )
 
 
 def _highest(scores: np.ndarray) -> np.ndarray:

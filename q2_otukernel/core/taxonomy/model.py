@@ -66,9 +66,9 @@ class Calls:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
-    def joined(cls, parts: list["Calls"]) -> "Calls":
+    def joined(cls, parts: list["Calls"], order: np.ndarray) -> "Calls":
         columns = zip(*(part.arrays().values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return cls(*(np.concatenate(column)[order] for column in columns))
 
     def named_depth(self, threshold: float) -> np.ndarray:
         """Count the ranks that reach the threshold; confidence never rises with depth."""

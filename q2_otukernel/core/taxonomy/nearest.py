@@ -9,6 +9,7 @@ import numpy as np
 
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.reference import Reference
+from q2_otukernel.core.taxonomy.word_index import WordIndex
 from q2_otukernel.core.taxonomy.word_table import WordTable
 from q2_otukernel.core.taxonomy.words import Words
 
@@ -21,18 +22,24 @@ class NearestProfile:
     def __init__(self, reference: Reference, k: int) -> None:
         self.k = k
         each = np.arange(len(reference) + 1)
-        self.table = WordTable.of(reference, each, k, lambda rows, counts: counts)
-        self.scales = 1 / np.maximum(self.table.totals, 1)
+        # A word's first occurrence in a reference is a bit; few long words have more.
+        self.index = WordIndex.of(reference, k)
+        self.repeats = WordTable.of(reference, each, k, lambda rows, counts: counts - 1)
+        self.scales = 1 / np.maximum(self.repeats.totals, 1)
 
     def products(self, reads: Sequences) -> np.ndarray:
         """Multiply each read's profile with each reference's."""
         words = Words.of(reads, self.k)
-        products = self.table.sums(words) * self.scales
+        counts = self.repeats.sums(words, np.int32)
+        counts += self.index.shared_words(words)[:, : counts.shape[1]]
+        products = counts * self.scales
         products /= np.maximum(words.counts, 1)[:, None]
         return products
 
     def scores(self, reads: Sequences) -> np.ndarray:
-        return self.products(reads) - self.table.squares * self.scales**2 / 2
+        scores = self.products(reads)
+        scores -= self.repeats.squares * self.scales**2 / 2
+        return scores
 
 
 class NearestProjection(NearestProfile):

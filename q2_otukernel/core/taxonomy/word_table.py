@@ -9,21 +9,21 @@ For a Markov chain, the table has 4^(k-1) more rows, one for each word's prefix,
 and a word weighs its own row plus its prefix's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.lanes import convert, load, store
+from q2_otukernel.core.jit import njit
+from q2_otukernel.core.lanes import aligned_zeros, convert, load, store
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.words import Words
 from q2_otukernel.core.threads import map_blocks, spans
 
 WIDTH = 256
 _WELL_FILLED = WIDTH // 8
-_STEP = 64  # lanes added at once
+STRIP = 64  # the columns that are added at once
 
 # Turns the rows and counts of a shard's entries into their weights.
 Weigh = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -77,18 +77,28 @@ class WordTable:
         shards = map_blocks(build, spans(len(totals), WIDTH), "Counting words")
         return cls(shards, totals, squares)
 
-    def sums(self, reads: Words) -> np.ndarray:
+    def sums(self, reads: Words, dtype: type) -> np.ndarray:
         """Add the weights of each read's words, for each class."""
-        sums = np.zeros((len(reads), len(self.shards) * WIDTH), np.int64)
+        sums = np.zeros((len(reads), len(self.shards) * WIDTH), dtype)
         for number, shard in enumerate(self.shards):
-            _sum_rows(shard, reads.words, reads.offsets, number * WIDTH, sums)
+            out = sums.ravel()[number * WIDTH :]
+            _sum_rows(shard, reads.words, reads.offsets, out, sums.shape[1], STRIP)
         return sums[:, : len(self.totals)]
+
+    def strips(self, words: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield some words' rows in full, STRIP columns at a time, in a reused array."""
+        strips = aligned_zeros((WIDTH // STRIP, len(words), STRIP), np.int32)
+        each = np.arange(len(words) + 1)
+        for number, shard in enumerate(self.shards):
+            strips.fill(0)
+            _sum_rows(shard, words, each, strips.ravel(), STRIP, len(words) * STRIP)
+            yield from strips[: -((number * WIDTH - len(self.totals)) // STRIP)]
 
 
 def _laid_out(
     rows: np.ndarray, weights: np.ndarray, ends: np.ndarray, height: int, prefixes: int
 ) -> Shard:
-    lengths = np.bincount(rows, minlength=height)
+    lengths = np.bincount(rows[weights != 0], minlength=height)
     lengths[lengths >= _WELL_FILLED] = WIDTH
     pointers = np.zeros(height + 1, np.uint32)
     pointers[1:] = np.cumsum(lengths)
@@ -134,6 +144,8 @@ def _place(
     pointers, columns, placed, _ = shard
     for column in range(len(ends) - 1):
         for entry in range(np.uint64(ends[column]), np.uint64(ends[column + 1])):
+            if weights[entry] == 0:
+                continue
             row = np.uint32(rows[entry])
             whole = pointers[row + np.uint32(1)] - pointers[row] == WIDTH
             slot = np.uint32(free[row] + whole * column)
@@ -141,30 +153,32 @@ def _place(
             columns[slot], placed[slot] = column, weights[entry]
 
 
-@inline
-def add_word(
-    shard: Shard, word: int, shift: int, out: np.ndarray, row: int, at: int
-) -> None:
-    """Add a word's weights, less ``shift`` bits, to ``out[row, at:at + WIDTH]``."""
-    half = (1 << shift) >> 1
-    for layer in range(1 + (shard.prefixes > 0)):
-        own = layer * shard.prefixes + (word >> 2 * layer)
-        start, stop = shard.pointers[own], shard.pointers[own + 1]
-        if stop - start == WIDTH:
-            for step in range(0, WIDTH, _STEP):
-                weights = load(shard.weights, start + step, _STEP) + half >> shift
-                before = load(out, (row, at + step), _STEP)
-                store(out, (row, at + step), before + convert(weights, out.dtype))
-        else:
-            for entry in range(start, stop):
-                column = np.uint64(at + shard.columns[entry])
-                out[row, column] += shard.weights[entry] + half >> shift
-
-
 @njit
 def _sum_rows(
-    shard: Shard, words: np.ndarray, offsets: np.ndarray, at: int, sums: np.ndarray
+    shard: Shard,
+    words: np.ndarray,
+    offsets: np.ndarray,
+    out: np.ndarray,
+    read_step: int,
+    strip_step: int,
 ) -> None:
-    for read in range(len(offsets) - 1):
-        for word in words[offsets[read] : offsets[read + 1]]:
-            add_word(shard, word, 0, sums, read, at)
+    """Add each read's rows to ``out``, in which reads and strips are these steps apart."""
+    pointers, columns, weights, prefixes = shard
+    for layer in range(1 + (prefixes > 0)):
+        for read in range(len(offsets) - 1):
+            first = read * read_step
+            for place in range(np.uint64(offsets[read]), np.uint64(offsets[read + 1])):
+                row = np.uint32(layer * prefixes + (words[place] >> 2 * layer))
+                start, stop = pointers[row], pointers[row + np.uint32(1)]
+                if stop - start == WIDTH:
+                    for strip in range(WIDTH // STRIP):
+                        at = first + strip * strip_step
+                        some = convert(
+                            load(weights, start + strip * STRIP, STRIP), out.dtype
+                        )
+                        store(out, at, load(out, at, STRIP) + some)
+                else:
+                    for entry in range(start, stop):
+                        column = np.int64(columns[entry])
+                        at = first + column // STRIP * strip_step + column % STRIP
+                        out[np.uint64(at)] += weights[entry]

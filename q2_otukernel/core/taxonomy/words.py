@@ -42,6 +42,14 @@ class Words:
     def counts(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    def numbered(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distinct words, and each word's place among them."""
+        places = np.zeros(self.words.max(initial=0) + 1, np.uint32)
+        places[self.words] = 1
+        distinct = np.flatnonzero(places)
+        places[distinct] = np.arange(len(distinct))
+        return distinct.astype(np.int32), places[self.words]
+
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Add up, for each sequence, an integer that ``values`` gives for each word."""
         running = np.concatenate([[0], np.cumsum(values[self.words], dtype=np.int64)])
