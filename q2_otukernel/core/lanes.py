@@ -171,6 +171,25 @@ def saturating_add(typing_context: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def pair_products(typing_context: Any, a: Any, b: Any) -> Any:
+    """Multiply int16 lanes and add neighbours, giving half as many lanes of int32."""
+    wide, kind = Lanes(types.int32, a.count), Lanes(types.int32, a.count // 2)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        products = builder.mul(
+            *(_converted(context, builder, x, a, wide) for x in arguments)
+        )
+        places = context.get_value_type(kind)
+        even, odd = (
+            builder.shuffle_vector(products, products, places(list(range(i, a.count, 2))))
+            for i in (0, 1)
+        )
+        return builder.add(even, odd)
+
+    return kind(a, a), emit
+
+
+@intrinsic
 def set_bits(typing_context: Any, lanes: Any) -> Any:
     """Count each lane's set bits."""
 

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from sklearn.cross_decomposition import PLSRegression
 
+from q2_otukernel.core.taxonomy import nearest
 from q2_otukernel.core.taxonomy.bayes import NaiveBayes
 from q2_otukernel.core.taxonomy.classify import classify_reads, support
 from q2_otukernel.core.taxonomy.fit import fit
 from q2_otukernel.core.taxonomy.model import COUNT_METHODS, Options
 from q2_otukernel.core.taxonomy.nearest import NearestProfile, NearestProjection
 from q2_otukernel.core.taxonomy.pls import fit_projection
+from q2_otukernel.core.taxonomy.products import Rounded, products_less
 from tests.support import as_sequences, mutated, random_dna
 from tests.taxonomy.support import (
     plain_log_likelihoods,
@@ -97,6 +99,30 @@ def test_plsnn_is_scikit_learns_pls(families, k, components, rng):
             axis=1
         )
         assert_equal_but_for_a_constant(ours, -squares / 2, 1e-3 * squares.mean())
+
+
+def test_rare_words_are_projected_like_common_ones(rng, monkeypatch):
+    pairs = simulated(rng)
+    reference, reads = reference_of(pairs), as_sequences(reads_of(rng, pairs))
+    learned = fit_projection(reference, 6, 0)
+    expected = NearestProjection(reference, 6, learned).scores(reads)
+    monkeypatch.setattr(nearest, "_PROJECTED_WORDS", 100)
+    scores = NearestProjection(reference, 6, learned).scores(reads)
+    np.testing.assert_allclose(scores, expected, atol=1e-3 * expected.std())
+
+
+@pytest.mark.parametrize("width", [0, 5, 32, 700])
+def test_rounded_products_have_the_exact_highest(width, rng):
+    left = rng.normal(size=(9, width)).astype(np.float32)
+    # Rows that differ by less than the rounding does.
+    right = np.repeat(rng.normal(size=(7, width)), 6, axis=0)
+    right = (right + 1e-5 * rng.normal(size=right.shape)).astype(np.float32)
+    terms = np.repeat(rng.normal(size=7), 6)
+    plain = left.astype(float) @ right.T.astype(float) - terms
+    ours = products_less(Rounded.of(left), Rounded.of(right), terms)
+    assert ours.argmax(axis=1).tolist() == plain.argmax(axis=1).tolist()
+    np.testing.assert_allclose(ours.max(axis=1), plain.max(axis=1), rtol=1e-12)
+    np.testing.assert_allclose(ours, plain, atol=1e-4 * width)
 
 
 def test_plsnn_stops_when_nothing_is_left_to_explain(rng):

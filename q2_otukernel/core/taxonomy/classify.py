@@ -73,7 +73,7 @@ class _PaperMethod:
         if priors is None:
             priors = reference.sizes ** float(model.priors == "proportional")
         log_priors = np.log2(priors)
-        self.nearest: NearestProfile | None = None
+        self.nearest: NearestProfile | NearestProjection | None = None
         if model.method in COUNT_METHODS:
             self.bayes = NaiveBayes(reference, model.method, model.word_length, log_priors)
             return

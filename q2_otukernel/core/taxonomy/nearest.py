@@ -8,14 +8,20 @@ with the nearest profile; PLSNN first projects profiles on PLS components. As
 import numpy as np
 
 from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.taxonomy.products import (
+    Rounded,
+    from_strips,
+    in_strips,
+    products_less,
+    sparse_product,
+)
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.word_index import WordIndex
 from q2_otukernel.core.taxonomy.word_table import WordTable
 from q2_otukernel.core.taxonomy.words import Words
 
-# BLAS treats the rows of a ragged last tile differently, which would let a read's
-# place in its block change its last digits.
-_ROW_TILE = 48
+# The commonest words are projected in advance, which is all of them up to length 8.
+_PROJECTED_WORDS = 4**8
 
 
 class NearestProfile:
@@ -26,39 +32,46 @@ class NearestProfile:
         self.index = WordIndex.of(reference, k)
         self.repeats = WordTable.of(reference, each, k, lambda rows, counts: counts - 1)
         self.scales = 1 / np.maximum(self.repeats.totals, 1)
+        self.halves = self.repeats.squares * self.scales**2 / 2
 
-    def products(self, reads: Sequences) -> np.ndarray:
-        """Multiply each read's profile with each reference's."""
+    def scores(self, reads: Sequences) -> np.ndarray:
         words = Words.of(reads, self.k)
         counts = self.repeats.sums(words, np.int32)
         counts += self.index.shared_words(words)[:, : counts.shape[1]]
-        products = counts * self.scales
-        products /= np.maximum(words.counts, 1)[:, None]
-        return products
-
-    def scores(self, reads: Sequences) -> np.ndarray:
-        scores = self.products(reads)
-        scores -= self.repeats.squares * self.scales**2 / 2
+        scores = counts * self.scales
+        scores /= np.maximum(words.counts, 1)[:, None]
+        scores -= self.halves
         return scores
 
 
-class NearestProjection(NearestProfile):
-    """``learned`` is what ``pls.fit_projection`` returned."""
+class NearestProjection:
+    """``learned`` is what ``pls.fit_projection`` returned.
+
+    A profile's projection is the mean of its words', less the centre's. A word's is
+    the sum of the duals of the references that hold it, each by the word's share.
+    """
 
     def __init__(
         self, reference: Reference, k: int, learned: dict[str, np.ndarray]
     ) -> None:
-        super().__init__(reference, k)
-        self.centre, self.duals = learned["centre"], learned["duals"]
+        self.k, duals = k, learned["duals"]
+        duals = duals - duals.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self.origin = np.einsum("i,ij", learned["centre"], duals, dtype=np.float64)
+        self.duals = in_strips(duals)
+        holders = Words.of(reference, k).profiles(k, np.float32).T.tocsr()
+        commonest = np.argsort(-np.diff(holders.indptr), kind="stable")
+        self.common, self.rare = map(np.sort, np.split(commonest, [_PROJECTED_WORDS]))
+        self.rare_holders = holders[self.rare]
+        self.projections = sparse_product(holders[self.common], self.duals)
         # Equal references must tie exactly, so each distinct one is scored once.
-        self.points, self.point_of = learned["points"], learned["point_of"]
-        self.halves = np.square(self.points).sum(axis=1, dtype=np.float64) / 2
+        points, self.point_of = learned["points"], learned["point_of"]
+        self.points = Rounded.of(points)
+        self.halves = np.einsum("ij,ij->i", points, points, dtype=np.float64) / 2
 
     def scores(self, reads: Sequences) -> np.ndarray:
-        products = self.products(reads) - self.centre
-        centred = np.zeros(
-            (len(reads) + -len(reads) % _ROW_TILE, len(self.duals)), np.float32
-        )
-        centred[: len(reads)] = products - products.mean(axis=1, keepdims=True)
-        brackets = (centred @ self.duals @ self.points.T)[: len(reads)] - self.halves
-        return brackets[:, self.point_of]
+        profiles = Words.of(reads, self.k).profiles(self.k, np.float32)
+        strips = sparse_product(profiles[:, self.common], self.projections)
+        strips += sparse_product(profiles[:, self.rare] @ self.rare_holders, self.duals)
+        projected = from_strips(strips)[:, : len(self.origin)] - self.origin
+        brackets = products_less(Rounded.of(projected), self.points, self.halves)
+        return brackets.take(self.point_of, axis=1)

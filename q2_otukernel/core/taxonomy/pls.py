@@ -53,9 +53,7 @@ def fit_projection(reference: Reference, k: int, components: int) -> dict[str, n
 
 def _profiles(reference: Reference, k: int) -> sparse.csr_matrix:
     def rows(span: tuple[int, int]) -> sparse.csr_matrix:
-        found = Words.of(reference, k, span=span)
-        shares = np.repeat(1 / np.maximum(found.counts, 1), found.counts)
-        block = sparse.csr_matrix((shares, found.words, found.offsets), (len(found), 4**k))
+        block = Words.of(reference, k, span=span).profiles(k, np.float64)
         block.sum_duplicates()
         return block
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from q2_otukernel.core.jit import njit
 from q2_otukernel.core.sequences.encoding import Sequences
@@ -41,6 +42,11 @@ class Words:
     @property
     def counts(self) -> np.ndarray:
         return np.diff(self.offsets)
+
+    def profiles(self, k: int, dtype: type) -> sparse.csr_matrix:
+        """Give each sequence's word counts over their sum, with an entry a repeat."""
+        shares = np.repeat((1 / np.maximum(self.counts, 1)).astype(dtype), self.counts)
+        return sparse.csr_matrix((shares, self.words, self.offsets), (len(self), 4**k))
 
     def numbered(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the distinct words, and each word's place among them."""
