@@ -17,6 +17,7 @@ from q2_otukernel.core.neighbors.graph import (
 )
 from q2_otukernel.core.sequences.encoding import GAP, Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
+from q2_otukernel.core.threads import spans
 from q2_otukernel.framework import warn
 
 # Unrelated sequences are about this far apart.
@@ -64,7 +65,8 @@ def require_bases(sequences: Sequences) -> None:
 def warn_of_fragments(sequences: Sequences, neighbors: Neighbors) -> None:
     """Name the aligned sequences that are close to much longer ones."""
     rows = sequences.codes.reshape(len(sequences), -1)
-    bases = np.array([np.count_nonzero(row < GAP) for row in rows], np.int32)
+    parts = (rows[slice(*span)] for span in spans(len(rows), 256))
+    bases = np.concatenate([(part < GAP).sum(axis=1, dtype=np.int32) for part in parts])
     least = np.ceil(DEFAULT_COVERAGE * bases - 1e-9).astype(np.int32)
     if bases.min() >= least.max():
         return

@@ -8,17 +8,20 @@ breaks under one or the other.
 
 import contextlib
 import contextvars
+import functools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 
 # A pool's workers start from the default, so pools never nest.
 _THREADS = contextvars.ContextVar("threads", default=1)
@@ -72,6 +75,29 @@ def stream_blocks(
     threads = min(_THREADS.get(), len(blocks))
     results = _pooled(work, blocks, threads) if threads > 1 else map(work, blocks)
     return progress(results, label, len(blocks))
+
+
+def interruptible(step: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Let Ctrl-C through while numpy does work that cannot be cut into blocks.
+
+    The step runs on a thread that is then abandoned, so it must change nothing shared.
+    """
+
+    @functools.wraps(step)
+    def waiting(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        outcome: Future[Result] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(step(*arguments, **options))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        # A pool's threads would hold up the process's exit.
+        threading.Thread(target=run, daemon=True).start()
+        return outcome.result()
+
+    return waiting
 
 
 def _pooled(

@@ -17,6 +17,7 @@ from q2_otukernel.core.errors import InputError, some
 from q2_otukernel.core.ids import as_ids, id_order
 from q2_otukernel.core.neighbors.graph import Neighbors, NeighborsPart
 from q2_otukernel.core.partitions import Part
+from q2_otukernel.core.threads import interruptible
 from q2_otukernel.types.bundle import Bundle, BundleFormat, register_bundle
 
 OTUNeighbors = SemanticType("OTUNeighbors")
@@ -60,6 +61,7 @@ def _check(bundle: Bundle) -> None:
         raise ValueError("a distance is negative, missing or above the cutoff")
 
 
+@interruptible
 def _bundle(neighbors: Neighbors, **info: object) -> Bundle:
     codes, distances = pd.factorize(neighbors.distances)
     codes = codes.astype(np.min_scalar_type(len(distances)))
@@ -77,6 +79,7 @@ def _bundle(neighbors: Neighbors, **info: object) -> Bundle:
     )
 
 
+@interruptible
 def _neighbors(bundle: Bundle) -> Neighbors:
     owners, offsets, rows, distances, codes = (bundle.arrays[name] for name in _KINDS)
     owners = owners.astype(np.int32)
@@ -84,6 +87,7 @@ def _neighbors(bundle: Bundle) -> Neighbors:
     return Neighbors(as_ids(bundle.info["ids"]), owners, *pairs, bundle.info["cutoff"])
 
 
+@interruptible
 def listed_neighbors(
     ids: np.ndarray, first: np.ndarray, second: np.ndarray, distances: np.ndarray
 ) -> Neighbors:

@@ -132,23 +132,23 @@ def test_tables_from_r_and_spreadsheets(row, separator):
     assert content(import_text(kind, saved, format_)) == held
 
 
+@pytest.mark.parametrize(("written", "count"), [("1e+05", 100_000), ("1.2E3", 1200)])
+def test_counts_with_an_exponent(written, count):
+    text = f"label\tGroup\tnumOtus\tA\n0.03\tS\t1\t{written}\n"
+    assert content(import_text(TABLE, text, "MothurSharedFormat")) == {"A": {"S": count}}
+
+
+@pytest.mark.parametrize("separator", "\t,;")
+@pytest.mark.parametrize("top", ["", 'My study\n\n"id1" "id2" "Distance"\n'])
+def test_pairs_from_r_and_spreadsheets(top, separator):
+    saved = (top + '"NA" 0111 0.03\n  \nc NA 0\n').replace(" ", separator)
+    assert content(import_text(NEIGHBORS, saved, "MothurColumnDistanceFormat")) == PAIRS
+
+
 @each_file
 def test_damaged_files_import_or_get_a_clear_error(plugin, rng, format_, kind, text, held):
     run, refused = transformer(plugin, format_), 0
-    pieces = [
-        b"",
-        b"\t",
-        b"\n",
-        b",",
-        b"-",
-        b"#",
-        b"0",
-        b"9" * 30,
-        b"\xff",
-        b"\0",
-        b">",
-        "²".encode(),
-    ]
+    pieces = [b"", b"9" * 30, "²".encode(), *(bytes([b]) for b in b"\t\n,-#0>\xff\0")]
     for _ in range(60):
         start = rng.integers(len(text) + 1)
         stop = start + rng.choice([0, 1, 3, 999])
@@ -176,6 +176,7 @@ def test_damaged_files_import_or_get_a_clear_error(plugin, rng, format_, kind, t
         ("MothurListFormat", "0.03\t2\ta\ta,b\n", "Repeated: 'a'"),
         ("MothurSharedFormat", "label\tGroup\tnumOtus\tA\n0.03\tS\t1\t1.5\n", "has '1.5'"),
         ("MothurSharedFormat", "label\tGroup\tnumOtus\tA\tB\n0.03\tS\t2\t1\n", "that many"),
+        ("MothurCountTableFormat", "name total\na 2.000\n", "has '2.000'"),
         ("MothurCountTableFormat", "name\ttotal\tS\na\t5\t4\n", "add up to it"),
         ("MothurCountTableFormat", "name\ttotal\tS\na\t5\t2,5\n", "row of 'a'"),
         ("MothurCountTableFormat", "name total S\na 5 5\nTotal 5 5\n", "the last row"),

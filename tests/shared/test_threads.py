@@ -1,9 +1,10 @@
+import signal
 import threading
 
 import pytest
 
 from q2_otukernel.core import threads
-from q2_otukernel.core.threads import map_blocks, spans, use_threads
+from q2_otukernel.core.threads import interruptible, map_blocks, spans, use_threads
 
 
 def test_spans_cover_the_range():
@@ -43,3 +44,26 @@ def test_only_long_labelled_work_shows_progress(monkeypatch, capsys):
     monkeypatch.setattr(threads, "_QUIET_SECONDS", 0)
     map_blocks(abs, range(3), "Long")
     assert "Long: 100%" in capsys.readouterr().err
+
+
+def test_an_interruptible_step_returns_and_raises_as_it_would():
+    assert interruptible(sorted)([1, 2], reverse=True) == [2, 1]
+    with pytest.raises(ZeroDivisionError):
+        interruptible(divmod)(1, 0)
+
+
+def test_ctrl_c_does_not_wait_for_an_interruptible_step():
+    released, finished = threading.Event(), threading.Event()
+
+    def step():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        released.wait(30)
+        finished.set()
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        interruptible(step)()
+    signal.signal(signal.SIGINT, previous)
+    assert not finished.is_set()
+    released.set()
+    assert finished.wait(30)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse.linalg import eigsh
 
 from q2_otukernel.core.mmd.sample_kernels import centred_kernel
+from q2_otukernel.core.threads import interruptible
 
 # Up to this many samples, all eigenvectors cost no more than a few by Lanczos.
 _SMALL = 150
@@ -35,7 +36,7 @@ def kernel_coordinates(kernel: np.ndarray, axes: int) -> Ordination:
     if total <= 0:
         return Ordination(np.zeros((n, axes)), np.zeros(axes), np.zeros(axes))
     if n <= max(_SMALL, 3 * axes):
-        values, vectors = np.linalg.eigh(kernel)
+        values, vectors = interruptible(np.linalg.eigh)(kernel)
     else:
         start = np.random.default_rng(0).standard_normal(n)
         values, vectors = eigsh(kernel, axes, which="LA", v0=start, tol=1e-10)

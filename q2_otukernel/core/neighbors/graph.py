@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from q2_otukernel.core.partitions import Part
+from q2_otukernel.core.threads import interruptible
 
 GAP_RULES = ("onegap", "eachgap", "nogaps")
 ONEGAP, EACHGAP, NOGAPS = range(3)
@@ -52,6 +53,7 @@ class Neighbors:
         owners = np.arange(len(ids), dtype=np.int32)
         return cls(ids, owners, offsets, second.astype(np.int32), distances, None)
 
+    @interruptible
     def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each pair's earlier feature, later feature and distance, in order."""
         owners = np.repeat(self.owners, np.diff(self.offsets))

@@ -1,6 +1,9 @@
 """mothur's distance files: a pair a row (column), or a matrix (phylip)."""
 
+import itertools
+import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,6 +31,8 @@ from q2_otukernel.types.peer_formats.common import (
 # The file of this many has 2.5 GB.
 MOST_IN_A_MATRIX = 50_000
 _ROWS_AT_ONCE = 1 << 18
+_TITLE_LINES = 20
+_HEADER = re.compile(r'[\s,;]"?dist(ances?)?"?$', re.IGNORECASE)
 
 
 class MothurColumnDistanceFormat(PeerFormat):
@@ -43,29 +48,44 @@ def _floats(texts: list[str]) -> np.ndarray:
         return np.array(texts, float)
     except ValueError as error:
         raise InputError(
-            f"Give distances as numbers with a decimal point, and no header: {error}."
+            f"Give distances as numbers with a decimal point: {error}."
         ) from error
 
 
-def _import_column(data: MothurColumnDistanceFormat) -> OTUNeighborsDirectoryFormat:
+def _layout(data: MothurColumnDistanceFormat) -> dict[str, Any]:
+    """Find the separator, and a header that names the distance with any title above it."""
+    with open(data.path, encoding="utf-8-sig") as file:
+        lines = [line.strip() for line in itertools.islice(file, _TITLE_LINES)]
+    top = next((i + 1 for i, line in enumerate(lines) if _HEADER.search(line)), 0)
+    first = next(filter(None, lines[top:]), "")
+    marks = [mark for mark in ",;" if first.count(mark) == 2 and len(first.split()) == 1]
+    return {"skiprows": top, "sep": marks[0] if marks else r"\s+"}
+
+
+def _three_columns(data: MothurColumnDistanceFormat) -> pd.DataFrame:
+    """Read the cells as categories, so that each distinct one is converted once."""
     remedy = "Give a UTF-8 text file with two ids and a distance in each row."
+    try:
+        frame = pd.read_csv(
+            data.path, header=None, dtype="category", na_filter=False, **_layout(data)
+        )
+    except pd.errors.EmptyDataError:
+        frame = pd.DataFrame()
+    except ValueError as error:
+        raise InputError(f"{remedy} {error}") from error
+    if (blank := (frame == "").all(axis=1)).all():
+        return pd.DataFrame(columns=range(3), dtype="category")
+    if blank.any():
+        frame = frame[~blank].apply(lambda each: each.cat.remove_unused_categories())
+    if (odd := (frame == "").any(axis=1) | (frame.shape[1] != 3)).any():
+        row = " ".join(frame[odd].iloc[0]).strip()
+        raise InputError(f"{remedy} One reads {some([row])}.")
+    return frame
+
+
+def _import_column(data: MothurColumnDistanceFormat) -> OTUNeighborsDirectoryFormat:
     with importing():
-        try:
-            frame = pd.read_csv(
-                data.path,
-                sep=r"\s+",
-                header=None,
-                dtype="category",
-                na_filter=False,
-            )
-        except pd.errors.EmptyDataError:
-            frame = pd.DataFrame(columns=range(3), dtype="category")
-        except ValueError as error:
-            raise InputError(f"{remedy} {error}") from error
-        if (odd := (frame.iloc[:, -1] == "") | (frame.shape[1] != 3)).any():
-            row = " ".join(frame[odd].iloc[0]).strip()
-            raise InputError(f"{remedy} One reads {some([row])}.")
-        columns = [frame[i].cat for i in range(3)]
+        columns = [column.cat for _, column in _three_columns(data).items()]
         ids = columns[0].categories.union(columns[1].categories, sort=False)
         first, second = (
             ids.get_indexer(each.categories)[each.codes] for each in columns[:2]

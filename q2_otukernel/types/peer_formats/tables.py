@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 
 import numpy as np
 from q2_types.feature_table import BIOMV210Format
@@ -25,6 +26,8 @@ from q2_otukernel.types.peer_formats.common import (
 
 _DIGITS_AND_BLANKS = b"0123456789 \t"
 _MOST_READS = 2**53
+# 12.0, or R's 1e+05. Not 1.000, which is a thousand in much of the world.
+_AS_A_FLOAT = re.compile(r"(?<!\S)\d+(\.(?!000(?!\S))\d+|(\.\d+)?[eE]\+?\d\d?)(?!\S)")
 
 
 class MothurSharedFormat(PeerFormat):
@@ -39,9 +42,14 @@ class MothurCompressedCountTableFormat(PeerFormat):
     """A .count_table file that lists only the counts that are not zero."""
 
 
+def _whole_number(found: re.Match[str]) -> str:
+    value = Decimal(found[0])
+    return str(int(value)) if value == int(value) else found[0]
+
+
 def _numbers(text: str, row: str) -> np.ndarray:
-    if "." in text:
-        text = re.sub(r"(?<=\d)\.0+\b", "", text)
+    if text.encode().translate(None, _DIGITS_AND_BLANKS):
+        text = _AS_A_FLOAT.sub(_whole_number, text)
     if not text.encode().translate(None, _DIGITS_AND_BLANKS):
         numbers = np.fromstring(text, np.int64, sep=" ")
         if numbers.max(initial=0) < _MOST_READS:
