@@ -8,6 +8,7 @@ centre, which is D / 2 higher. Two numbers a cluster are all that linkage needs.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,22 @@ from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.simulation.tree import Tips
 from q2_otukernel.core.threads import progress
 
-_MERGES_A_CALL = 200
+# Merges are made up to each of these shares of the tree's width in turn. Clusters then
+# grow at one pace, and a wide one does not search among many that are still narrow.
+_CEILINGS = np.geomspace(1e-3, 1, 40)
+_SEARCHES_A_CALL = 1000
+
+
+class _Clusters(NamedTuple):
+    """Cluster i stands where tip i does, and remains while it is its own target."""
+
+    depths: np.ndarray
+    centres: np.ndarray
+    forks: np.ndarray
+    beside: np.ndarray  # the remaining clusters to the left and right, or -1
+    targets: np.ndarray
+    heights: np.ndarray
+    shallowest: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +49,15 @@ class Linkage:
         # cluster nearer than its parts, which would break the chain.
         step = 2.0 ** (np.frexp(tips.depths.max())[1] - 48)
         depths, forks = (np.round(each / step) * step for each in (tips.depths, tips.forks))
-        centres = depths.copy()
-        neighbours = np.stack([np.arange(n) - 1, np.arange(n) + 1])
-        neighbours[1, -1] = -1
-        chain = np.zeros(n, np.int64)
-        calls = range(n - 1, 0, -_MERGES_A_CALL)
-        for left in progress(calls, "Clusters of the tree", len(calls)):
-            merges = min(left, _MERGES_A_CALL)
-            _merge(depths, centres, forks, neighbours, chain, targets, heights, merges)
+        beside = np.stack([np.arange(n) - 1, np.append(np.arange(1, n), -1)])
+        clusters = _Clusters(
+            depths, depths.copy(), forks, beside, targets, heights, depths.min()
+        )
+        chain, gaps = np.empty(n + 1, np.int64), np.empty(n + 1)
+        for share in progress(_CEILINGS, "Clusters of the tree", len(_CEILINGS)):
+            ceiling, start, length = 2 * share * depths.max() + step, 0, 0
+            while start < n:
+                start, length = _merge(clusters, ceiling, chain, gaps, start, length)
         tip_of = np.argsort(tips.features)
         return cls(tips.features[targets][tip_of], heights[tip_of])
 
@@ -61,63 +78,65 @@ class Linkage:
 
 @njit
 def _merge(
-    depths: np.ndarray,
-    centres: np.ndarray,
-    forks: np.ndarray,
-    neighbours: np.ndarray,
+    clusters: _Clusters,
+    ceiling: float,
     chain: np.ndarray,
-    targets: np.ndarray,
-    heights: np.ndarray,
-    merges: int,
-) -> None:
-    """Follow a chain of nearest neighbours, and merge those that choose each other.
+    gaps: np.ndarray,
+    start: int,
+    length: int,
+) -> tuple[int, int]:
+    """Follow chains of nearest neighbours, and merge those that choose each other.
 
-    ``neighbours`` links the remaining clusters leftwards and rightwards, or holds -1.
-    ``chain[0]`` is always a remaining cluster.
+    Return the first tip that may still merge below the ceiling, and its chain's length.
+    ``gaps[i]`` is the distance from ``chain[i - 1]`` to ``chain[i]``, and falls.
     """
-    top = 0
-    while merges:
-        a = chain[top]
-        previous = chain[top - 1] if top else -1
-        b, distance = _nearest(depths, centres, forks, neighbours, a, previous)
-        if b != previous:
-            top += 1
-            chain[top] = b
-            continue
-        kept, gone = (a, b) if depths[a] >= depths[b] else (b, a)
-        centres[kept] = min(centres[kept], depths[kept] - distance / 2)
-        targets[gone], heights[gone] = kept, distance
-        left, right = neighbours[0, gone], neighbours[1, gone]
-        if left >= 0:
-            neighbours[1, left] = right
-        if right >= 0:
-            neighbours[0, right] = left
-            forks[right] = min(forks[right], forks[gone])
-        chain[top - 1] = kept
-        top = max(top - 2, 0)
-        merges -= 1
+    for _ in range(_SEARCHES_A_CALL):
+        if not length:
+            while start < len(clusters.targets) and clusters.targets[start] != start:
+                start += 1
+            if start == len(clusters.targets):
+                break
+            chain[0], gaps[0], length = start, ceiling, 1
+        nearer, gap = _nearest(clusters, chain[length - 1], gaps[length - 1])
+        if nearer >= 0:
+            chain[length], gaps[length] = nearer, gap
+            length += 1
+        elif length == 1:
+            start, length = start + 1, 0
+        else:
+            _join(clusters, chain[length - 1], chain[length - 2], gap)
+            length -= 2
+    return start, length
 
 
 @inline
-def _nearest(
-    depths: np.ndarray,
-    centres: np.ndarray,
-    forks: np.ndarray,
-    neighbours: np.ndarray,
-    a: int,
-    previous: int,
-) -> tuple[int, float]:
-    """Find the cluster nearest to ``a``. ``previous`` wins a tie, so a chain ends."""
-    nearest, least = -1, np.inf
+def _nearest(clusters: _Clusters, a: int, least: float) -> tuple[int, float]:
+    """Find the cluster nearest to ``a``, or -1 if none is nearer than ``least``."""
+    depths, centres, forks, beside, _, _, shallowest = clusters
+    nearest = -1
     for side in range(2):
-        last, b, fork = a, neighbours[side, a], centres[a]
+        last, b, fork = a, beside[side, a], centres[a]
         while b >= 0:
             fork = min(fork, forks[b if side else last])
-            if depths[a] - fork > least:
+            if (depths[a] - fork) + max(shallowest - fork, 0) >= least:
                 break
             meeting = min(fork, centres[b])
             distance = (depths[a] - meeting) + (depths[b] - meeting)
-            if distance < least or (distance == least and b == previous):
+            if distance < least:
                 nearest, least = b, distance
-            last, b = b, neighbours[side, b]
+            last, b = b, beside[side, b]
     return nearest, least
+
+
+@inline
+def _join(clusters: _Clusters, a: int, b: int, distance: float) -> None:
+    depths, centres, forks, beside, targets, heights, _ = clusters
+    kept, gone = (a, b) if depths[a] >= depths[b] else (b, a)
+    centres[kept] = min(centres[kept], depths[kept] - distance / 2)
+    targets[gone], heights[gone] = kept, distance
+    left, right = beside[0, gone], beside[1, gone]
+    if left >= 0:
+        beside[1, left] = right
+    if right >= 0:
+        beside[0, right] = left
+        forks[right] = min(forks[right], forks[gone])
