@@ -61,7 +61,7 @@ def beta_string_kernel(
     seed: int = 0,
     threads: int = 1,
 ) -> DistanceMatrixDirectoryFormat:
-    from q2_otukernel.core.kernels.samples import to_distances
+    from q2_otukernel.core.kernels.samples import by_first_sample, to_distances
     from q2_otukernel.core.kernels.similarity import similarity
 
     chosen = chosen_kernel(kernel, k, mismatches, gaps, normalize)
@@ -70,7 +70,8 @@ def beta_string_kernel(
         table = at_sampling_depth(table, transform, sampling_depth, seed)
         samples = len(table.sample_ids)
         _require_memory(8 * samples**2, "samples", samples)
-        gram = similarity(chosen, sequences).gram(Transform(transform)(table.matrix))
+        counts, sequences = by_first_sample(table.matrix, sequences)
+        gram = similarity(chosen, sequences).gram(Transform(transform)(counts))
         result = DistanceMatrixDirectoryFormat()
         write_square(
             result.path / "distance-matrix.tsv", table.sample_ids, to_distances(gram)

@@ -8,7 +8,7 @@ from skbio import DistanceMatrix
 
 from q2_otukernel.actions import kernel_inputs, kernels
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.kernels import similarity
+from q2_otukernel.core.kernels import mismatch
 from q2_otukernel.core.kernels.description import DEFAULT_K, Kernel
 from q2_otukernel.core.kernels.transforms import TRANSFORMS
 from tests.kernels import plain
@@ -192,7 +192,7 @@ def test_a_parameter_of_another_kernel_is_pointed_out(beta):
     [
         (kernel_inputs, "MOST_SAMPLES", "at most 5 samples, not 6"),
         (kernel_inputs, "MOST_LETTERS", "at most 5 bases"),
-        (similarity, "MOST_COMPARISONS", "pairs of k-mers"),
+        (mismatch, "MOST_COMPARISONS", "pairs of k-mers"),
     ],
 )
 def test_distances_are_refused_past_a_limit(beta, monkeypatch, module, limit, message):

@@ -6,14 +6,14 @@ import pytest
 from scipy import sparse
 
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.kernels import mismatch, samples
+from q2_otukernel.core.kernels import mismatch, samples, spectrum
 from q2_otukernel.core.kernels.description import Kernel, paper_grid
-from q2_otukernel.core.kernels.samples import cross_gram, to_distances
-from q2_otukernel.core.kernels.similarity import similarities, similarity
+from q2_otukernel.core.kernels.samples import by_first_sample, cross_gram, to_distances
+from q2_otukernel.core.kernels.similarity import grams, similarities, similarity
 from q2_otukernel.core.kernels.transforms import Transform
 from q2_otukernel.core.threads import use_threads
 from tests.kernels import plain
-from tests.support import as_sequences, data, read_records
+from tests.support import as_sequences, data, random_dna, read_records
 
 KERNELS = [
     Kernel("identity"),
@@ -32,10 +32,10 @@ def counts(rng, rows, columns):
 
 @pytest.fixture(params=[False, True], ids=["comparison", "transform"])
 def either_route(request, monkeypatch):
-    def prefers_transform(self, columns):
-        return request.param and self._kmers.k <= 8
+    def prefers_transform(self, products, kernels):
+        return request.param and self.k <= 8
 
-    monkeypatch.setattr(mismatch.Mismatch, "prefers_transform", prefers_transform)
+    monkeypatch.setattr(mismatch.Kmers, "prefers_transform", prefers_transform)
 
 
 @pytest.mark.parametrize("normalize", [False, True])
@@ -89,6 +89,9 @@ def test_products_equal_those_of_the_matrix(rng, kernel, transform):
     np.testing.assert_allclose(s.times(x.dense().T), matrix @ x.dense().T, **close)
     np.testing.assert_allclose(s.times(x.dense()[0]), matrix @ x.dense()[0], **close)
     np.testing.assert_allclose(s.gram(x, y), x.dense() @ matrix @ y.dense().T, **close)
+    square, columns = rng.normal(size=(40, 40)), x.dense() @ matrix
+    forms = (columns * (square @ columns)).sum(axis=0)
+    np.testing.assert_allclose(s.quadratic_forms(x, square), forms, rtol=1e-9, atol=1e-9)
     gram = s.gram(x)
     np.testing.assert_allclose(gram, x.dense() @ matrix @ x.dense().T, **close)
     with use_threads(3):
@@ -132,6 +135,50 @@ def test_known_features_with_one_sequence_stay_apart_under_identity(rng):
     x = Transform("relative")(counts(rng, 5, 3))
     cross, _ = cross_gram(Kernel("identity"), sequences, x, sequences, x)
     np.testing.assert_allclose(cross, x.dense() @ x.dense().T)
+
+
+@pytest.mark.usefixtures("either_route")
+@pytest.mark.parametrize("kernel", [KERNELS[i] for i in (0, 3, 8, 13, 14)], ids=str)
+def test_samples_that_each_bring_new_features_span_many_pages(rng, monkeypatch, kernel):
+    monkeypatch.setattr(spectrum, "_PAGE", 16)
+    monkeypatch.setattr(mismatch, "_PAGE", 16)
+    texts = plain.family(rng, 100, 40)
+    table = sparse.random(90, 100, 0.02, "csr", random_state=0) + sparse.eye(90, 100) * 0.1
+    ordered, sequences = by_first_sample(table, as_sequences(texts))
+    x = Transform("none")(ordered)
+    assert x.features_of_first(32) < x.features_of_first(64) < 100
+    expected = table @ plain.matrix(kernel, texts) @ table.T
+    np.testing.assert_allclose(similarity(kernel, sequences).gram(x), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("k", [6, 11, 15])
+def test_one_comparison_serves_every_number_of_mismatches(rng, k):
+    sequences = as_sequences(plain.family(rng, 40, 60))
+    family = list(similarities([Kernel("mismatch", k, m) for m in range(6)], sequences))
+    x = Transform("relative")(counts(rng, 9, 40))
+    for s, gram in zip(family, grams(family, x), strict=True):
+        np.testing.assert_allclose(gram, x.dense() @ s.matrix() @ x.dense().T, rtol=1e-11)
+
+
+@pytest.mark.parametrize(("k", "m"), [(11, 5), (15, 5)])
+def test_far_words_of_long_sequences_have_their_weights(rng, k, m):
+    texts = [random_dna(rng, length) for length in (2047 + k, 2048 + k, 300, k)]
+    codes = [np.frombuffer(text.encode(), np.uint8) for text in texts]
+    words = [np.lib.stride_tricks.sliding_window_view(each, k) for each in codes]
+    weights = np.array(mismatch.weights(k, m))
+    expected = [
+        [weights[(a[:, None] != b).sum(axis=2)].sum() for b in words] for a in words
+    ]
+    found = similarity(Kernel("mismatch", k, m, normalize=False), as_sequences(texts))
+    np.testing.assert_array_equal(found.matrix(), expected)
+
+
+def test_a_grid_is_refused_whole_before_any_of_its_kernels(rng, monkeypatch):
+    sequences = as_sequences([random_dna(rng, 114)])
+    monkeypatch.setattr(mismatch, "MOST_COMPARISONS", 4 * 100**2)
+    mismatch.require_reach([each for each in paper_grid() if each.k != 11], sequences)
+    with pytest.raises(InputError, match=r"5\.0e\+04 pairs"):
+        mismatch.require_reach(paper_grid(), sequences)
 
 
 def test_a_grid_equals_its_kernels_one_by_one(rng):

@@ -1,45 +1,191 @@
-"""Sum a weight of the Hamming distance over k-mers, WIDTH of them at a time.
+"""Count the windows of LANES sequences at each Hamming distance from a k-mer.
 
-A k-mer is held as two bit planes, the low and the high bits of its bases, so a
-base differs where either plane does:
+The count is bit-sliced. A lane is a sequence, and each of its BITS bits a window,
+so a *plane* holds one fact about 512 windows. With C chunks, chunk c holds the
+windows c, C + c, 2C + c and so on:
 
-    A C G T   ->   low 0 1 0 1   high 0 0 1 1
+    window    0 1 2 3 4 5 6 7 8     C = 3
+    chunk     0 1 2 0 1 2 0 1 2
+    bit       0 0 0 1 1 1 2 2 2
+
+Base p of chunk c's windows is then the same plane for every c and p of one sum.
+Adders turn the k planes "differs from the k-mer here" into the distance's four bits.
 """
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.jit import inline
-from q2_otukernel.core.lanes import filled, load, look_up, set_bits, store
+from q2_otukernel.core.bits import popcount
+from q2_otukernel.core.jit import borrowing, njit
+from q2_otukernel.core.kernels.panels import LANES
+from q2_otukernel.core.kernels.words import NumberedWords
+from q2_otukernel.core.lanes import (
+    aligned_zeros,
+    bits_of,
+    convert,
+    filled,
+    load,
+    set_bits,
+    store,
+)
+from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
+from q2_otukernel.core.threads import map_blocks, spans
 
-WIDTH = 64
-DISTANCES = 16
+BITS = 16
+DISTANCES = 12  # no weight reaches past twice the most mismatches
+
+# The largest weight, at k=15 and m=5, is 853,570: this many of them fit in 31 bits.
+_WINDOWS_AT_ONCE = 2048
+_LONGEST_K = 15
+_WIDTH, _PAIRS_AT_ONCE = 64, 10**8
 
 
-def planes(words: np.ndarray) -> np.ndarray:
-    """Return the low and high plane of each k-mer, as two columns."""
-    bits = np.stack([words, words >> 1], axis=1).astype(np.uint32) & 0x55555555
-    for shift, mask in ((1, 0x33333333), (2, 0x0F0F0F0F), (4, 0x00FF00FF), (8, 0xFFFF)):
-        bits = (bits | bits >> shift) & np.uint32(mask)
-    return bits
+class Windows(NamedTuple):
+    """The planes: ``valid[c]``, and in ``differs`` one for each place and base.
 
-
-def in_rows(pairs: np.ndarray, size: int) -> np.ndarray:
-    """Lay planes out as two rows, padded to a multiple of ``size`` k-mers."""
-    return np.pad(pairs, ((0, -len(pairs) % size), (0, 0))).T.copy()
-
-
-@inline
-def sum_weights(
-    rows: np.ndarray, first: int, windows: np.ndarray, weights: np.ndarray, out: np.ndarray
-) -> None:
-    """Set ``out[u]`` to the sum over windows of ``weights[distance(first + u, window)]``.
-
-    All arrays are uint32, and the caller keeps the sums below 2**32.
+    A fifth base, which differs nowhere, pads k-mers to the longest k.
     """
-    table = load(weights, 0, DISTANCES)
-    low, high = load(rows, (0, first), WIDTH), load(rows, (1, first), WIDTH)
-    sums = filled(0, np.uint32, WIDTH)
-    for window in range(len(windows)):
-        differ = (low ^ windows[window, 0]) | (high ^ windows[window, 1])
-        sums += look_up(table, set_bits(differ))
-    store(out, 0, sums)
+
+    differs: np.ndarray
+    valid: np.ndarray
+
+
+def spelled(words: np.ndarray, k: int) -> np.ndarray:
+    """Give k-mers four bits a base, with the first base lowest, and pad them."""
+    out = np.full(len(words), sum(4 << 4 * place for place in range(k, _LONGEST_K)))
+    for place in range(k):
+        out |= (words >> 2 * (k - 1 - place) & 3) << 4 * place
+    return out
+
+
+def windows(sequences: Sequences, span: tuple[int, int], k: int) -> Iterator[Windows]:
+    """Lay out the windows of at most LANES sequences, a stretch of positions at a time."""
+    bounds = sequences.offsets[span[0] : span[1] + 1]
+    for start, stop in spans(int(np.diff(bounds).max()) - k + 1, _WINDOWS_AT_ONCE):
+        chunks = -(-(stop - start) // BITS)
+        differs = aligned_zeros((chunks + _LONGEST_K, 5, LANES), np.uint16)
+        valid = aligned_zeros((chunks, LANES), np.uint16)
+        _slice_bits(sequences.codes, bounds, start, k, differs, valid)
+        yield Windows(differs.ravel(), valid)
+
+
+@njit
+def _slice_bits(
+    codes: np.ndarray,
+    bounds: np.ndarray,
+    start: int,
+    k: int,
+    differs: np.ndarray,
+    valid: np.ndarray,
+) -> None:
+    chunks = len(valid)
+    for lane in range(len(bounds) - 1):
+        for bit in range(BITS):
+            first, clean = bounds[lane] + start + bit * chunks, 0
+            for place in range(min(chunks + k - 1, bounds[lane + 1] - first)):
+                code = codes[first + place]
+                for base in range(4):
+                    differs[place, base, lane] |= (code != base) << bit
+                clean = clean + 1 if code < AMBIGUOUS else 0
+                if clean >= k:
+                    valid[place - k + 1, lane] |= 1 << bit
+
+
+@borrowing
+def count_distances(word: int, windows: Windows, reach: int, out: np.ndarray) -> None:
+    """Set ``out[h]``, for h below ``reach``, to the windows at h from a spelled word."""
+    zero = filled(0, np.uint16, LANES)
+    near = middle = far = zero, zero, zero, zero
+    for chunk in range(len(windows.valid)):
+        ones, twos, fours, eights = _distance(word, windows, chunk)
+        valid = load(windows.valid, (chunk, 0), LANES)
+        near = _tally(near, ones, twos, valid & ~(fours | eights))
+        if reach > 4:
+            middle = _tally(middle, ones, twos, valid & fours & ~eights)
+            far = _tally(far, ones, twos, valid & ~fours & eights)
+    for group, counts in enumerate((near, middle, far)):
+        for i in range(4):
+            store(out, (4 * group + i, 0), counts[i])
+
+
+@borrowing
+def _distance(word: int, windows: Windows, chunk: int) -> Any:
+    """Add up 15 planes."""
+    a1, a2, a4 = _seven(word, windows, chunk, 0)
+    b1, b2, b4 = _seven(word, windows, chunk, 7)
+    ones, carry = _add(a1, b1, _differs(word, windows, chunk, 14))
+    twos, carry = _add(a2, b2, carry)
+    fours, eights = _add(a4, b4, carry)
+    return ones, twos, fours, eights
+
+
+@borrowing
+def _seven(word: int, windows: Windows, chunk: int, first: int) -> Any:
+    a1, a2 = _three(word, windows, chunk, first)
+    b1, b2 = _three(word, windows, chunk, first + 3)
+    ones, carry = _add(a1, b1, _differs(word, windows, chunk, first + 6))
+    twos, fours = _add(a2, b2, carry)
+    return ones, twos, fours
+
+
+@borrowing
+def _three(word: int, windows: Windows, chunk: int, first: int) -> Any:
+    return _add(
+        _differs(word, windows, chunk, first),
+        _differs(word, windows, chunk, first + 1),
+        _differs(word, windows, chunk, first + 2),
+    )
+
+
+@borrowing
+def _differs(word: int, windows: Windows, chunk: int, position: int) -> Any:
+    base = word >> 4 * position & 7
+    return load(windows.differs, ((chunk + position) * 5 + base) * LANES, LANES)
+
+
+@borrowing
+def _add(a: Any, b: Any, c: Any) -> Any:
+    """A full adder: the sum's low bit and its carry."""
+    low = a ^ b ^ c
+    return low, (a & b) | ((a | b) & ~low)
+
+
+@borrowing
+def _tally(counts: Any, ones: Any, twos: Any, among: Any) -> Any:
+    """Count some windows by their distance's two low bits."""
+    return (
+        counts[0] + set_bits(among & ~(ones | twos)),
+        counts[1] + set_bits(among & ones & ~twos),
+        counts[2] + set_bits(among & ~ones & twos),
+        counts[3] + set_bits(among & ones & twos),
+    )
+
+
+def within_sequences(words: NumberedWords) -> np.ndarray:
+    """Count each sequence's ordered pairs of its own windows, at each distance."""
+    lengths = np.diff(words.offsets)
+    text = np.pad(words.distinct.astype(np.uint32)[words.numbers], (0, _WIDTH))
+    out = np.zeros((len(lengths), DISTANCES), np.int64)
+
+    def count(span: tuple[int, int]) -> None:
+        _count_pairs(text, words.offsets[span[0] : span[1] + 1], out[slice(*span)])
+
+    longest = int(lengths.max(initial=1))
+    map_blocks(count, spans(len(out), _PAIRS_AT_ONCE // longest**2 + 1))
+    out *= 2
+    out[:, 0] += lengths
+    return out
+
+
+@njit
+def _count_pairs(text: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        for last in range(bounds[i], bounds[i + 1]):
+            for first in range(bounds[i], last, _WIDTH):
+                bits = load(text, first, _WIDTH) ^ text[last]
+                distances = convert(set_bits((bits | bits >> 1) & 0x55555555), np.uint8)
+                earlier = ~np.uint64(0) >> np.uint64(max(first + _WIDTH - last, 0))
+                for h in range(DISTANCES):
+                    out[i, h] += np.int64(popcount(bits_of(distances == h) & earlier))

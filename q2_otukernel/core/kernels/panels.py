@@ -5,11 +5,12 @@ operations in the same order, so equal columns give exactly equal results, which
 BLAS does not promise.
 """
 
+import threading
 from typing import Any
 
 import numpy as np
 
-from q2_otukernel.core.jit import inline
+from q2_otukernel.core.jit import borrowing
 from q2_otukernel.core.lanes import aligned_zeros, filled, load, store
 
 LANES = 32
@@ -19,16 +20,26 @@ def new_panel(rows: int) -> np.ndarray:
     return aligned_zeros((rows, LANES), np.float64)
 
 
-@inline
+class Scratch(threading.local):
+    """Two panels for each thread. Fresh memory would cost as much as a product."""
+
+    def __init__(self, rows: int) -> None:
+        self._panels = new_panel(rows), new_panel(rows)
+
+    def __call__(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._panels[0][:rows], self._panels[1][:rows]
+
+
+@borrowing
 def zero_row() -> Any:
     return filled(0, np.float64, LANES)
 
 
-@inline
+@borrowing
 def get_row(panel: np.ndarray, row: int) -> Any:
     return load(panel, (row, 0), LANES)
 
 
-@inline
+@borrowing
 def set_row(panel: np.ndarray, row: int, value: Any) -> None:
     store(panel, (row, 0), value)

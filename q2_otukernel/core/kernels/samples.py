@@ -12,6 +12,20 @@ from q2_otukernel.core.threads import map_blocks, spans
 _NEW_SAMPLES_AT_ONCE = 2048
 
 
+def by_first_sample(
+    counts: sparse.csr_matrix, sequences: Sequences
+) -> tuple[sparse.csr_matrix, Sequences]:
+    """Put features in order of the first sample that has each; absent ones come last.
+
+    A Gram matrix then takes about half as long: its first samples need few features.
+    """
+    by_feature = counts.tocsc()
+    firsts = np.append(by_feature.indices, 0)[by_feature.indptr[:-1]]
+    absent = np.diff(by_feature.indptr) == 0
+    order = np.argsort(np.where(absent, counts.shape[0], firsts), kind="stable")
+    return by_feature[:, order].tocsr(), sequences.take(order)
+
+
 def to_distances(gram: np.ndarray) -> np.ndarray:
     """Overwrite a symmetric ``X S X'`` with the distances ``sqrt((x - y)' S (x - y))``."""
     squares = gram.diagonal().copy()

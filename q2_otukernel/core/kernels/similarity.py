@@ -10,18 +10,25 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.jit import njit
+from q2_otukernel.core.kernels import mismatch
 from q2_otukernel.core.kernels.description import Kernel
-from q2_otukernel.core.kernels.mismatch import LONGEST_TRANSFORMED, Kmers, Mismatch
-from q2_otukernel.core.kernels.panels import LANES, get_row, new_panel, set_row, zero_row
+from q2_otukernel.core.kernels.mismatch import Kmers, Mismatch
+from q2_otukernel.core.kernels.panels import (
+    LANES,
+    Scratch,
+    get_row,
+    new_panel,
+    set_row,
+    zero_row,
+)
+from q2_otukernel.core.kernels.profile_products import FeatureSum, fill_panel, left_product
 from q2_otukernel.core.kernels.spectrum import Spectrum
 from q2_otukernel.core.kernels.transforms import Profiles
 from q2_otukernel.core.kernels.words import UNPAIRED, NumberedWords
+from q2_otukernel.core.lanes import bits_of
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import map_blocks, spans, stream_blocks
-
-MOST_COMPARISONS = 5 * 10**14  # hours of work
 
 Span = tuple[int, int]
 
@@ -32,40 +39,44 @@ class Similarity:
     def __init__(
         self, kernel: Kernel, size: int, terms: Sequence[Spectrum | Mismatch]
     ) -> None:
-        self.kernel, self._size, self._terms = kernel, size, terms
+        self.kernel, self.size, self.terms = kernel, size, terms
         diagonal = sum((term.diagonal for term in terms), np.zeros(size))
-        self._wordless = np.flatnonzero(diagonal == 0)
-        diagonal[self._wordless] = 1
-        self._squared_norms = diagonal if kernel.normalize else np.ones(size)
-        self.diagonal = diagonal / self._squared_norms
+        wordless = 1.0 * (diagonal == 0)
+        # The part of Q's diagonal that no term's product adds.
+        self._private = sum((term.private for term in terms), wordless)
+        self._squared_norms = diagonal + wordless if kernel.normalize else np.ones(size)
+        self.diagonal = (diagonal + wordless) / self._squared_norms
         self._scale = 1 / np.sqrt(self._squared_norms)
 
     def matrix(self) -> np.ndarray:
         """Return S, exactly symmetric: Q is in whole numbers, which floats hold."""
-        self._require_comparable()
-        out = np.empty((self._size, self._size))
+        out = np.empty((self.size, self.size))
 
         def fill(span: Span) -> None:
-            out[slice(*span)] = self._columns(span)[:, : span[1] - span[0]].T
+            start, stop = span
+            (panel,) = _columns([self], span, stop)
+            out[:stop, start:stop] = panel[:, : stop - start]
+            out[start:stop, :stop] = panel[:, : stop - start].T
 
-        map_blocks(fill, spans(self._size, LANES), str(self.kernel))
+        map_blocks(fill, spans(self.size, LANES), str(self.kernel))
         return out
 
     def times(self, dense: np.ndarray) -> np.ndarray:
         """Return ``S @ dense``, for a vector or a matrix with a row for each feature."""
-        columns = dense.reshape(self._size, -1)
-        out = np.empty(columns.shape)
+        columns = dense.reshape(self.size, -1)
+        out, scratch = np.empty(columns.shape), Scratch(self.size)
 
         def by_columns(span: Span) -> None:
-            out[slice(*span)] = self._columns(span)[:, : span[1] - span[0]].T @ columns
+            (panel,) = _columns([self], span, self.size)
+            out[slice(*span)] = panel[:, : span[1] - span[0]].T @ columns
 
         def by_products(span: Span) -> None:
-            panel, width = new_panel(self._size), span[1] - span[0]
+            (panel, product), width = scratch(self.size), span[1] - span[0]
             panel[:, :width] = columns[:, slice(*span)]
-            out[:, slice(*span)] = self._product(panel)[:, :width]
+            out[:, slice(*span)] = self._product(panel, product)[:, :width]
 
-        if self._needs_columns(columns.shape[1]):
-            map_blocks(by_columns, spans(self._size, LANES), str(self.kernel))
+        if _needs_columns([self], columns.shape[1]):
+            map_blocks(by_columns, spans(self.size, LANES), str(self.kernel))
         else:
             map_blocks(by_products, spans(columns.shape[1], LANES), str(self.kernel))
         return out.reshape(dense.shape)
@@ -73,86 +84,121 @@ class Similarity:
     def gram(self, x: Profiles, y: Profiles | None = None) -> np.ndarray:
         """Return ``X S Y'``, or the exactly symmetric ``X S X'``."""
         right = x if y is None else y
-        if self._needs_columns(len(right)):
-            out = self._gram_by_columns(x, right)
-        else:
-            out = self._gram_by_products(x, right, upper=y is None)
+        if _needs_columns([self], len(right)):
+            return _grams_by_columns([self], x, y)[0]
+        out, scratch = np.empty((len(x), len(right))), Scratch(self.size)
+
+        def fill(span: Span) -> None:
+            rows, features = len(x), self.size
+            if y is None:
+                rows, features = span[1], x.features_of_first(span[1])
+            panel, product = scratch(features)
+            fill_panel(right, span, panel)
+            product = left_product(x, rows, self._product(panel, product))
+            out[:rows, slice(*span)] = product[:, : span[1] - span[0]]
+
+        map_blocks(fill, spans(len(right), LANES), str(self.kernel))
         if y is None:
             map_blocks(partial(_mirror, out), spans(len(out), 256))
         return out
 
-    def _gram_by_products(self, x: Profiles, y: Profiles, upper: bool) -> np.ndarray:
-        out = np.empty((len(x), len(y)))
+    def quadratic_forms(self, x: Profiles, square: np.ndarray) -> np.ndarray:
+        """Return ``p' square p`` for each column p of ``X S``."""
+        scratch = Scratch(self.size)
 
-        def fill(span: Span) -> None:
-            rows = span[1] if upper else len(x)
-            product = _left_product(x, rows, self._product(_as_panel(y, span)))
-            out[:rows, slice(*span)] = product[:, : span[1] - span[0]]
+        def by_columns(span: Span) -> np.ndarray:
+            p = left_product(x, len(x), *_columns([self], span, self.size))
+            return np.einsum("ij,ij->j", p, square @ p)[: span[1] - span[0]]
 
-        map_blocks(fill, spans(len(y), LANES), str(self.kernel))
-        return out
+        def by_products(span: Span) -> np.ndarray:
+            (panel, product), width = scratch(self.size), span[1] - span[0]
+            sums = x.transposed_times(square[:, slice(*span)])
+            panel[:, :width] = sums
+            sums[:] = self._product(panel, product)[:, :width]
+            fill_panel(x, span, panel)
+            return np.einsum("ij,ij->i", sums, self._product(panel, product)[:, :width])
 
-    def _gram_by_columns(self, x: Profiles, y: Profiles) -> np.ndarray:
-        """Add up ``X[:, j] (Y S[:, j])'`` over the features j, in order."""
-        out, shifts = np.zeros((len(x), len(y))), np.zeros(len(y))
-        by_feature, blocks = x.matrix.tocsc(), spans(self._size, LANES)
+        if _needs_columns([self], 3 * len(x)):
+            return np.concatenate(
+                map_blocks(by_columns, spans(self.size, LANES), "Effects")
+            )
+        parts = stream_blocks(by_products, spans(len(x), LANES), "Effects")
+        return sum(parts, np.zeros(self.size))
 
-        def multiply(span: Span) -> np.ndarray:
-            return _left_product(y, len(y), self._columns(span)).T.copy()
-
-        for (start, stop), rows in zip(
-            blocks, stream_blocks(multiply, blocks, str(self.kernel)), strict=True
-        ):
-            ends = by_feature.indptr[start : stop + 1]
-            _add_outer_products(ends, by_feature.indices, by_feature.data, rows, out)
-            shifts += rows[: max(min(stop, x.shifted) - start, 0)].sum(axis=0)
-        for sample in np.flatnonzero(x.shift):
-            out[sample] -= x.shift[sample] * shifts
-        return out
-
-    def _needs_columns(self, products: int) -> bool:
-        """Say whether to go through S's own columns in place of so many products."""
-        term = self._terms[0] if self._terms else None
-        if not isinstance(term, Mismatch) or term.prefers_transform(products):
-            return False
-        self._require_comparable()
-        return True
-
-    def _require_comparable(self) -> None:
-        for term in self._terms:
-            if isinstance(term, Mismatch) and term.comparisons > MOST_COMPARISONS:
-                raise InputError(
-                    f"Use k of at most {LONGEST_TRANSFORMED}, another kernel, or fewer "
-                    f"features: {self.kernel} would compare {term.comparisons:.1e} pairs "
-                    f"of k-mers, and the limit is {MOST_COMPARISONS:.0e}."
-                )
-
-    def _product(self, panel: np.ndarray) -> np.ndarray:
-        """Return ``S panel``, overwriting the panel."""
-        used, out = np.empty(self._size, bool), new_panel(self._size)
-        _scale_rows(panel, self._scale, used)
-        out[self._wordless] = panel[self._wordless]
-        for term in self._terms:
+    def _product(self, panel: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Set ``out`` to ``S panel``, over the features that both have; clear the panel."""
+        used = np.empty(len(panel), bool)
+        _start_product(panel, self._scale, self._private, used, out)
+        for term in self.terms:
             term.add_product(panel, used, out)
-        out *= self._scale[:, None]
+        _finish_product(panel, self._scale, used, out)
         return out
 
-    def _columns(self, span: Span) -> np.ndarray:
-        """Return some columns of S, as a panel."""
-        start, stop = span
-        chosen, out = new_panel(self._size), new_panel(self._size)
-        np.fill_diagonal(chosen[start:stop], 1)
-        used = np.zeros(self._size, bool)
-        used[start:stop] = True
-        out[self._wordless] = chosen[self._wordless]
-        for term in self._terms:
-            if isinstance(term, Mismatch):
-                term.add_columns(start, stop, out)
-            else:
-                term.add_product(chosen, used, out)
-        norms = self._squared_norms
-        out[:, : stop - start] /= np.sqrt(np.outer(norms, norms[start:stop]))
-        return out
+    def finish_columns(self, span: Span, panel: np.ndarray) -> np.ndarray:
+        """Turn the terms' part of some columns of Q into those of S, in place."""
+        own, norms = np.arange(*span), self._squared_norms
+        panel[own, own - span[0]] += self._private[own]
+        panel[:, : len(own)] /= np.sqrt(np.outer(norms[: len(panel)], norms[own]))
+        return panel
+
+
+def grams(family: Sequence[Similarity], x: Profiles) -> list[np.ndarray]:
+    """Return ``X S X'`` for kernels of one name and k, which may share their work."""
+    if _needs_columns(family, len(x)):
+        return _grams_by_columns(family, x, None)
+    return [each.gram(x) for each in family]
+
+
+def _needs_columns(family: Sequence[Similarity], products: int) -> bool:
+    """Say whether to go through S's own columns in place of so many products."""
+    terms = _mismatches(family)
+    return bool(terms) and not terms[0].kmers.prefers_transform(products, len(terms))
+
+
+def _mismatches(family: Sequence[Similarity]) -> list[Mismatch]:
+    return [term for each in family for term in each.terms if isinstance(term, Mismatch)]
+
+
+def _columns(family: Sequence[Similarity], span: Span, rows: int) -> list[np.ndarray]:
+    """Return the first rows of some columns of each S, as panels."""
+    if terms := _mismatches(family):
+        panels = mismatch.columns(terms, span, rows)
+    else:
+        chosen, used = new_panel(rows), np.zeros(rows, bool)
+        np.fill_diagonal(chosen[slice(*span)], 1)
+        used[slice(*span)] = True
+        panels = new_panel(rows)[None]
+        for term in family[0].terms:
+            term.add_product(chosen, used, panels[0])
+    return [s.finish_columns(span, panel) for s, panel in zip(family, panels, strict=True)]
+
+
+def _grams_by_columns(
+    family: Sequence[Similarity], x: Profiles, y: Profiles | None
+) -> list[np.ndarray]:
+    """Add up ``(X S[:, j]) Y[:, j]'`` over the features j.
+
+    ``X S X'`` is ``X U X'`` plus its transpose, where U is S's upper half.
+    """
+    size, sums = family[0].size, [FeatureSum(x if y is None else y, len(x)) for _ in family]
+    blocks = list(filter(sums[0].needs, spans(size, LANES)))
+
+    def multiply(span: Span) -> list[np.ndarray]:
+        panels = _columns(family, span, span[1] if y is None else size)
+        for panel in panels if y is None else []:
+            panel[span[0] :] /= 2
+        return [left_product(x, len(x), panel).T.copy() for panel in panels]
+
+    products = stream_blocks(multiply, blocks, str(family[-1].kernel))
+    for span, each in zip(blocks, products, strict=True):
+        for total, rows in zip(sums, each, strict=True):
+            total.add(span, rows)
+    results = [total.finish() for total in sums]
+    if y is not None:
+        return [out.T for out in results]
+    for out in results:
+        map_blocks(partial(_add_transpose, out), spans(len(out), 256))
+    return results
 
 
 def similarity(kernel: Kernel, sequences: Sequences) -> Similarity:
@@ -164,7 +210,7 @@ def similarities(kernels: Iterable[Kernel], sequences: Sequences) -> Iterator[Si
 
     @lru_cache(1)
     def kmers(k: int) -> Kmers:
-        return Kmers(NumberedWords.of(sequences, k), k)
+        return Kmers(sequences, k)
 
     def spectrum(k: int, gap: int) -> Spectrum:
         return Spectrum(NumberedWords.of(sequences, k, gap))
@@ -185,66 +231,37 @@ def similarities(kernels: Iterable[Kernel], sequences: Sequences) -> Iterator[Si
         yield Similarity(kernel, len(sequences), terms)
 
 
-def _as_panel(profiles: Profiles, span: Span) -> np.ndarray:
-    """Return some samples as the columns of a panel."""
-    start, stop = span
-    matrix, panel = profiles.matrix, new_panel(profiles.matrix.shape[1])
-    entries = slice(matrix.indptr[start], matrix.indptr[stop])
-    lanes = np.repeat(np.arange(stop - start), np.diff(matrix.indptr[start : stop + 1]))
-    panel[matrix.indices[entries], lanes] = matrix.data[entries]
-    panel[: profiles.shifted, : stop - start] -= profiles.shift[start:stop]
-    return panel
-
-
-def _left_product(profiles: Profiles, rows: int, panel: np.ndarray) -> np.ndarray:
-    """Return the first rows of ``X panel``."""
-    matrix, out = profiles.matrix, new_panel(rows)
-    _sparse_product(matrix.indptr, matrix.indices, matrix.data, panel, out)
-    if profiles.shifted:
-        out -= np.outer(profiles.shift[:rows], panel[: profiles.shifted].sum(axis=0))
-    return out
-
-
 @njit
-def _scale_rows(panel: np.ndarray, scale: np.ndarray, used: np.ndarray) -> None:
-    """Also mark the rows that are not zero: a few samples hold few of the features."""
-    for row in range(len(panel)):
-        nonzero = 0
-        for lane in range(panel.shape[1]):
-            nonzero += panel[row, lane] != 0
-        used[row] = nonzero > 0
-        if nonzero:
-            set_row(panel, row, get_row(panel, row) * scale[row])
-
-
-@njit
-def _sparse_product(
-    ends: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
+def _start_product(
     panel: np.ndarray,
+    scale: np.ndarray,
+    private: np.ndarray,
+    used: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    for row in range(len(out)):
-        total = zero_row()
-        for entry in range(ends[row], ends[row + 1]):
-            total += get_row(panel, columns[entry]) * values[entry]
-        set_row(out, row, total)
+    """Scale the rows that are not zero, and mark them: a few samples hold few features."""
+    for row in range(len(panel)):
+        used[row] = bits_of(get_row(panel, row) != 0) != 0
+        scaled = get_row(panel, row) * scale[row]
+        set_row(out, row, scaled * private[row])
+        if used[row]:
+            set_row(panel, row, scaled)
 
 
 @njit
-def _add_outer_products(
-    ends: np.ndarray,
-    samples: np.ndarray,
-    values: np.ndarray,
-    rows: np.ndarray,
-    out: np.ndarray,
+def _finish_product(
+    panel: np.ndarray, scale: np.ndarray, used: np.ndarray, out: np.ndarray
 ) -> None:
-    for j in range(len(ends) - 1):
-        for entry in range(ends[j], ends[j + 1]):
-            value, source, target = values[entry], rows[j], out[samples[entry]]
-            for column in range(len(target)):
-                target[column] += value * source[column]
+    for row in range(len(panel)):
+        set_row(out, row, get_row(out, row) * scale[row])
+        if used[row]:
+            set_row(panel, row, zero_row())
+
+
+def _add_transpose(square: np.ndarray, span: Span) -> None:
+    start, stop = span
+    square[:stop, start:stop] += square[start:stop, :stop].T
+    _mirror(square, span)
 
 
 def _mirror(square: np.ndarray, span: Span) -> None:

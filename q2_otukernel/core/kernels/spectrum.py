@@ -7,49 +7,114 @@ kernels, one for each gap from 0 to g, whose words are two k-mers that far apart
 import numpy as np
 
 from q2_otukernel.core.jit import njit
-from q2_otukernel.core.kernels.panels import new_panel
+from q2_otukernel.core.kernels.panels import get_row, new_panel, set_row
 from q2_otukernel.core.kernels.words import (
-    PAGE,
     NumberedWords,
     Runs,
     to_sequences,
     to_words,
 )
 
+_PAGE = 2**13
+
 
 class Spectrum:
-    """The kernel of one kind of word."""
+    """The kernel of one kind of word.
+
+    Words that always come together are one *phrase*, which weighs as much as all of
+    them. A word that occurs once adds only to the diagonal, and is kept apart as
+    its sequence's ``private`` count. Most long words are of one of these kinds.
+    """
 
     def __init__(self, words: NumberedWords) -> None:
-        self._runs = words.runs()
-        self.diagonal = np.zeros(len(words.offsets) - 1)
-        seen = np.zeros(len(words.distinct), np.int32)
-        _sum_squared_counts(words.numbers, words.offsets, seen, self.diagonal)
+        occurrences = np.zeros(len(words.distinct), np.uint8)
+        cuts = np.zeros(len(words.distinct) + 1, bool)
+        _find_cuts(words.numbers, words.offsets, occurrences, cuts)
+        starts = np.flatnonzero(cuts)
+        shared = occurrences[starts[:-1]] > 1
+        self._weights, starts = np.diff(starts)[shared], starts[:-1][shared]
+        renumbered = np.full(len(occurrences), -1, np.int32)
+        renumbered[starts] = np.arange(len(starts))
+        numbers, offsets = np.empty_like(words.numbers), np.zeros_like(words.offsets)
+        _keep(words.numbers, words.offsets, renumbered, numbers, offsets)
+        self._runs = NumberedWords(starts, numbers[: offsets[-1]], offsets).runs(_PAGE)
+        sums, seen = np.zeros((2, len(offsets) - 1)), np.zeros(len(starts), np.int32)
+        _sum_counts(numbers, offsets, self._weights, seen, sums)
+        self.private = np.diff(words.offsets) - sums[0]
+        self.diagonal = self.private + sums[1]
 
     def add_product(self, panel: np.ndarray, used: np.ndarray, out: np.ndarray) -> None:
-        """Add ``Q panel`` to ``out``; the panel is zero outside its ``used`` rows."""
-        _add_product(self._runs, panel, used, new_panel(PAGE + 1), out)
+        """Add the shared words' part of ``Q panel`` to ``out``.
+
+        The panel is zero outside its ``used`` rows.
+        """
+        sums = new_panel(self._runs.size + 1)
+        _add_product(self._runs, self._weights, panel, used, sums, out)
 
 
 @njit
 def _add_product(
-    runs: Runs, panel: np.ndarray, used: np.ndarray, sums: np.ndarray, out: np.ndarray
+    runs: Runs,
+    weights: np.ndarray,
+    panel: np.ndarray,
+    used: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for page in range(len(runs.pages) - 1):
         if to_words(runs, page, panel, used, sums):
+            for u in range(min(runs.size, len(weights) - page * runs.size)):
+                set_row(sums, u, get_row(sums, u) * weights[page * runs.size + u])
             to_sequences(runs, page, sums, out)
 
 
 @njit
-def _sum_squared_counts(
-    numbers: np.ndarray, offsets: np.ndarray, seen: np.ndarray, out: np.ndarray
+def _find_cuts(
+    numbers: np.ndarray, offsets: np.ndarray, occurrences: np.ndarray, cuts: np.ndarray
 ) -> None:
-    for i in range(len(out)):
+    """Count each word up to 2, and mark where any run starts or stops."""
+    for i in range(len(offsets) - 1):
+        following = 0
+        for number in numbers[offsets[i] : offsets[i + 1]]:
+            occurrences[number] = min(occurrences[number] + 1, 2)
+            cuts[number] |= number != following
+            cuts[following] |= number != following
+            following = number + 1
+        cuts[0] = cuts[following] = True
+
+
+@njit
+def _keep(
+    numbers: np.ndarray,
+    offsets: np.ndarray,
+    renumbered: np.ndarray,
+    kept: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    end = 0
+    for i in range(len(offsets) - 1):
+        for number in numbers[offsets[i] : offsets[i + 1]]:
+            kept[end] = renumbered[number]
+            end += renumbered[number] >= 0
+        ends[i + 1] = end
+
+
+@njit
+def _sum_counts(
+    numbers: np.ndarray,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+    seen: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Sum each sequence's weighted counts, and their squares."""
+    for i in range(len(offsets) - 1):
         own = numbers[offsets[i] : offsets[i + 1]]
-        total = 0
+        counts = squares = 0
         for number in own:
-            total += 2 * seen[number] + 1
+            counts += weights[number]
+            squares += weights[number] * (2 * seen[number] + 1)
             seen[number] += 1
         for number in own:
             seen[number] = 0
-        out[i] = total
+        out[0, i], out[1, i] = counts, squares

@@ -35,6 +35,17 @@ class Profiles:
     def take(self, rows: np.ndarray | slice) -> "Profiles":
         return Profiles(self.matrix[rows], self.shift[rows], self.shifted)
 
+    def features_of_first(self, samples: int) -> int:
+        """Return how many features there are, up to the last that these samples have."""
+        last = self.matrix.indices[: self.matrix.indptr[samples]].max(initial=0)
+        return max(int(last) + 1, self.shifted)
+
+    def transposed_times(self, dense: np.ndarray) -> np.ndarray:
+        """Return ``X' dense``."""
+        sums = self.matrix.T @ dense
+        sums[: self.shifted] -= self.shift @ dense
+        return sums
+
     def dense(self) -> np.ndarray:
         values = self.matrix.toarray()
         values[:, : self.shifted] -= self.shift[:, None]

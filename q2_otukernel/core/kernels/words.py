@@ -8,8 +8,8 @@ few *runs*. Running sums make a run cost the same whatever its length:
     sequence a     [-----------]
     sequence b     [---]     [-] [---]
 
-Runs are grouped by *page*, PAGE consecutive numbers, whose sums stay in the
-fastest cache and too small to lose precision.
+Runs are grouped by *page*, a stretch of numbers whose sums stay in cache, and
+within a page they are in order of sequence.
 """
 
 from dataclasses import dataclass
@@ -17,14 +17,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.bits import mix
-from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.bits import mix, trailing_zeros
+from q2_otukernel.core.jit import borrowing, njit
 from q2_otukernel.core.kernels.panels import get_row, set_row, zero_row
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import NO_WORD, words_at
 from q2_otukernel.core.threads import spans
 
-PAGE = 128
 UNPAIRED = -1
 
 _LETTERS_AT_ONCE = 2_000_000
@@ -32,9 +31,10 @@ _LETTERS_AT_ONCE = 2_000_000
 
 class Runs(NamedTuple):
     """Run r of page p, for ``pages[p] <= r < pages[p + 1]``, holds the word numbers
-    from ``p * PAGE + start[r]`` up to, but without, ``p * PAGE + stop[r]``.
+    from ``p * size + start[r]`` up to, but without, ``p * size + stop[r]``.
     """
 
+    size: int
     pages: np.ndarray
     sequence: np.ndarray
     start: np.ndarray
@@ -77,18 +77,21 @@ class NumberedWords:
             )
         return cls(distinct[:count], numbers[: offsets[-1]], offsets)
 
-    def runs(self) -> Runs:
+    def runs(self, largest_page: int) -> Runs:
+        """``largest_page`` is a power of two, of at most 2**15."""
+        size = min(largest_page, 1 << len(self.distinct).bit_length())
         # A counting sort: one pass sizes the pages, and the next fills them.
-        sizes = np.zeros(-(-len(self.distinct) // PAGE) + 1, np.int64)
-        _list_runs(self.numbers, self.offsets, _empty_runs(sizes[1:], 0))
+        sizes = np.zeros(-(-len(self.distinct) // size) + 1, np.int64)
+        _list_runs(self.numbers, self.offsets, _empty_runs(size, sizes[1:], 0))
         pages = np.cumsum(sizes)
-        runs = _empty_runs(pages.copy(), pages[-1])
+        runs = _empty_runs(size, pages.copy(), pages[-1])
         _list_runs(self.numbers, self.offsets, runs)
         return runs._replace(pages=pages)
 
 
-def _empty_runs(pages: np.ndarray, size: int) -> Runs:
-    return Runs(pages, *(np.empty(size, kind) for kind in (np.int32, np.uint8, np.uint8)))
+def _empty_runs(size: int, pages: np.ndarray, count: int) -> Runs:
+    kinds = np.int32, np.uint16, np.uint16
+    return Runs(size, pages, *(np.empty(count, kind) for kind in kinds))
 
 
 @njit
@@ -136,13 +139,14 @@ def _number(
 @njit
 def _list_runs(numbers: np.ndarray, offsets: np.ndarray, runs: Runs) -> None:
     """Advance ``runs.pages`` past each run, and write the run if there is room."""
+    shift, mask = trailing_zeros(runs.size), runs.size - 1
     for i in range(len(offsets) - 1):
         first = offsets[i]
         for end in range(first + 1, offsets[i + 1] + 1):
             following = numbers[end - 1] + 1
-            if end < offsets[i + 1] and numbers[end] == following and following % PAGE:
+            if end < offsets[i + 1] and numbers[end] == following and following & mask:
                 continue
-            page, start = numbers[first] // PAGE, numbers[first] % PAGE
+            page, start = numbers[first] >> shift, numbers[first] & mask
             run = runs.pages[page]
             runs.pages[page] += 1
             if len(runs.sequence):
@@ -152,20 +156,20 @@ def _list_runs(numbers: np.ndarray, offsets: np.ndarray, runs: Runs) -> None:
             first = end
 
 
-@inline
+@borrowing
 def to_words(
     runs: Runs, page: int, panel: np.ndarray, used: np.ndarray, sums: np.ndarray
 ) -> bool:
-    """Set ``sums``, a panel of PAGE + 1 rows, to one page of ``Phi' panel``.
+    """Set ``sums``, a panel of ``runs.size + 1`` rows, to one page of ``Phi' panel``.
 
     Only the ``used`` rows are not zero. If none has a word here, do nothing and say so.
     """
-    first, end = runs.pages[page], runs.pages[page + 1]
+    first, end = runs.pages[page], _end(runs, page, len(panel))
     while first < end and not used[runs.sequence[first]]:
         first += 1
     if first == end:
         return False
-    for word in range(PAGE + 1):
+    for word in range(runs.size + 1):
         set_row(sums, word, zero_row())
     for run in range(first, end):
         row, start, stop = runs.sequence[run], runs.start[run], runs.stop[run]
@@ -174,21 +178,34 @@ def to_words(
             set_row(sums, start, get_row(sums, start) + value)
             set_row(sums, stop, get_row(sums, stop) - value)
     total = zero_row()
-    for word in range(PAGE):
+    for word in range(runs.size):
         total += get_row(sums, word)
         set_row(sums, word, total)
     return True
 
 
-@inline
+@borrowing
 def to_sequences(runs: Runs, page: int, sums: np.ndarray, out: np.ndarray) -> None:
-    """Add one page of ``Phi sums`` to ``out``, overwriting ``sums``."""
+    """Add one page of ``Phi sums`` to as many rows as ``out`` has; overwrite ``sums``."""
     total = zero_row()
-    for word in range(PAGE + 1):
+    for word in range(runs.size + 1):
         value = get_row(sums, word)
         set_row(sums, word, total)
         total += value
-    for run in range(runs.pages[page], runs.pages[page + 1]):
+    for run in range(runs.pages[page], _end(runs, page, len(out))):
         row = runs.sequence[run]
         value = get_row(sums, runs.stop[run]) - get_row(sums, runs.start[run])
         set_row(out, row, get_row(out, row) + value)
+
+
+@borrowing
+def _end(runs: Runs, page: int, sequences: int) -> int:
+    """Return where a page's runs of the first so many sequences end."""
+    low, high = runs.pages[page], runs.pages[page + 1]
+    while low < high:
+        middle = (low + high) // 2
+        if runs.sequence[middle] < sequences:
+            low = middle + 1
+        else:
+            high = middle
+    return low
