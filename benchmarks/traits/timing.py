@@ -69,7 +69,8 @@ def _search(ours: bool) -> Callable[[], list[float]]:
         with use_threads(1):
             if ours:
                 return [
-                    regression.objective(each, training.basis, values) for each in kernels
+                    regression.objective(each, training.basis, values, np.ones(len(values)))
+                    for each in kernels
                 ]
             return [gpytorch_lml(each, values) for each in kernels]
 

@@ -17,8 +17,8 @@ from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.framework import warn
 
 FEWEST_SAMPLES, MOST_SAMPLES = 4, 20_000
-# Square matrices that a fit or a prediction holds at once.
-_MATRICES = 6
+# Square matrices that a fit or a prediction holds at once, and that effects do.
+_MATRICES, _MATRICES_FOR_EFFECTS = 6, 9
 
 
 def chosen_search(
@@ -89,9 +89,10 @@ def _require_usual_units(columns: pd.DataFrame) -> None:
             )
 
 
-def require_room(training: int, new: int = 0) -> None:
-    """Refuse a model, or its predictions for new samples, that memory cannot hold."""
-    needed = 8 * training * (_MATRICES * training + new)
+def require_room(training: int, new: int = 0, effects: bool = False) -> None:
+    """Refuse a fit, predictions for new samples or effects that memory cannot hold."""
+    matrices = _MATRICES_FOR_EFFECTS if effects else _MATRICES
+    needed = 8 * training * (matrices * training + new)
     if needed > (free := available_bytes()):
         raise InputError(
             f"Give the job more memory, or fewer samples: {training:,} training samples "

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from q2_otukernel.actions.trait_inputs import require_room
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.taxonomy.lineages import Lineages
@@ -17,6 +18,7 @@ def summarize_trait_model(
     from q2_otukernel.reports.page import render
     from q2_otukernel.reports.traits import model_sections
 
+    require_room(len(model.table.sample_ids), effects=True)
     with use_threads(threads):
         sections = model_sections(model, taxonomy)
     render(output_dir, f"A model of {model.training.trait.name}", sections)
@@ -49,6 +51,7 @@ def summarize_trait_validation(
         )
     sections = validation_sections(predictions, scores)
     if model is not None:
+        require_room(len(model.table.sample_ids), effects=True)
         with use_threads(threads):
             sections += [search_section(model), features_section(model, taxonomy)]
     render(output_dir, f"Predicting {name}: cross-validation", sections)

@@ -78,6 +78,7 @@ def predict_traits(
 def trait_effects(model: TraitModel, threads: int = 1) -> pd.DataFrame:
     from q2_otukernel.core.gp.effects import effects
 
+    require_room(len(model.table.sample_ids), effects=True)
     with use_threads(threads):
         return effects(model)
 

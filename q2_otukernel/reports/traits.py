@@ -8,7 +8,7 @@ from q2_otukernel.core.gp import accuracy
 from q2_otukernel.core.gp.candidates import CLEAR_EVIDENCE, IDENTITY
 from q2_otukernel.core.gp.effects import effects
 from q2_otukernel.core.gp.model import TraitModel
-from q2_otukernel.core.gp.prediction import left_out_predictions
+from q2_otukernel.core.gp.prediction import Known, left_out_predictions, training_products
 from q2_otukernel.core.gp.trait import INTERVAL, Trait
 from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text
 from q2_otukernel.reports import trait_figures as figures
@@ -41,7 +41,8 @@ def model_sections(model: TraitModel, taxonomy: Lineages | None = None) -> list[
         "figures are optimistic: cross-validate-traits gives ones to quote."
         + _covariates_note(training.fixed_effects.coding.names)
     )
-    predictions = left_out_predictions(model, INTERVAL)
+    known = training_products(model)
+    predictions = left_out_predictions(model, known, INTERVAL)
     compared = any(each.kernel != IDENTITY for each in selection.objectives)
     return [
         Section("Fit", [method, *_accuracy_parts(predictions, training.trait, INTERVAL)]),
@@ -51,7 +52,7 @@ def model_sections(model: TraitModel, taxonomy: Lineages | None = None) -> list[
             repeats=bool(training.repeats),
         ),
         search_section(model),
-        features_section(model, taxonomy),
+        features_section(model, taxonomy, known),
     ]
 
 
@@ -113,15 +114,17 @@ def search_section(model: TraitModel) -> Section:
     )
 
 
-def features_section(model: TraitModel, taxonomy: Lineages | None = None) -> Section:
-    trait, table = model.training.trait, effects(model, STRONGEST)
+def features_section(
+    model: TraitModel, taxonomy: Lineages | None = None, known: Known | None = None
+) -> Section:
+    trait, table = model.training.trait, effects(model, STRONGEST, known)
     means = table.filter(regex="^standardized_effect").to_numpy()
     sds = table.filter(regex="^standardized_sd").to_numpy()
     strongest = np.arange(len(table)), np.abs(means).argmax(axis=1)
     names = [id_ if len(id_) <= 16 else id_[:12] + "…" for id_ in table.index]
     if taxonomy is not None:
-        known = dict(zip(taxonomy.ids, taxonomy.lineages, strict=True))
-        lineages = [known.get(id_, ()) for id_ in table.index]
+        by_id = dict(zip(taxonomy.ids, taxonomy.lineages, strict=True))
+        lineages = [by_id.get(id_, ()) for id_ in table.index]
         table.insert(0, "Taxon", [lineage_text(x, taxonomy.separator) for x in lineages])
         names = [
             f"{_short(each)} ({name})" for each, name in zip(lineages, names, strict=True)

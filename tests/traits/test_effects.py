@@ -11,6 +11,7 @@ from q2_otukernel.core.gp import effects as module
 from q2_otukernel.core.gp.covariance import Covariance, Products
 from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.kernels.similarity import similarity
+from tests.traits.studies import Toy
 
 
 def differenced(model, member, feature):
@@ -77,13 +78,22 @@ def test_an_average_of_kernels_averages_standardised_effects(otukernel, toy):
     assert found == pytest.approx(expected, rel=1e-3)
 
 
-def test_the_causal_clade_has_the_strongest_effects(otukernel, model, monkeypatch):
+def test_the_causal_clade_has_the_strongest_effects(otukernel, model):
     table = otukernel.trait_effects(model).effects.view(Metadata).to_dataframe()
     strongest = table["standardized_effect"].abs().nlargest(5).index
     assert sorted(strongest) == [f"f0{i}" for i in range(5)]
-    monkeypatch.setattr(module, "_ENTRIES_AT_ONCE", 100)
     few = module.effects(model.view(TraitModel), 5)
     pd.testing.assert_frame_equal(few, table.loc[strongest])
+
+
+@pytest.mark.parametrize("sample_kernel", ["linear", "rbf", "energy"])
+def test_all_effects_at_once_equal_a_few_at_a_time(otukernel, sample_kernel):
+    inputs = Toy(samples=20).inputs(age=np.arange(20.0))
+    settings = {"covariates": ["age"], "transform": "clr", "sample_kernel": sample_kernel}
+    (artifact,) = otukernel.fit_trait_model(*inputs, "y", search="none", **settings)
+    model = artifact.view(TraitModel)
+    few = module.effects(model, 10)
+    pd.testing.assert_frame_equal(few, module.effects(model).loc[few.index], rtol=1e-6)
 
 
 def test_each_of_three_classes_has_its_effects(otukernel, toy):

@@ -13,7 +13,7 @@ from q2_otukernel.core.gp.candidates import (
     Search,
     stacking_weights,
 )
-from q2_otukernel.core.gp.posterior import Conditioned
+from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.threads import use_threads
 
@@ -28,15 +28,19 @@ def prior(posterior, kernel, basis):
     return posterior.variance * kernel + basis @ basis.T
 
 
-@pytest.mark.parametrize("size", [1, 15, 16, 17, 50])
+@pytest.mark.parametrize("size", [1, 15, 64, 65, 80, 100])
 def test_tiled_algebra_equals_numpys_on_any_number_of_threads(rng, monkeypatch, size):
     monkeypatch.setattr(linalg, "_TILE", 16)
     x = rng.normal(size=(size, size + 3))
     results = []
     for threads in (1, 3):
         with use_threads(threads):
-            results.append(linalg.invert_cholesky(x @ x.T))
+            results.append(linalg.inverted(linalg.cholesky(np.tril(x @ x.T))))
             np.testing.assert_allclose(linalg.product(x, x.T), x @ x.T, atol=1e-12)
+            upper = np.triu(x)
+            np.testing.assert_allclose(
+                linalg.product(x.T, upper, True), x.T @ upper, atol=1e-12
+            )
     expected = np.linalg.inv(np.linalg.cholesky(x @ x.T))
     np.testing.assert_allclose(results[0], expected, atol=1e-10)
     np.testing.assert_array_equal(*results)
@@ -47,7 +51,7 @@ def test_tiled_algebra_equals_numpys_on_any_number_of_threads(rng, monkeypatch, 
 def test_regression_maximises_the_marginal_likelihood(rng, fixed, features):
     _, kernel, basis, y = problem(rng, features=features, fixed=fixed)
     basis *= 1000  # As wide a prior as the restricted likelihood assumes.
-    fit = regression.fit(kernel, basis, y)
+    fit = regression.fit(kernel, basis, y, np.ones(len(kernel)))
 
     def lml(variance, noise):
         covariance = variance * kernel + noise * np.eye(len(y)) + basis @ basis.T
@@ -62,7 +66,7 @@ def test_regression_maximises_the_marginal_likelihood(rng, fixed, features):
 def test_idle_covariates_neither_silence_the_noise_nor_shrink_a_real_one(rng):
     x, kernel, covariates, _ = problem(rng, count=60, features=200, fixed=6)
     y = 0.6 * covariates[:, 0] + rng.normal(0, 0.7, 60) + 0.02 * x[:, :50].sum(axis=1)
-    fit = regression.fit(kernel, 10 * covariates, y)
+    fit = regression.fit(kernel, 10 * covariates, y, np.ones(len(kernel)))
     assert fit.noise > 0.1
     assert 100 * covariates[:, 0] @ fit.weights == pytest.approx(0.6, abs=0.25)
 
@@ -70,24 +74,54 @@ def test_idle_covariates_neither_silence_the_noise_nor_shrink_a_real_one(rng):
 @pytest.mark.parametrize("fixed", [2, 40, 50])
 def test_values_that_the_covariates_give_exactly_are_fitted(rng, fixed):
     _, kernel, basis, _ = problem(rng, fixed=fixed)
-    fit = regression.fit(kernel, 10 * basis, basis[:, 0])
+    fit = regression.fit(kernel, 10 * basis, basis[:, 0], np.ones(len(kernel)))
     means, _ = Conditioned(fit, kernel, 10 * basis).latent(
         kernel, kernel.diagonal(), 10 * basis
     )
     np.testing.assert_allclose(means, basis[:, 0], atol=1e-3)
 
 
+@pytest.mark.parametrize("fixed", [0, 2])
+def test_copies_of_a_subjects_sample_change_nothing(rng, fixed):
+    _, kernel, basis, y = problem(rng, fixed=fixed)
+    expected = regression.fit(kernel, basis, y, np.ones(40))
+    rows = np.repeat(np.arange(40), rng.integers(1, 6, 40))
+    worths = regression.sample_worths(y[rows], rows)
+    fit = regression.fit(kernel[np.ix_(rows, rows)], basis[rows], y[rows], worths)
+    assert fit.objective == pytest.approx(expected.objective)
+    assert fit.noise == pytest.approx(expected.noise, rel=1e-4)
+    np.testing.assert_allclose(np.bincount(rows, fit.weights), expected.weights, atol=1e-3)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.5])
+def test_a_samples_worth_is_one_over_its_design_effect(rng, correlation):
+    subjects = np.repeat(np.arange(3000), 5)
+    shared, own = rng.normal(size=3000)[subjects], rng.normal(size=15_000)
+    values = np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * own
+    worths = regression.sample_worths(values, subjects)
+    np.testing.assert_allclose(1 / worths, 1 + 4 * correlation, rtol=0.07)
+
+
 def test_large_fits_find_the_same_optimum(rng, monkeypatch):
     _, kernel, basis, y = problem(rng, fixed=2)
-    expected = regression.objective(kernel, basis, y)
-    monkeypatch.setattr(regression, "_LARGEST_REDUCTION", 0)
-    assert regression.objective(kernel, basis, y) == pytest.approx(expected, abs=0.01)
+    expected = regression.objective(kernel, basis, y, np.ones(len(kernel)))
+    monkeypatch.setattr(regression, "_LARGEST_REDUCTION", 20)
+    assert regression.objective(kernel, basis, y, np.ones(len(kernel))) == pytest.approx(
+        expected, abs=0.01
+    )
+
+
+@pytest.mark.parametrize("start", [-20, -3, 1.3, 9])
+@pytest.mark.parametrize("lowest", [-30, -2, 1.4, 30])
+def test_a_large_fits_search_reaches_the_minimum_or_a_bound(start, lowest):
+    found = regression._nearest_minimum(lambda x: np.hypot(1, x - lowest), start)
+    assert found == pytest.approx(np.clip(lowest, -np.log(1e6), np.log(1e6)), abs=0.1)
 
 
 def test_regression_equals_gpytorchs(rng):
     x, kernel, basis, y = problem(rng)
     new = rng.normal(size=(5, x.shape[1]))
-    fit = regression.fit(kernel, basis, y)
+    fit = regression.fit(kernel, basis, y, np.ones(len(kernel)))
 
     class Exact(gpytorch.models.ExactGP):
         def forward(self, x):
@@ -155,11 +189,11 @@ def test_the_classifier_stops_at_its_optimum(rng, monkeypatch, kind):
     x, kernel, _, y = problem(rng, count=80)
     labels = {"separable": x[:, 0] > 0, "noise": rng.random(80) < 0.5, "rare": y > 1.7}
     arguments = kernel, np.ones((80, 1)), labels[kind] * 1.0
-    usual = classification.objective(*arguments)
+    usual = classification.fit(*arguments).objective
     monkeypatch.setattr(classification, "_LARGEST_COLD_START", 20)
-    assert usual == pytest.approx(classification.objective(*arguments), abs=0.01)
+    assert usual == pytest.approx(classification.fit(*arguments).objective, abs=0.01)
     monkeypatch.setattr(classification, "_TOLERANCE", 1e-9)
-    assert usual == pytest.approx(classification.objective(*arguments), abs=0.01)
+    assert usual == pytest.approx(classification.fit(*arguments).objective, abs=0.01)
 
 
 def test_torch_gets_its_threads_back():
@@ -172,7 +206,8 @@ def test_torch_gets_its_threads_back():
 @pytest.mark.parametrize("likelihood", [regression, classification])
 def test_leaving_out_equals_conditioning_on_the_rest(rng, likelihood):
     _, kernel, basis, y = problem(rng, fixed=2)
-    fit = likelihood.fit(kernel, basis, y if likelihood is regression else (y > 0) * 1.0)
+    data = (y, rng.uniform(0.2, 1, 40)) if likelihood is regression else ((y > 0) * 1.0,)
+    fit = likelihood.fit(kernel, basis, *data)
     groups = [np.array([0, 5, 9]), np.array([2, 3])]
     means, variances = Conditioned(fit, kernel, basis).left_out(groups)
     covariance = prior(fit, kernel, basis)

@@ -23,7 +23,8 @@ import torch
 from gpytorch.likelihoods import BernoulliLikelihood
 from scipy.special import ndtri
 
-from q2_otukernel.core.gp.posterior import Conditioned, Posterior, inverse_factor, spread
+from q2_otukernel.core.gp.conditioning import Conditioned, inverse_factor, spread
+from q2_otukernel.core.gp.posterior import Posterior
 
 # In units of the kernel's spread.
 _LOG_VARIANCES = np.log(1e-5), np.log(1e4)
@@ -62,14 +63,14 @@ def fit(kernel: np.ndarray, basis: np.ndarray, labels: np.ndarray) -> Posterior:
     means, variances, variance = _guess(kernel, basis, labels)
     sites = _sites(labels, means, variances)[1]
     state = np.append(sites, np.log(variance * scale).clip(*_LOG_VARIANCES))
-    best, step = evaluate(state)
+    best, step, metric = evaluate(state)
     states, steps, damping, calm = [state], [step], 1.0, 0
     for _ in range(_MOST_STEPS):
-        state = _feasible(_extrapolated(states, steps, damping), states[-1])
-        posterior, step = evaluate(state)
+        state = _feasible(_extrapolated(states, steps, damping, metric), states[-1])
+        posterior, step, scales = evaluate(state)
         gain = posterior.objective - best.objective
         if gain >= 0:
-            best, damping = posterior, min(1.0, 1.5 * damping)
+            best, metric, damping = posterior, scales, min(1.0, 1.5 * damping)
             states, steps = [*states[-_MEMORY:], state], [*steps[-_MEMORY:], step]
         elif len(states) > 1:
             states, steps = states[-1:], steps[-1:]
@@ -81,11 +82,6 @@ def fit(kernel: np.ndarray, basis: np.ndarray, labels: np.ndarray) -> Posterior:
         if calm == 2:
             break
     return best
-
-
-def objective(kernel: np.ndarray, basis: np.ndarray, labels: np.ndarray) -> float:
-    """Return the ELBO of the fit."""
-    return fit(kernel, basis, labels).objective
 
 
 def _guess(
@@ -112,10 +108,11 @@ def _evaluate(
     basis: np.ndarray,
     labels: np.ndarray,
     state: np.ndarray,
-) -> tuple[Posterior, np.ndarray]:
-    """Return the posterior of a state, and the step to the next.
+) -> tuple[Posterior, np.ndarray, np.ndarray]:
+    """Return the posterior of a state, the step to the next, and its coordinates' scales.
 
-    A state is the sites and the log of the variance.
+    A state is the sites and the log of the variance. A scale is the root of the
+    coordinate's Fisher information: most sites hardly matter, however far they move.
     """
     count = len(labels)
     root, whitened = np.exp(state[:count]), state[count:-1]
@@ -135,7 +132,8 @@ def _evaluate(
     posterior = Posterior(
         float(expected - divergence), float(variance), 1.0, root**2, weights
     )
-    return posterior, _feasible(following, state) - state
+    information = np.hstack([2 * explained**2, abs(explained), explained @ explained / 2])
+    return posterior, _feasible(following, state) - state, np.sqrt(information)
 
 
 def _sites(
@@ -160,11 +158,11 @@ def _sites(
 
 
 def _extrapolated(
-    states: list[np.ndarray], steps: list[np.ndarray], damping: float
+    states: list[np.ndarray], steps: list[np.ndarray], damping: float, metric: np.ndarray
 ) -> np.ndarray:
     """Anderson's method: step from the mixture of past states whose step is shortest."""
     moves, changes = np.diff(states, axis=0), np.diff(steps, axis=0)
-    mixture = np.linalg.lstsq(changes.T, steps[-1], rcond=1e-8)[0]
+    mixture = np.linalg.lstsq((changes * metric).T, steps[-1] * metric, rcond=1e-8)[0]
     return states[-1] + damping * steps[-1] - mixture @ (moves + damping * changes)
 
 

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from scipy import sparse
 
 from q2_otukernel.core.gp.candidates import Candidate
-from q2_otukernel.core.kernels.similarity import similarities
+from q2_otukernel.core.kernels.mismatch import require_reach
+from q2_otukernel.core.kernels.samples import by_first_sample
+from q2_otukernel.core.kernels.similarity import grams, similarities
+from q2_otukernel.core.mmd.products import by_rows
 from q2_otukernel.core.mmd.sample_kernels import (
     WITH_LENGTHSCALE,
     kernel_values,
@@ -45,12 +49,17 @@ class Products:
         squares = gram.diagonal()
         if len(rows) == len(training) == len(gram):
             return cls.within(gram)
-        return cls(gram[np.ix_(rows, training)], squares[rows], squares[training])
+        shape = len(rows), len(training)
+        cross = by_rows(shape, lambda some: gram[rows[some]].take(training, axis=1))
+        return cls(cross, squares[rows], squares[training])
 
     def take(self, rows: slice) -> "Products":
         return Products(self.cross[rows], self.squares[rows], self.training_squares)
 
     def distances(self) -> np.ndarray:
+        return by_rows(self.cross.shape, lambda rows: self.take(rows)._distances())
+
+    def _distances(self) -> np.ndarray:
         squares = np.add.outer(self.squares, self.training_squares)
         rounding = _ROUNDING * squares
         squares -= 2 * self.cross
@@ -81,11 +90,16 @@ class Covariance:
             return cls(name), cls(name).matrix(training)
         distances = training.distances()
         lengthscale = training.lengthscale(distances)
-        return cls(name, lengthscale), kernel_values(name, distances, lengthscale)
+        return cls(name, lengthscale), by_rows(
+            distances.shape, lambda rows: kernel_values(name, distances[rows], lengthscale)
+        )
 
     def matrix(self, products: Products) -> np.ndarray:
         if self.name == "linear":
             return products.cross
+        return by_rows(products.cross.shape, lambda rows: self._values(products.take(rows)))
+
+    def _values(self, products: Products) -> np.ndarray:
         values = kernel_values(self.name, products.distances(), self.lengthscale)
         if self.name == "energy":
             values += (
@@ -113,12 +127,14 @@ class Grams:
     """
 
     def __init__(self, counts: sparse.csr_matrix, sequences: Sequences) -> None:
-        self._counts, self._sequences = counts, sequences
+        self._counts, self._sequences = by_first_sample(counts, sequences)
         self._held: dict[Candidate, np.ndarray] = {}
 
     def batches(self, candidates: Sequence[Candidate]) -> Iterator[list[Candidate]]:
         """Yield the candidates in groups; index this object while a group is current."""
         keys = list(dict.fromkeys(map(_key, candidates)))
+        present = np.arange(self._counts.indices.max() + 1)
+        require_reach([key.kernel for key in keys], self._sequences.take(present))
         size = max(1, _HELD_BYTES // (8 * self._counts.shape[0] ** 2))
         for start in range(0, len(keys), size):
             self._hold(keys[start : start + size])
@@ -133,11 +149,17 @@ class Grams:
         self._held = {}
         transforms = {key.transform: key.transformer(len(self._sequences)) for key in keys}
         profiles = {name: transform(self._counts) for name, transform in transforms.items()}
+        used = max(each.features_of_first(len(each)) for each in profiles.values())
         kernels = list(dict.fromkeys(key.kernel for key in keys))
-        for s in progress(similarities(kernels, self._sequences), "Kernels", len(kernels)):
-            for key in keys:
-                if key.kernel == s.kernel:
-                    self._held[key] = s.gram(profiles[key.transform])
+        made = similarities(kernels, self._sequences.take(np.arange(used)))
+        families = groupby(
+            progress(made, "Kernels", len(kernels)), lambda s: (s.kernel.name, s.kernel.k)
+        )
+        for family in (list(members) for _, members in families):
+            for name, x in profiles.items():
+                if wanted := [s for s in family if Candidate(s.kernel, name) in keys]:
+                    for s, gram in zip(wanted, grams(wanted, x), strict=True):
+                        self._held[Candidate(s.kernel, name)] = gram
 
 
 def _key(candidate: Candidate) -> Candidate:

@@ -12,27 +12,32 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.covariance import Covariance, Products
 from q2_otukernel.core.gp.linalg import product
 from q2_otukernel.core.gp.model import Member, TraitModel
-from q2_otukernel.core.gp.posterior import Conditioned
-from q2_otukernel.core.gp.prediction import with_products
+from q2_otukernel.core.gp.prediction import Known, training_products
 from q2_otukernel.core.gp.trait import Forecast
-from q2_otukernel.core.kernels.similarity import Similarity, similarity
+from q2_otukernel.core.kernels.similarity import Similarity, similarities
 from q2_otukernel.core.kernels.transforms import Profiles
-from q2_otukernel.core.threads import progress, spans
-
-_ENTRIES_AT_ONCE = 4 * 10**7
 
 
-def effects(model: TraitModel, strongest: int | None = None) -> pd.DataFrame:
+def effects(
+    model: TraitModel, strongest: int | None = None, known: Known | None = None
+) -> pd.DataFrame:
     """Return the effects of all features, or of so many with the largest standardised ones.
 
     An effect is per unit of the heaviest member's transform. Another member's is
     rescaled by the ratio of the feature's SDs under the two transforms.
     """
-    gradients = [_Gradient(model, *each) for each in with_products(model)]
-    unit = next(each for each in gradients if each.member is model.members[0]).spreads
+    known = known or training_products(model)
+    kernels = list(dict.fromkeys(member.candidate.kernel for member in known))
+    made = dict(zip(kernels, similarities(kernels, model.sequences), strict=True))
+    gradients = [
+        _Gradient(model, member, products, made[member.candidate.kernel])
+        for member, products in known.items()
+    ]
+    unit = gradients[0].spreads
     ratios = [_ratios(each.spreads, unit) for each in gradients]
     weights = [each.member.weight for each in gradients]
     means = [each.means() * ratio for each, ratio in zip(gradients, ratios, strict=True)]
@@ -62,48 +67,66 @@ def effects(model: TraitModel, strongest: int | None = None) -> pd.DataFrame:
 class _Gradient:
     """One member's average gradient, for each latent function."""
 
-    def __init__(self, model: TraitModel, member: Member, products: Products) -> None:
+    def __init__(
+        self, model: TraitModel, member: Member, products: Products, s: Similarity
+    ) -> None:
         self.member, self._products, self._basis = member, products, model.training.basis
         transform = member.candidate.transformer(len(model.sequences))
         self._profiles = transform(model.table.matrix)
-        self._similarity = similarity(member.candidate.kernel, model.sequences)
+        self._similarity = s
+        self._slopes = _Derivatives(member.candidate.sample_kernel, products)
         self.spreads = _spreads(self._profiles)
 
     def means(self) -> np.ndarray:
         """Return functions by features, at the cost of one product with S."""
-        slopes = _Derivatives(self.member.candidate.sample_kernel, self._products)
         weights = np.array(
             [each.variance * each.weights for each in self.member.posteriors]
         )
-        loadings, profiles = slopes.transposed_covariance(weights.T), self._profiles
-        sums = profiles.matrix.T @ loadings
-        sums[: profiles.shifted] -= profiles.shift @ loadings
-        return self._similarity.times(sums).T
+        loadings = self._slopes.transposed_covariance(weights.T)
+        return self._similarity.times(self._profiles.transposed_times(loadings)).T
 
     def variances(self, features: np.ndarray) -> np.ndarray:
-        name = self.member.candidate.sample_kernel
-        slopes = _Derivatives(name, self._products)
-        _, kernel = Covariance.learn(name, self._products)
-        fits = [Conditioned(each, kernel, self._basis) for each in self.member.posteriors]
-        out = np.empty((len(fits), len(features)))
-        blocks = spans(len(features), _ENTRIES_AT_ONCE // len(kernel) + 1)
-        for start, stop in progress(blocks, "Effects", len(blocks)):
-            block = features[start:stop]
-            columns = _columns(self._similarity, self._profiles, block)
-            prior = slopes.prior_variance(columns, self._similarity.diagonal[block])
-            covariance = slopes.covariance(columns).T
-            out[:, start:stop] = [each.latent(covariance, prior)[1] for each in fits]
-        return out
+        """Return functions by features."""
+        _, kernel = Covariance.learn(self.member.candidate.sample_kernel, self._products)
+        fits = (Conditioned(each, kernel, self._basis) for each in self.member.posteriors)
+        if len(features) > len(kernel):
+            return np.array([self._all_variances(fit)[features] for fit in fits])
+        slopes, s = self._slopes, self._similarity
+        columns = s.gram(self._profiles, _units(features, s.size))
+        prior = slopes.mean * s.diagonal[features]
+        if slopes.second is not None:
+            prior -= np.einsum("ij,ij->j", columns, product(slopes.second, columns))
+        covariance = slopes.covariance(columns).T
+        return np.array([fit.latent(covariance, prior)[1] for fit in fits])
+
+    def _all_variances(self, fit: Conditioned) -> np.ndarray:
+        """Gather all that is quadratic in P_j into one matrix over the samples."""
+        slopes, s, variance = self._slopes, self._similarity, fit.posterior.variance
+        first = np.eye(len(self._profiles)) if slopes.first is None else slopes.first.T
+        whitened = fit.whitened(first)
+        square = product(whitened, whitened.T)
+        square *= variance
+        if slopes.second is not None:
+            square += slopes.second
+        forms = s.quadratic_forms(self._profiles, square)
+        return variance * np.maximum(slopes.mean * s.diagonal - forms, 0)
 
 
 class _Derivatives:
-    """The formulas above. A kernel that is tied to the origin has one more term."""
+    """The formulas above: ``first`` and ``second`` are the two scaled Laplacians.
+
+    A linear kernel has the identity and zero there. One that is tied to the origin
+    has one more term.
+    """
 
     def __init__(self, name: str, products: Products) -> None:
-        self._linear, self._count = name == "linear", len(products.squares)
-        if self._linear:
+        self.mean = 1.0
+        self.first: np.ndarray | None = None
+        self.second: np.ndarray | None = None
+        if name == "linear":
             return
-        distances, self._origin = products.distances(), np.zeros(self._count)
+        count = len(products.squares)
+        distances, origin = products.distances(), np.zeros(count)
         lengthscale = products.lengthscale(distances)
         # Equal samples add nothing to a Laplacian, so any finite value serves there,
         # except for the energy kernel: its functions are rough, and its slopes are
@@ -121,26 +144,16 @@ class _Derivatives:
             g = 0.5 / apart
             h = g / apart**2
             lengths = np.sqrt(np.maximum(products.squares, 0))
-            np.divide(0.5 / self._count, lengths, out=self._origin, where=lengths > 0)
-        self._mean = g.mean()
-        self._first = _laplacian(g) / self._count
-        self._second = _laplacian(h) * (2 / self._count**2)
+            np.divide(0.5 / count, lengths, out=origin, where=lengths > 0)
+        self.mean = g.mean()
+        self.first = _laplacian(g) / count + origin
+        self.second = _laplacian(h) * (2 / count**2)
 
     def covariance(self, columns: np.ndarray) -> np.ndarray:
-        if self._linear:
-            return columns
-        return product(self._first, columns) + self._origin @ columns
+        return columns if self.first is None else product(self.first, columns)
 
     def transposed_covariance(self, weights: np.ndarray) -> np.ndarray:
-        if self._linear:
-            return weights
-        return self._first @ weights + np.outer(self._origin, weights.sum(axis=0))
-
-    def prior_variance(self, columns: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
-        if self._linear:
-            return diagonal
-        curved = np.einsum("ij,ij->j", columns, product(self._second, columns))
-        return diagonal * self._mean - curved
+        return weights if self.first is None else self.first.T @ weights
 
 
 def _laplacian(weights: np.ndarray) -> np.ndarray:
@@ -149,13 +162,13 @@ def _laplacian(weights: np.ndarray) -> np.ndarray:
     return np.negative(weights, out=weights)
 
 
-def _columns(s: Similarity, profiles: Profiles, features: np.ndarray) -> np.ndarray:
-    """Return these columns of X S, with as few products with S as can be."""
+def _units(features: np.ndarray, size: int) -> Profiles:
+    """Return a sample for each of these features, which has nothing else."""
     count = len(features)
-    shape = count, profiles.matrix.shape[1]
-    rows = sparse.csr_matrix((np.ones(count), features, np.arange(count + 1)), shape)
-    units = Profiles(rows, np.zeros(count))
-    return s.gram(profiles, units) if count < len(profiles) else s.gram(units, profiles).T
+    rows = sparse.csr_matrix(
+        (np.ones(count), features, np.arange(count + 1)), (count, size)
+    )
+    return Profiles(rows, np.zeros(count))
 
 
 def _spreads(profiles: Profiles) -> np.ndarray:

@@ -6,6 +6,7 @@ the pointers that scipy exports for Cython.
 
 import ctypes
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,52 +15,78 @@ from scipy.linalg import cython_lapack
 from q2_otukernel.core.threads import map_blocks, progress, spans
 
 _TILE = 400
-_QUICK_TILES = 10
+# Up to this many tiles a side, one call to LAPACK is faster.
+_WHOLE_TILES = 4
+_QUICK_TILES = 16
 
 
-def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Return ``left @ right``, a tile at a time."""
+def product(left: np.ndarray, right: np.ndarray, upper: bool = False) -> np.ndarray:
+    """Return ``left @ right``, a tile at a time. ``right`` may be ``upper`` triangular."""
     out = np.empty((len(left), right.shape[1]))
 
     def multiply(tile: tuple[slice, slice]) -> None:
-        out[tile] = left[tile[0]] @ right[:, tile[1]]
+        inner = slice(tile[1].stop if upper else None)
+        out[tile] = left[tile[0], inner] @ right[inner, tile[1]]
 
     rows, columns = ([slice(*span) for span in spans(size, _TILE)] for size in out.shape)
     map_blocks(multiply, [(row, column) for row in rows for column in columns])
     return out
 
 
-def invert_cholesky(matrix: np.ndarray) -> np.ndarray:
-    """Overwrite a positive definite A with the lower triangular R of A^-1 = R'R."""
-    panels = spans(len(matrix), _TILE)
-    label = "Factorising" if len(panels) > _QUICK_TILES else None
-    for start, stop in progress(panels, label, len(panels)):
-        _border(matrix[:stop, :stop], start)
+def cholesky(matrix: np.ndarray) -> np.ndarray:
+    """Overwrite the lower triangle of A, which has zeros above, with the L of A = L L'."""
+    for start, stop in _panels(len(matrix), "Factorising"):
+        _factor_columns(matrix[start:, :stop], start)
     return matrix
 
 
-def _border(matrix: np.ndarray, done: int) -> None:
-    """Extend R, which fills the first ``done`` rows and columns, to the whole matrix."""
-    side, corner = matrix[done:, :done], matrix[done:, done:]
-    tiles = spans(done, _TILE)
-    factor = np.empty_like(side)
+def _factor_columns(rows: np.ndarray, done: int) -> None:
+    """Extend L, which fills the first ``done`` columns, to the others."""
+    width = rows.shape[1] - done
+    corner, below = rows[:width, done:], rows[width:, done:]
+
+    def update(span: tuple[int, int]) -> None:
+        rows[slice(*span), done:] -= rows[slice(*span), :done] @ rows[:width, :done].T
 
     def solve(span: tuple[int, int]) -> None:
-        a, b = span
-        factor[:, a:b] = side[:, :b] @ matrix[a:b, :b].T
+        below[slice(*span)] = below[slice(*span)] @ inverse.T
 
-    def invert(span: tuple[int, int]) -> None:
-        a, b = span
-        side[:, a:b] = -corner @ (factor[:, a:] @ matrix[a:done, a:b])
+    if done:
+        map_blocks(update, spans(len(rows), _TILE))
+        corner[:] = np.tril(corner)
+    _in_place("dpotrf", corner)
+    if len(below):
+        inverse = inverted(corner.copy())
+        map_blocks(solve, spans(len(below), _TILE))
 
-    map_blocks(solve, tiles)
-    rest = corner - factor @ factor.T if done else np.ascontiguousarray(corner)
+
+def inverted(lower: np.ndarray) -> np.ndarray:
+    """Overwrite a lower triangular matrix with its inverse."""
+    for start, stop in _panels(len(lower), "Inverting"):
+        _invert_rows(lower[:stop, :stop], start)
+    return lower
+
+
+def _invert_rows(lower: np.ndarray, done: int) -> None:
+    """Extend the inverse, which fills the first ``done`` rows, to the others."""
+    side, corner = lower[done:, :done].copy(), lower[done:, done:]
+
+    def multiply(span: tuple[int, int]) -> None:
+        a, b = span
+        lower[done:, a:b] = corner @ -(side[:, a:] @ lower[a:done, a:b])
+
+    _in_place("dtrtri", corner, b"N")
+    map_blocks(multiply, spans(done, _TILE))
+
+
+def _panels(size: int, label: str) -> Iterable[tuple[int, int]]:
+    panels = spans(size, size if size <= _WHOLE_TILES * _TILE else _TILE)
+    return progress(panels, label if len(panels) > _QUICK_TILES else None, len(panels))
+
+
+def _in_place(name: str, lower: np.ndarray, *options: bytes) -> None:
     # LAPACK's upper triangle is numpy's lower one.
-    _lapack("dpotrf", b"U", len(rest), rest, len(rest))
-    _lapack("dtrtri", b"U", b"N", len(rest), rest, len(rest))
-    corner[:] = np.tril(rest)
-    matrix[:done, done:] = 0
-    map_blocks(invert, tiles)
+    _lapack(name, b"U", *options, len(lower), lower, lower.strides[0] // lower.itemsize)
 
 
 def tridiagonal(matrix: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

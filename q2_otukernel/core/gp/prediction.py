@@ -1,15 +1,13 @@
 """Predict samples from a model. No sample's result depends on another sample."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
 from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
 from q2_otukernel.core.gp.matching import in_training_terms
 from q2_otukernel.core.gp.model import Member, Training, TraitModel
-from q2_otukernel.core.gp.posterior import Conditioned
 from q2_otukernel.core.gp.search import left_out
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.kernels.samples import cross_gram
@@ -22,6 +20,8 @@ _ENTRIES_AT_ONCE = 2 * 10**7
 
 # One member's forecast of some samples, and their novelty.
 Outlook = tuple[Forecast, np.ndarray]
+# Each member, with its training samples' inner products.
+Known = dict[Member, Products]
 
 
 def predict(
@@ -36,7 +36,7 @@ def predict(
         model.table, model.sequences, table, sequences
     )
     outlooks = {}
-    for member, training in with_products(model):
+    for member, training in training_products(model).items():
         transform = member.candidate.transformer(len(model.sequences))
         known = model.sequences, transform(model.table.matrix)
         cross, squares = cross_gram(
@@ -49,10 +49,10 @@ def predict(
     return frame.assign(novelty=novelty, unseen=table.matrix @ ~seen / table.sample_totals)
 
 
-def left_out_predictions(model: TraitModel, interval: float) -> pd.DataFrame:
+def left_out_predictions(model: TraitModel, known: Known, interval: float) -> pd.DataFrame:
     """Predict each training subject from the others, with the model's own kernels."""
     parts = {}
-    for member, products in with_products(model):
+    for member, products in known.items():
         _, kernel = Covariance.learn(member.candidate.sample_kernel, products)
         parts[member] = left_out(member, kernel, model.training)
     forecast = Forecast.mixture(list(parts.values()), (member.weight for member in parts))
@@ -60,13 +60,14 @@ def left_out_predictions(model: TraitModel, interval: float) -> pd.DataFrame:
     return frame.assign(observed=model.training.values)
 
 
-def with_products(model: TraitModel) -> Iterator[tuple[Member, Products]]:
-    """Yield each member with its training samples' inner products."""
+def training_products(model: TraitModel) -> Known:
     grams = Grams(model.table.matrix, model.sequences)
-    members = {member.candidate: member for member in model.members}
-    for batch in grams.batches(list(members)):
-        for candidate in batch:
-            yield members[candidate], Products.within(grams[candidate])
+    products = {
+        candidate: Products.within(grams[candidate])
+        for batch in grams.batches([member.candidate for member in model.members])
+        for candidate in batch
+    }
+    return {member: products[member.candidate] for member in model.members}
 
 
 def outlook(

@@ -3,7 +3,12 @@
 The variance and the noise maximise the log marginal likelihood (LML). At a given
 ratio of the two the best noise has a closed form, which leaves a search in one
 dimension. One reduction of K to tridiagonal form, a quarter of the work of an
-eigendecomposition, then gives the LML at any ratio in O(n).
+eigendecomposition, then gives the LML at any ratio in O(n). A large fit
+factorises at a few ratios instead, starting from that of a third of its samples.
+
+Each sample's likelihood is raised to the power of its *worth*, which is below 1
+where a subject's samples repeat one another. Otherwise the noise would be only that
+within subjects, and predictions for a new one too sure.
 
 The prior on the fixed effects H is wide, so the LML is taken as that of the
 values' part which H cannot explain (restricted maximum likelihood).
@@ -13,16 +18,21 @@ import functools
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
 from scipy.linalg.lapack import dpttrf
 from scipy.optimize import minimize_scalar
 
+from q2_otukernel.core.gp.conditioning import factor, spread
 from q2_otukernel.core.gp.linalg import tridiagonal
-from q2_otukernel.core.gp.posterior import Posterior, inverse_factor, spread
+from q2_otukernel.core.gp.posterior import Posterior
+from q2_otukernel.core.mmd.products import by_rows
 
 # Signal to noise, in units of the kernel's spread.
 _LOG_RATIOS = np.linspace(np.log(1e-6), np.log(1e6), 25)
 # A larger reduction is bound by memory, and too long a call to interrupt.
-_LARGEST_REDUCTION = 2000
+_LARGEST_REDUCTION = 1600
+# The first steps of a large fit in the log ratio, and the last.
+_FIRST_STEP, _LEAST_STEP = 0.5, 0.02
 # Keeps the factorisation sound when the values can be fitted exactly.
 _LEAST_NOISE = 1e-7
 
@@ -30,31 +40,59 @@ _LEAST_NOISE = 1e-7
 _Terms = Callable[[float], tuple[float, float]]
 
 
-def fit(kernel: np.ndarray, basis: np.ndarray, values: np.ndarray) -> Posterior:
+def sample_worths(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """Return one over each sample's design effect, 1 + (m - 1) r (Kish 1965).
+
+    m is the number of its subject's samples, and r the values' correlation within
+    subjects, from a one-way analysis of variance. So repeats of a value that is fixed
+    for a subject count as one sample, and those of one that varies freely count in full.
+    """
+    _, subjects, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
+    count, groups = len(values), len(sizes)
+    if groups in (1, count):
+        return np.ones(count)
+    means = np.bincount(subjects, values) / sizes
+    within = np.square(values - means[subjects]).sum() / (count - groups)
+    between = sizes @ np.square(means - values.mean()) / (groups - 1)
+    if between <= within:
+        return np.ones(count)
+    typical = (count - sizes @ sizes / count) / (groups - 1)
+    correlation = (between - within) / (between + (typical - 1) * within)
+    return 1 / (1 + (sizes[subjects] - 1) * correlation)
+
+
+def fit(
+    kernel: np.ndarray, basis: np.ndarray, values: np.ndarray, worths: np.ndarray
+) -> Posterior:
     """Fit standardised values."""
-    objective, ratio, noise = _optimum(kernel, basis, values)
-    precisions = np.full(len(values), 1 / noise)
-    factor = inverse_factor(kernel, basis, ratio * noise, precisions)
-    weights = factor.T @ (factor @ values) / noise
+    objective, ratio, noise = _optimum(kernel, basis, values, worths)
+    precisions = worths / noise
+    root, upper = np.sqrt(precisions), factor(kernel, basis, ratio * noise, precisions).T
+    weights = root * cho_solve((upper, False), root * values, check_finite=False)
     return Posterior(objective, ratio * noise, noise, precisions, weights)
 
 
-def objective(kernel: np.ndarray, basis: np.ndarray, values: np.ndarray) -> float:
+def objective(
+    kernel: np.ndarray, basis: np.ndarray, values: np.ndarray, worths: np.ndarray
+) -> float:
     """Return the LML of the fit, which is all that a search needs."""
-    return _optimum(kernel, basis, values)[0]
+    return _optimum(kernel, basis, values, worths)[0]
 
 
 def _optimum(
-    kernel: np.ndarray, basis: np.ndarray, values: np.ndarray
+    kernel: np.ndarray, basis: np.ndarray, values: np.ndarray, worths: np.ndarray
 ) -> tuple[float, float, float]:
     """Return the highest LML, with its ratio and noise."""
-    count, scale = len(values), spread(kernel)
+    count, scale, root = worths.sum(), spread(kernel), np.sqrt(worths)
+    if large := len(kernel) > _LARGEST_REDUCTION:
+        rough = _optimum(kernel[::3, ::3].copy(), basis[::3], values[::3], worths[::3])
+        start = np.log(rough[1] * scale)
+    values, basis = root * values, root[:, None] * basis
     axes, lengths, _ = np.linalg.svd(basis, full_matrices=False)
     independent = lengths > 1e-8 * lengths.max(initial=0)
     axes, lengths = axes[:, independent], lengths[independent]
-    if len(lengths):
-        kernel = kernel - axes @ (axes.T @ kernel)
-        kernel -= (kernel @ axes) @ axes.T
+    if len(lengths) or count < len(kernel):
+        kernel = _projected(kernel, root, axes)
         values = values - axes @ (axes.T @ values)
     freedom = max(count - len(lengths), 1)
     constant = count * np.log(2 * np.pi) + 2 * np.log(lengths).sum()
@@ -67,19 +105,47 @@ def _optimum(
     def loss(log_ratio: float) -> float:
         return (best_noise(np.exp(log_ratio) / scale)[1] + constant) / 2
 
-    if count <= _LARGEST_REDUCTION:
-        terms, tolerance = _reduced_terms(kernel, values), 1e-5
-        # The LML can have several peaks, so a grid comes first.
-        best = int(np.argmin([loss(point) for point in _LOG_RATIOS]))
-        bounds = _LOG_RATIOS[[max(best - 1, 0), min(best + 1, len(_LOG_RATIOS) - 1)]]
-    else:
-        terms, tolerance = _factored_terms(kernel, values), 0.05
-        bounds = _LOG_RATIOS[[0, -1]]
-    found = minimize_scalar(
-        loss, bounds=tuple(bounds), method="bounded", options={"xatol": tolerance}
+    terms = (_factored_terms if large else _reduced_terms)(kernel, values)
+    best = _nearest_minimum(loss, start) if large else _lowest_minimum(loss)
+    ratio = float(np.exp(best) / scale)
+    return -float(loss(best)), ratio, best_noise(ratio)[0]
+
+
+def _projected(kernel: np.ndarray, root: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Scale the kernel's rows and columns, and remove its part along orthonormal axes."""
+    along = root[:, None] * (kernel @ (root[:, None] * axes))
+    along -= axes @ (axes.T @ along) / 2
+    left, right = np.hstack([axes, along]), np.hstack([along, axes]).T
+    return by_rows(
+        kernel.shape,
+        lambda rows: kernel[rows] * np.outer(root[rows], root) - left[rows] @ right,
     )
-    ratio = float(np.exp(found.x) / scale)
-    return -float(found.fun), ratio, best_noise(ratio)[0]
+
+
+def _lowest_minimum(loss: Callable[[float], float]) -> float:
+    # The LML can have several peaks, so a grid comes first.
+    best = int(np.argmin([loss(point) for point in _LOG_RATIOS]))
+    bounds = _LOG_RATIOS[[max(best - 1, 0), min(best + 1, len(_LOG_RATIOS) - 1)]]
+    options = {"xatol": 1e-5}
+    return minimize_scalar(loss, bounds=tuple(bounds), method="bounded", options=options).x
+
+
+def _nearest_minimum(loss: Callable[[float], float], start: float) -> float:
+    """Go downhill in doubling steps, then to the vertex of the parabola around the best."""
+    start = np.clip(start, _LOG_RATIOS[1], _LOG_RATIOS[-2])
+    points = [start, start + _FIRST_STEP]
+    while True:
+        best = int(np.argmin([loss(point) for point in points]))
+        if 0 < best < len(points) - 1:
+            around = points[best - 1 : best + 2]
+            a, b, _ = np.polyfit(around, [loss(point) for point in around], 2)
+            new = np.clip(-b / (2 * a), around[0], around[2]) if a > 0 else points[best]
+        else:
+            new = 3 * points[best] - 2 * points[best - 1 if best else 1]
+            new = np.clip(new, _LOG_RATIOS[0], _LOG_RATIOS[-1])
+        if np.abs(np.subtract(points, new)).min() < _LEAST_STEP:
+            return points[best]
+        points = sorted([*points, new])
 
 
 def _reduced_terms(kernel: np.ndarray, values: np.ndarray) -> _Terms:
@@ -97,8 +163,8 @@ def _reduced_terms(kernel: np.ndarray, values: np.ndarray) -> _Terms:
 def _factored_terms(kernel: np.ndarray, values: np.ndarray) -> _Terms:
     @functools.cache
     def terms(ratio: float) -> tuple[float, float]:
-        factor = inverse_factor(kernel, np.empty(0), ratio, np.ones(len(values)))
-        whitened = factor @ values
-        return whitened @ whitened, -2 * np.log(factor.diagonal()).sum()
+        lower = factor(kernel, np.empty((len(values), 0)), ratio, np.ones(len(values)))
+        whitened = solve_triangular(lower, values, lower=True, check_finite=False)
+        return whitened @ whitened, 2 * np.log(lower.diagonal()).sum()
 
     return terms

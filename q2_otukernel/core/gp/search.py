@@ -8,16 +8,18 @@ judge: it takes every sample as independent.
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from q2_otukernel.core.gp import regression
 from q2_otukernel.core.gp.candidates import Candidate, Search, stacking_weights
+from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
 from q2_otukernel.core.gp.model import Member, Selection, Study, Training, TraitModel
-from q2_otukernel.core.gp.posterior import Conditioned, Posterior
+from q2_otukernel.core.gp.posterior import Posterior
 from q2_otukernel.core.gp.trait import Forecast, Trait
 from q2_otukernel.core.threads import map_blocks, progress
 
@@ -29,13 +31,18 @@ Job = tuple[Candidate, int]
 # Each further class adds a fit, so the number falls with the root of their count.
 MOST_SEARCHED = 1500
 # Samples cubed times functions: a fit of about a second, the longest that shares the pool.
-_MOST_POOLED_WORK = 10**9
+_MOST_POOLED_WORK = 4 * 10**9
 
 
 def fit_model(study: Study, search: Search, seed: int) -> TraitModel:
-    grams = Grams(study.table.matrix, study.sequences)
     training = Training.of(study, np.arange(len(study.values)), search.intercept)
-    (selection,), fitted = select(grams, search, [training], seed)
+    searched = to_search(training, seed)
+    grams = Grams(study.table.matrix[searched.rows], study.sequences)
+    if searched is not training:
+        searched = replace(searched, rows=np.arange(len(searched.rows)))
+    (selection,), fitted = select(grams, search, [training], [searched])
+    if searched is not training:
+        grams = Grams(study.table.matrix, study.sequences)
 
     def fit(job: Job) -> Member:
         if job in fitted:
@@ -53,13 +60,15 @@ def fit_model(study: Study, search: Search, seed: int) -> TraitModel:
 
 
 def select(
-    grams: Grams, search: Search, trainings: Sequence[Training], seed: int
+    grams: Grams,
+    search: Search,
+    trainings: Sequence[Training],
+    searched: Sequence[Training],
 ) -> tuple[list[Selection], dict[Job, Member]]:
-    """Search on each training set. Nothing outside a set is seen.
+    """Search on the ``searched`` part of each training set. Nothing outside a set is seen.
 
     Also return the members that the search has already fitted to a whole set.
     """
-    searched = [_searched(training, seed) for training in trainings]
 
     def assess(job: Job) -> tuple[float, np.ndarray, list[Posterior]]:
         """Return the objective; for stacking, the left-out log densities and the fits."""
@@ -67,9 +76,7 @@ def select(
         products = Products.between(grams[candidate], training.rows, training.rows)
         _, kernel = Covariance.learn(candidate.sample_kernel, products)
         if not search.stacked:
-            objective = _likelihood(training.trait).objective
-            total = sum(objective(kernel, training.basis, y) for y in training.targets)
-            return total, np.empty(0), []
+            return _objective(kernel, training), np.empty(0), []
         member = fit_member(candidate, 1.0, kernel, training)
         forecast = left_out(member, kernel, training)
         densities = training.trait.log_densities(forecast, training.values)
@@ -105,9 +112,13 @@ def select(
 def fit_member(
     candidate: Candidate, weight: float, kernel: np.ndarray, training: Training
 ) -> Member:
-    fit, count = _likelihood(training.trait).fit, len(training.targets)
-    targets = progress(training.targets, "Classes" if count > 1 else None, count)
-    return Member(candidate, weight, [fit(kernel, training.basis, y) for y in targets])
+    if not training.trait.classes:
+        return Member(candidate, weight, [regression.fit(kernel, *_numbers(training))])
+    fit = partial(_classification().fit, kernel, training.basis)
+    label = "Classes" if len(training.targets) > 1 else None
+    return Member(
+        candidate, weight, _shared(fit, training.targets, len(kernel) ** 3, label)
+    )
 
 
 def left_out(member: Member, kernel: np.ndarray, training: Training) -> Forecast:
@@ -125,25 +136,27 @@ def run_jobs(
     trainings: Sequence[Training],
     label: str,
 ) -> dict[Job, Result]:
-    """Run each job while its Gram matrix is held; return the results in the jobs' order.
-
-    Small fits share the threads. Large ones take turns, and each uses all threads.
-    """
+    """Run each job while its Gram matrix is held; return results in the jobs' order."""
     size = max(len(each.rows) ** 3 * len(each.targets) for each in trainings)
     results: dict[Job, Result] = {}
     with _torch_held(trainings[0].trait):
         for batch in grams.batches([candidate for candidate, _ in jobs]):
             held = set(batch)
             ready = [job for job in jobs if job[0] in held]
-            if size <= _MOST_POOLED_WORK:
-                done = map_blocks(work, ready, label)
-            else:
-                done = [work(job) for job in progress(ready, label, len(ready))]
-            results.update(zip(ready, done, strict=True))
+            results.update(zip(ready, _shared(work, ready, size, label), strict=True))
     return {job: results[job] for job in jobs}
 
 
-def _searched(training: Training, seed: int) -> Training:
+def _shared(
+    work: Callable[[Any], Result], items: Any, size: int, label: str | None
+) -> list[Result]:
+    """Small fits share the threads. Large ones take turns, and each uses all threads."""
+    if size <= _MOST_POOLED_WORK:
+        return map_blocks(work, items, label)
+    return [work(item) for item in progress(items, label, len(items))]
+
+
+def to_search(training: Training, seed: int) -> Training:
     """Draw samples evenly over the trait's range or classes, if there are too many."""
     count, most = len(training.rows), int(MOST_SEARCHED / np.sqrt(len(training.targets)))
     if count <= most:
@@ -160,13 +173,23 @@ def _searched(training: Training, seed: int) -> Training:
     )
 
 
-def _likelihood(trait: Trait) -> ModuleType:
-    if not trait.classes:
-        return regression
+def _objective(kernel: np.ndarray, training: Training) -> float:
+    if not training.trait.classes:
+        return regression.objective(kernel, *_numbers(training))
+    fit = partial(_classification().fit, kernel, training.basis)
+    return sum(fit(labels).objective for labels in training.targets)
+
+
+def _numbers(training: Training) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    (values,) = training.targets
+    return training.basis, values, regression.sample_worths(values, training.subjects)
+
+
+def _classification() -> ModuleType:
     from q2_otukernel.core.gp import classification
 
     return classification
 
 
 def _torch_held(trait: Trait) -> AbstractContextManager[None]:
-    return _likelihood(trait).one_torch_thread() if trait.classes else nullcontext()
+    return _classification().one_torch_thread() if trait.classes else nullcontext()

@@ -11,7 +11,7 @@ from q2_otukernel.core.gp.candidates import Search
 from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
 from q2_otukernel.core.gp.model import Member, Selection, Study, Training
 from q2_otukernel.core.gp.prediction import Outlook, mixed, outlook
-from q2_otukernel.core.gp.search import Job, fit_member, run_jobs, select
+from q2_otukernel.core.gp.search import Job, fit_member, run_jobs, select, to_search
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,9 @@ def cross_validate(
         Training.of(study, np.flatnonzero(folds != fold), search.intercept)
         for fold in chosen
     ]
-    selections, fitted = select(grams, search, trainings, seed)
+    selections, fitted = select(
+        grams, search, trainings, [to_search(each, seed) for each in trainings]
+    )
 
     def fit_and_predict(job: Job) -> tuple[Member, Outlook]:
         candidate, i = job

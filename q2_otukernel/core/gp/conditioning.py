@@ -1,0 +1,121 @@
+"""The Gaussian posterior of a latent function, which both likelihoods share.
+
+The prior covariance is C = variance * K + H H', where K is the samples'
+kernel matrix and H a basis of fixed effects: an intercept and covariates, or
+nothing. Each training sample acts as a Gaussian observation of some precision:
+1 / noise in regression, and a variational parameter in classification. With T the
+diagonal of those precisions, all goes through B = I + T^1/2 C T^1/2, whose
+eigenvalues are at least 1 (Rasmussen and Williams 2006, section 3.4.3).
+"""
+
+import numpy as np
+
+from q2_otukernel.core.gp.linalg import cholesky, inverted, product
+from q2_otukernel.core.gp.posterior import Posterior
+from q2_otukernel.core.jit import njit
+from q2_otukernel.core.threads import map_blocks, spans
+
+_ENTRIES_AT_ONCE = 4 * 10**6
+
+
+def spread(kernel: np.ndarray) -> float:
+    """Return the prior variance between samples, the unit of a fit's bounds.
+
+    The floor keeps K's rounding errors below the noise when samples are all alike.
+    """
+    size = kernel.diagonal().mean()
+    return max(size - kernel.mean(), 1e-4 * size) or 1.0
+
+
+def factor(
+    kernel: np.ndarray, basis: np.ndarray, variance: float, precisions: np.ndarray
+) -> np.ndarray:
+    """Return the lower triangular L of B = L L'."""
+    out, root, columns = np.empty(kernel.shape), np.sqrt(precisions), basis.T.copy()
+    kernel = np.ascontiguousarray(kernel)
+    map_blocks(
+        lambda span: _fill(span, kernel, columns, float(variance), root, out),
+        spans(len(out), _ENTRIES_AT_ONCE // len(out) + 1),
+    )
+    return cholesky(out)
+
+
+def inverse_factor(
+    kernel: np.ndarray, basis: np.ndarray, variance: float, precisions: np.ndarray
+) -> np.ndarray:
+    """Return the lower triangular R of B^-1 = R'R."""
+    return inverted(factor(kernel, basis, variance, precisions))
+
+
+@njit
+def _fill(
+    span: tuple[int, int],
+    kernel: np.ndarray,
+    columns: np.ndarray,
+    variance: float,
+    root: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write some rows of B's lower triangle, with zeros above it."""
+    for i in range(span[0], span[1]):
+        row, source = out[i], kernel[i]
+        for j in range(i + 1):
+            row[j] = variance * source[j]
+        for effect in range(len(columns)):
+            column, own = columns[effect], columns[effect, i]
+            for j in range(i + 1):
+                row[j] += own * column[j]
+        own = root[i]
+        for j in range(i + 1):
+            row[j] *= own * root[j]
+        row[i] += 1
+        row[i + 1 :] = 0
+
+
+class Conditioned:
+    """A posterior with its factorisation, ready to predict."""
+
+    def __init__(self, posterior: Posterior, kernel: np.ndarray, basis: np.ndarray) -> None:
+        self.posterior, self._basis = posterior, basis
+        variance, weights = posterior.variance, posterior.weights
+        self._factor = inverse_factor(kernel, basis, variance, posterior.precisions)
+        self._root = np.sqrt(posterior.precisions)
+        self._fitted = variance * (kernel @ weights) + basis @ (basis.T @ weights)
+
+    def latent(
+        self, cross: np.ndarray, diagonal: np.ndarray, basis: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean and variance of the function, or of any linear functional of it.
+
+        ``cross`` is the kernel between these and the training samples, ``diagonal``
+        the kernel of each with itself, and ``basis`` their rows of H.
+        """
+        posterior = self.posterior
+        covariance, prior = posterior.variance * cross, posterior.variance * diagonal
+        if basis is not None and basis.size:
+            covariance += basis @ self._basis.T
+            prior = prior + np.einsum("ij,ij->i", basis, basis)
+        whitened = self.whitened(covariance)
+        explained = np.einsum("ij,ij->i", whitened, whitened)
+        return covariance @ posterior.weights, np.maximum(prior - explained, 0)
+
+    def whitened(self, covariance: np.ndarray) -> np.ndarray:
+        """Return rows whose inner products are what the training samples explain."""
+        return product(covariance * self._root, self._factor.T, upper=True)
+
+    def left_out(self, groups: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the function's mean and variance at each training sample, without it.
+
+        The samples of each group are left out together. The variance and the noise
+        stay as fitted, and so do a classifier's other sites.
+        """
+        weights, precisions = self.posterior.weights, self.posterior.precisions
+        variances = (1 / np.einsum("ij,ij->j", self._factor, self._factor) - 1) / precisions
+        means = self._fitted - variances * weights
+        for rows in groups:
+            columns, root = self._factor[:, rows], self._root[rows]
+            covariance = np.linalg.inv(columns.T @ columns) - np.eye(len(rows))
+            covariance /= np.outer(root, root)
+            variances[rows] = covariance.diagonal()
+            means[rows] = self._fitted[rows] - covariance @ weights[rows]
+        return means, np.maximum(variances, 0)
