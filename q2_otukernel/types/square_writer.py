@@ -7,7 +7,7 @@ import numpy as np
 from q2_otukernel.core.errors import InputError, some
 from q2_otukernel.core.threads import spans, stream_blocks
 
-_VALUES_AT_ONCE = 2**20
+_VALUES_AT_ONCE = 2**17
 
 
 def write_square(path: Path, ids: np.ndarray, matrix: np.ndarray) -> None:
