@@ -5,19 +5,21 @@ that holds it, and elsewhere shares a row of zeros. Neighbours in the reference
 are related and hold much the same words, so most rows are never stored.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from q2_otukernel.core.bits import popcount
-from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.lanes import aligned_zeros, convert, filled, load, mask_of, store
+from q2_otukernel.core.jit import borrowing, inline, njit
+from q2_otukernel.core.lanes import aligned_zeros, filled, load, mask_of, store, where
 from q2_otukernel.core.sequences.kmers import words
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.words import Words
 from q2_otukernel.core.threads import map_blocks, spans
 
 BLOCK = 512
+_COLUMNS = BLOCK // 64  # of a row
+_RUN = 16  # rows that are added at a time
 
 
 class WordIndex(NamedTuple):
@@ -43,7 +45,7 @@ class WordIndex(NamedTuple):
 
         starts = np.cumsum([0, *map_blocks(number, range(len(blocks)))])
         row_of += starts[:-1, None].astype(np.uint32)
-        bits = aligned_zeros((starts[-1], BLOCK // 64), np.uint64)
+        bits = aligned_zeros((starts[-1], _COLUMNS), np.uint64)
         map_blocks(
             lambda b: _set_bits(
                 codes, bounds[b], k, np.empty(spare, np.int64), row_of[b], bits
@@ -56,7 +58,14 @@ class WordIndex(NamedTuple):
     def shared_words(self, reads: Words) -> np.ndarray:
         """Count, for each read and reference, the read's words that the reference holds."""
         shared = np.empty((len(reads), len(self.row_of) * BLOCK), np.uint16)
-        _count_shared(self, reads.words, reads.offsets, shared)
+        distinct, rows = reads.numbered()
+        # An empty last row fills each read's rows up to whole runs.
+        bits = aligned_zeros(((len(distinct) + 1) * _COLUMNS,), np.uint64)
+        padding = -reads.counts % _RUN
+        rows = np.insert(rows, np.repeat(reads.offsets[1:], padding), len(distinct))
+        offsets = reads.offsets + np.r_[0, np.cumsum(padding)]
+        planes = aligned_zeros((16 * _COLUMNS,), np.uint64)
+        _count_shared(self, distinct, rows, offsets, bits, planes, shared)
         return shared
 
 
@@ -86,36 +95,79 @@ def _set_bits(
 
 @njit
 def _count_shared(
-    index: WordIndex, found: np.ndarray, offsets: np.ndarray, shared: np.ndarray
+    index: WordIndex,
+    distinct: np.ndarray,
+    rows: np.ndarray,
+    offsets: np.ndarray,
+    bits: np.ndarray,
+    planes: np.ndarray,
+    shared: np.ndarray,
 ) -> None:
-    rows = np.empty(255, np.uint32)  # as many as a byte can count
-    # Block by block, so that each is fetched into the cache once for all the reads.
-    for block, row_of in enumerate(index.row_of):
+    row_of, stored = index.row_of, index.bits
+    for block in range(len(row_of)):
+        # Fetched in rising order and once for all the reads, which memory serves best.
+        for row, word in enumerate(distinct):
+            held = load(stored, (row_of[block, np.uint32(word)], 0), _COLUMNS)
+            store(bits, row * _COLUMNS, held)
         for read in range(len(shared)):
-            store(shared, (read, block * BLOCK), filled(0, np.uint16, BLOCK))
-            for start in range(offsets[read], offsets[read + 1], len(rows)):
-                some = found[start : min(start + len(rows), offsets[read + 1])]
-                for j in range(len(some)):
-                    rows[j] = row_of[np.uint32(some[j])]
-                _add_rows(index.bits, rows[: len(some)], shared[read], block * BLOCK)
+            depth = _add_rows(bits, rows, offsets[read], offsets[read + 1], planes)
+            for column in range(_COLUMNS):
+                sums = filled(0, np.uint16, 64)
+                for plane in range(depth):
+                    word = planes[plane * _COLUMNS + column]
+                    sums = where(mask_of(word), sums | 1 << plane, sums)
+                store(shared, (read, block * BLOCK + 64 * column), sums)
+
+
+@borrowing
+def _add_rows(
+    bits: np.ndarray, rows: np.ndarray, first: int, last: int, planes: np.ndarray
+) -> int:
+    """Add rows bit by bit, with Harley and Seal's carry-save adders.
+
+    Plane p gets bit p of each reference's sum. Return the number of planes.
+    """
+    ones = twos = fours = eights = zero = filled(0, np.uint64, _COLUMNS)
+    depth = 4
+    while last - first >> depth:
+        store(planes, depth * _COLUMNS, zero)
+        depth += 1
+    for start in range(first, last, _RUN):
+        ones, twos, a = _add_four(bits, rows, start, ones, twos)
+        ones, twos, b = _add_four(bits, rows, start + 4, ones, twos)
+        fours, early = _added(fours, a, b)
+        ones, twos, a = _add_four(bits, rows, start + 8, ones, twos)
+        ones, twos, b = _add_four(bits, rows, start + 12, ones, twos)
+        fours, late = _added(fours, a, b)
+        eights, carry = _added(eights, early, late)
+        for at in range(4 * _COLUMNS, depth * _COLUMNS, _COLUMNS):
+            plane = load(planes, at, _COLUMNS)
+            store(planes, at, plane ^ carry)
+            carry &= plane
+    for number, plane in enumerate((ones, twos, fours, eights)):
+        store(planes, number * _COLUMNS, plane)
+    return depth
+
+
+@borrowing
+def _add_four(
+    bits: np.ndarray, rows: np.ndarray, start: int, ones: object, twos: object
+) -> tuple:
+    ones, a = _added(ones, _row(bits, rows, start), _row(bits, rows, start + 1))
+    ones, b = _added(ones, _row(bits, rows, start + 2), _row(bits, rows, start + 3))
+    twos, carry = _added(twos, a, b)
+    return ones, twos, carry
+
+
+@borrowing
+def _row(bits: np.ndarray, rows: np.ndarray, place: int) -> object:
+    return load(bits, np.int64(rows[np.uint64(place)]) * _COLUMNS, _COLUMNS)
 
 
 @inline
-def _add_rows(bits: np.ndarray, rows: np.ndarray, shared: np.ndarray, first: int) -> None:
-    a = b = c = d = e = f = g = h = filled(0, np.uint8, 64)
-    for row in rows:
-        a, b = a + _ones(bits[row, 0]), b + _ones(bits[row, 1])
-        c, d = c + _ones(bits[row, 2]), d + _ones(bits[row, 3])
-        e, f = e + _ones(bits[row, 4]), f + _ones(bits[row, 5])
-        g, h = g + _ones(bits[row, 6]), h + _ones(bits[row, 7])
-    for part, counts in enumerate((a, b, c, d, e, f, g, h)):
-        at = first + 64 * part
-        store(shared, at, load(shared, at, 64) + convert(counts, np.uint16))
-
-
-@inline
-def _ones(word: np.uint64) -> object:
-    return convert(mask_of(word), np.uint8)
+def _added(a: Any, b: Any, c: Any) -> tuple:
+    """Return the low and the high bit of each sum of three bits."""
+    return a ^ b ^ c, a & b | (a ^ b) & c
 
 
 @inline
