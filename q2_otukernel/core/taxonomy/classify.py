@@ -131,7 +131,7 @@ def _highest(scores: np.ndarray) -> np.ndarray:
 def _strand_lean(reference: Reference) -> np.ndarray:
     """For each word, log2 of how much commoner it is than its reverse complement."""
     step = max(len(reference) // _SAMPLED_SEQUENCES, 1)
-    logs = np.rint(16 * np.log2(sequences_holding(reference, _K, step) + 0.5)).astype(int)
+    logs = np.rint(16 * np.log2(sequences_holding(reference, _K, step) + 0.5))
     # Counting down complements each base, and reversing the axes reverses their order.
     return logs - logs[::-1].reshape([4] * _K).T.ravel()
 
@@ -139,7 +139,7 @@ def _strand_lean(reference: Reference) -> np.ndarray:
 def _on_better_strand(reads: Sequences, call: Caller, lean: np.ndarray) -> Calls:
     """Try the likelier strand, and the other one too where that leaves doubt."""
     words = Words.of(reads, _K, distinct=True)
-    leans = words.sums(lean)
+    leans = words.sums(lean, (0, len(reads)))
     turned = leans < 0
     # Even where nothing tells the strands apart, a read and its complement agree.
     level = reads.take(np.flatnonzero(leans == 0))

@@ -19,7 +19,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.words import Words
-from q2_otukernel.core.threads import map_blocks, progress, spans
+from q2_otukernel.core.threads import map_blocks, progress, spans, stream_blocks
 
 MOST_COMPONENTS = 2000
 MOST_SEQUENCES, MOST_TAXA = 50_000, 8_000
@@ -27,6 +27,7 @@ MOST_SEQUENCES, MOST_TAXA = 50_000, 8_000
 # Components end once the covariance left is this share of the first one's.
 _EXHAUSTED = 1e-11
 _DENSE_TAXA = 64
+_BAND = 1024  # the sequences that a thread takes at a time
 
 
 def fit_projection(reference: Reference, k: int, components: int) -> dict[str, np.ndarray]:
@@ -39,7 +40,7 @@ def fit_projection(reference: Reference, k: int, components: int) -> dict[str, n
         )
     most = min(len(reference) - 1, 4**k - 1, components or MOST_COMPONENTS)
     profiles = _profiles(reference, k)
-    scores, duals = _components(profiles, reference, most)
+    scores, duals = _components(profiles, reference, k, most)
     # Equal profiles have equal scores but for rounding, which must not break their tie.
     fingerprints = profiles @ np.random.default_rng(0).random(4**k)
     _, firsts, point_of = np.unique(fingerprints, return_index=True, return_inverse=True)
@@ -57,26 +58,26 @@ def _profiles(reference: Reference, k: int) -> sparse.csr_matrix:
         block.sum_duplicates()
         return block
 
-    return sparse.vstack(map_blocks(rows, spans(len(reference), 1024)), format="csr")
+    return sparse.vstack(map_blocks(rows, spans(len(reference), _BAND)), format="csr")
 
 
 def _components(
-    profiles: sparse.csr_matrix, reference: Reference, most: int
+    profiles: sparse.csr_matrix, reference: Reference, k: int, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the scores and the duals, each with a row for each reference."""
     units, sources = np.zeros((2, most, len(reference)))
     # XX' sources[a] is the sum over b of overlaps[a, b] units[b].
     overlaps = np.zeros((most, most))
     gram = _cross_gram(profiles, reference)
-    bands = [profiles[start:stop] for start, stop in spans(len(reference), 2048)]
+    found, bands = Words.of(reference, k), spans(len(reference), _BAND)
+    scales = 1 / np.maximum(found.counts, 1)
 
     def similarity(vector: np.ndarray) -> np.ndarray:
         """Multiply by XX'. The vector sums to zero, so X' needs no centring."""
-        shares = list(
-            zip(bands, np.split(vector, range(2048, len(vector), 2048)), strict=True)
-        )
-        weights = sum(map_blocks(lambda pair: pair[0].T @ pair[1], shares))
-        product = np.concatenate(map_blocks(lambda band: band @ weights, bands))
+        shares = scales * vector
+        weights = sum(stream_blocks(lambda band: found.spread(shares, band, k), bands))
+        sums = map_blocks(lambda band: found.sums(weights, band), bands)
+        product = scales * np.concatenate(sums)
         return product - product.mean()
 
     def by_taxon(vector: np.ndarray) -> np.ndarray:

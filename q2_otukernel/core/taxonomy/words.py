@@ -56,10 +56,17 @@ class Words:
         places[distinct] = np.arange(len(distinct))
         return distinct.astype(np.int32), places[self.words]
 
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        """Add up, for each sequence, an integer that ``values`` gives for each word."""
-        running = np.concatenate([[0], np.cumsum(values[self.words], dtype=np.int64)])
-        return np.diff(running[self.offsets])
+    def sums(self, values: np.ndarray, span: tuple[int, int]) -> np.ndarray:
+        """Add up, for each sequence of a span, the ``values`` of its words."""
+        sums = np.empty(span[1] - span[0])
+        _sum_values(self.words, self.offsets[span[0] :], values, sums)
+        return sums
+
+    def spread(self, values: np.ndarray, span: tuple[int, int], k: int) -> np.ndarray:
+        """Add up, for each word, the ``values`` of the sequences of a span that hold it."""
+        sums = np.zeros(4**k)
+        _spread_values(self.words, self.offsets[span[0] :], values[slice(*span)], sums)
+        return sums
 
 
 def sequences_holding(reference: Reference, k: int, step: int = 1) -> np.ndarray:
@@ -96,3 +103,23 @@ def _list_words(
                 found[np.uint64(total + j)] = spare[j]
             total += count
         offsets[i] = total
+
+
+@njit(fastmath={"reassoc"})
+def _sum_values(
+    found: np.ndarray, offsets: np.ndarray, values: np.ndarray, sums: np.ndarray
+) -> None:
+    for i in range(len(sums)):
+        total = 0.0
+        for j in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+            total += values[np.uint32(found[j])]
+        sums[i] = total
+
+
+@njit
+def _spread_values(
+    found: np.ndarray, offsets: np.ndarray, values: np.ndarray, sums: np.ndarray
+) -> None:
+    for i, value in enumerate(values):
+        for j in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+            sums[np.uint32(found[j])] += value
