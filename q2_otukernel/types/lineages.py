@@ -14,6 +14,8 @@ from q2_otukernel.types.text import read_text
 
 _ID_HEADING = re.compile(r"#?((feature|otu)[ _-]?)?id|otu|name", re.I)
 _TAXON_HEADING = re.compile(r"taxon|taxonomy|lineage", re.I)
+_RANK_HEADING = re.compile(r"domain|kingdom|phylum|class|order|family|genus|species", re.I)
+_COMMENT = re.compile(r"#(\s*$| [^\t]*\t*$|q2:)")
 _HEADER_ROWS = 10  # a title may stand above the header
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
@@ -23,7 +25,8 @@ def read_lineages(path: str | PathLike[str]) -> Lineages:
 
     A tab parts the two or, in a row that has none, the first space does.
     """
-    rows = [line for line in read_text(path).split("\n") if line.strip()]
+    lines = read_text(path).split("\n")
+    rows = [line for line in lines if line.strip() and not _COMMENT.match(line)]
     start, id_column, column = _header(rows)
     ids, texts = [], []
     for row in rows[start:]:
@@ -46,16 +49,22 @@ def read_lineages(path: str | PathLike[str]) -> Lineages:
 
 def _header(rows: list[str]) -> tuple[int, int, int]:
     """Return the first row of data, and the columns of the ids and of the lineages."""
-    for number, row in enumerate(rows[:_HEADER_ROWS]):
+    # From below, since a title may hold the word "taxonomy" too.
+    for number, row in reversed(list(enumerate(rows[:_HEADER_ROWS]))):
         cells = (
             row.split("\t") if "\t" in row else re.split(r"\s+(?!id\b)", row, flags=re.I)
         )
-        ids, taxa = (
+        ids, taxa, ranks = (
             [i for i, cell in enumerate(cells) if heading.fullmatch(_unquoted(cell))]
-            for heading in (_ID_HEADING, _TAXON_HEADING)
+            for heading in (_ID_HEADING, _TAXON_HEADING, _RANK_HEADING)
         )
         if taxa:
             return number + 1, ids[0] if ids else 0, taxa[0]
+        if len(ranks) > 2:
+            raise InputError(
+                "Join the ranks with semicolons, in one column named Taxon. This taxonomy "
+                f"has a column for each: {some([_unquoted(cells[i]) for i in ranks])}."
+            )
     return 0, 0, 1
 
 

@@ -46,6 +46,9 @@ def test_view_keeps_ids_and_names_as_typed():
         CLEAN.replace("\t", "  "),
         CLEAN.partition("\n")[2].replace("\n", ";\n"),
         "My reference\n" + CLEAN.replace("Feature ID\tTaxon", "feature id\ttaxonomy"),
+        "My own reference taxonomy\n" + CLEAN,
+        "# made today\n# by me\t\n" + CLEAN.partition("\n")[2],
+        CLEAN.replace("Taxon\n", "Taxon\n#q2:types\tcategorical\n"),
         '"' + CLEAN.replace("\t", '"\t"').replace("\n", '"\n"')[:-1],
         "".join("\t".join(row.split("\t")[::-1]) + "\n" for row in CLEAN.splitlines()),
         "OTU\tSize\tTaxonomy\n" + CLEAN.partition("\n")[2].replace("\t", "\t3\t"),
@@ -61,6 +64,12 @@ def test_files_as_people_save_them(text):
 def test_commas_for_tabs_are_refused():
     with pytest.raises(ValidationError, match="an id, a tab and a lineage"):
         import_text("FeatureData[Taxonomy]", "x,k__A; p__B\n", "LenientTaxonomyFormat")
+
+
+def test_a_column_for_each_rank_is_refused():
+    text = '"Kingdom"\t"Phylum"\t"Class"\n"x"\t"A"\t"B"\tNA\n'
+    with pytest.raises(ValidationError, match="column for each: 'Kingdom', 'Phylum'"):
+        import_text("FeatureData[Taxonomy]", text, "LenientTaxonomyFormat")
 
 
 def test_a_repeated_id_is_named():

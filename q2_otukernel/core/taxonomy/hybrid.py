@@ -5,9 +5,9 @@ taxon, or in a novel one beside it at some rank. The read goes to the likeliest
 taxon, and the confidence at a rank is the probability of all placements within
 that clade.
 
-A lineage that stops early, as ``f__A; g__`` beside named genera of A, says that the
-genus is unknown, not that it is another. Such a candidate speaks for its own ranks,
-and abstains below them.
+A lineage that stops early, as ``f__A; g__`` or ``f__A; g__uncultured`` beside named
+genera of A, says that the genus is unknown, not that it is another. Such a candidate
+speaks for the ranks that it names, and abstains below them.
 """
 
 import numpy as np
@@ -52,6 +52,7 @@ class Hybrid:
         priors = usual = usual_priors(model.reference)
         if options.weights is not None:
             priors = (1 - _USUAL_SHARE) * options.weights + _USUAL_SHARE * usual
+        _ = self.reference.stops_early  # worked out before the threads that share it start
         self.log_gains = np.log(priors / usual)
         self.search = search_of(model.reference, model.word_length, priors)
 
@@ -104,7 +105,7 @@ def _abstain(
         rows = np.flatnonzero(early[:, place])
         taxon, shares = taxa[rows, place, None], placements[rows]
         shared = reference.shared_depths(taxa[rows], taxon)[..., None]
-        within = np.minimum(outcomes[rows], shared) >= reference.depths[taxon, None]
+        within = np.minimum(outcomes[rows], shared) >= reference.telling_depths[taxon, None]
         before = (shares * within).sum(axis=(1, 2), keepdims=True)
         shares[:, place, -1] *= _DISSENT
         after = (shares * within).sum(axis=(1, 2), keepdims=True)

@@ -16,6 +16,11 @@ Lineage = tuple[str, ...]
 _CONFIDENCE = re.compile(r"\(\d{1,3}(\.\d+)?\)$")
 # Nothing; a bare prefix such as g__ or D_5__; or the filler that mothur pads with.
 _NO_NAME = re.compile(r"|([A-Za-z]{0,2}|D_\d+)__|(.*_)?unclassified")
+# Names that are kept, though they too say only that the taxon is unknown.
+_VAGUE = re.compile(
+    r"(\w*__)?(uncultured|unidentified|unclassified|unknown)([_ ].*)?|.*metagenome"
+    r"|.*[_ ]sp\.?|.*_(phy|cls|ord|fam|gen)_Incertae_sedis"
+)
 
 
 def is_name(rank: str) -> bool:
@@ -43,6 +48,16 @@ def named_prefix(ranks: Lineage) -> Lineage:
     while depth and not is_name(ranks[depth - 1]):
         depth -= 1
     return ranks[:depth]
+
+
+def telling_depth(lineage: Lineage) -> int:
+    """Count the ranks down to the last name that tells more than ``uncultured`` does."""
+    depth = len(lineage)
+    while depth and (
+        _VAGUE.fullmatch(lineage[depth - 1]) or not is_name(lineage[depth - 1])
+    ):
+        depth -= 1
+    return depth
 
 
 def lineage_text(lineage: Lineage, separator: str) -> str:

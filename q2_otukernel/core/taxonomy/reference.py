@@ -10,7 +10,12 @@ from itertools import pairwise
 import numpy as np
 
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
-from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages, shared_depth
+from q2_otukernel.core.taxonomy.lineages import (
+    Lineage,
+    Lineages,
+    shared_depth,
+    telling_depth,
+)
 from q2_otukernel.core.threads import map_blocks, spans
 
 # Four bases a byte, the first highest: two bytes in a row read as an 8-mer.
@@ -81,10 +86,17 @@ class Reference:
         return np.fromiter(map(len, self.taxa), np.int64, len(self.taxa))
 
     @cached_property
+    def telling_depths(self) -> np.ndarray:
+        return np.fromiter(map(telling_depth, self.taxa), np.int64, len(self.taxa))
+
+    @cached_property
     def stops_early(self) -> np.ndarray:
-        """Mark the taxa whose lineage others continue, as ``f__A; g__`` beside genera."""
-        after = np.arange(1, len(self.taxa))
-        return np.r_[self.shared_depths(after - 1, after) == self.depths[:-1], False]
+        """Mark the taxa whose names others continue, as ``f__A; g__`` beside genera."""
+        depths = self.telling_depths
+        early = np.zeros(len(depths), bool)
+        for depth, clade in enumerate([0 * depths, *self.clades.T]):
+            early |= (depths == depth) & np.isin(clade, clade[depths > depth])
+        return early
 
     @cached_property
     def clades(self) -> np.ndarray:
