@@ -11,4 +11,5 @@ SUITES = {
     "projection": accuracy.projection,
     "mocks": accuracy.mocks,
     "calibration": calibration.calibration,
+    "ragged": calibration.ragged,
 }

@@ -13,46 +13,57 @@ from benchmarks.taxonomy.holdout import training_set
 from benchmarks.taxonomy.peers import Answer
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.fragments import amplicons, windows
-from q2_otukernel.core.taxonomy.lineages import Lineage
+from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages
 from q2_otukernel.core.taxonomy.model import CONFIDENCE, NOVEL_SHARE
 
 _NOVEL_TAXA, _KNOWN_SEQUENCES, _MOST_PER_TAXON = 0.15, 0.1, 5
 
-HEADER = [
+_BLANKED = 0.25
+
+_HEADER = [
     *("Reference", "Reads", "Novel share", "Calls at 0.85-0.95", "Their confidence, %"),
-    *(
-        "Right, %",
-        "Right of those at 0.8 or more, %",
-        "Known named rightly, %",
-        "Novel named, %",
-    ),
+    *("Right, %", "Right of those at 0.8 or more, %", "Known named rightly, %"),
+    "Novel named, %",
 ]
 
 
 def calibration() -> None:
     def rows() -> Iterator[list[Any]]:
-        yield from trials("RDP 9", reference("rdp9"), ["V4", 100, "whole"])
-        yield from trials(
-            "RDP 19", training_set(), ["V4", 100, 450, "whole"], (NOVEL_SHARE, 0.6)
+        yield from _trials({"RDP 9": 6}, reference("rdp9"), ["V4", 100, "whole"])
+        yield from _trials(
+            {"RDP 19": 6}, training_set(), ["V4", 100, 450, "whole"], (NOVEL_SHARE, 0.6)
         )
-        yield from trials("Greengenes, species", reference("greengenes"), ["V4", "whole"])
 
-    print_table("Calibration", HEADER, rows())
+    print_table("Calibration", _HEADER, (row[:-1] for row in rows()))
 
 
-def trials(
-    name: str,
+def ragged() -> None:
+    def rows() -> Iterator[list[Any]]:
+        regions = ["V4", "whole"]
+        for blank in ("sequences", "genera"):
+            ranks = {f"RDP 19, {blank} blanked": 6}
+            yield from _trials(ranks, training_set(), regions, blank=blank)
+        ranks = {"Greengenes, genus": 6, "Greengenes, species": 7}
+        yield from _trials(ranks, reference("greengenes"), regions)
+
+    print_table("Lineages that stop early", [*_HEADER, "Nameless named, %"], rows())
+
+
+def _trials(
+    ranks: dict[str, int],
     whole: Labelled,
     regions: list[Any],
     shares: tuple[float, ...] = (NOVEL_SHARE,),
+    blank: str | None = None,
 ) -> Iterator[list[Any]]:
     """Hold out some taxa and some sequences of the rest, then test on reads of those."""
     rng = np.random.default_rng(0)
     lineages = whole[1].lineages
-    depth = max(map(len, lineages))
     novel = {each for each in sorted(set(lineages)) if rng.random() < _NOVEL_TAXA}
     held = np.array([each in novel or rng.random() < _KNOWN_SEQUENCES for each in lineages])
     training = taken(whole, ~held)
+    if blank:
+        training = training[0], _blanked(training[1], blank, rng)
     classifier, taxa = ours.trained(training), set(training[1].lineages)
     seen: Counter[Lineage] = Counter()
     for row in rng.permutation(np.flatnonzero(held)):
@@ -65,7 +76,16 @@ def trials(
         label = f"{region} bases" if isinstance(region, int) else region
         for share in shares:
             answers = ours.answers(classifier, reads, novel_share=share)
-            yield [name, label, share, *_figures(answers, truths, taxa, depth, share)]
+            for name, depth in ranks.items():
+                yield [name, label, share, *_figures(answers, truths, taxa, depth, share)]
+
+
+def _blanked(taxonomy: Lineages, what: str, rng: np.random.Generator) -> Lineages:
+    """Drop the last name of some sequences, or of all the sequences of some genera."""
+    units = taxonomy.lineages if what == "genera" else taxonomy.ids.tolist()
+    chosen = {unit for unit in sorted(set(units)) if rng.random() < _BLANKED}
+    pairs = zip(units, taxonomy.lineages, strict=True)
+    return Lineages(taxonomy.ids, [each[:-1] if u in chosen else each for u, each in pairs])
 
 
 def _cut(sequences: Sequences, region: Any) -> tuple[Sequences, np.ndarray]:
@@ -85,19 +105,27 @@ def _figures(
     depth: int,
     share: float,
 ) -> list[str]:
-    """Judge the calls at the deepest rank, with novel reads weighted to their share."""
-    known = np.array([truth in taxa for truth in truths])
-    weights = np.where(known, (1 - share) / known.mean(), share / (~known).mean())
-    confidence = np.array([ranks[-1] if len(ranks) == depth else 0 for _, ranks in answers])
-    right = np.array([a[0] == truth for a, truth in zip(answers, truths, strict=True)])
-    deep = np.array([len(truth) == depth for truth in truths])
-    near, given = np.abs(confidence - 0.9) <= 0.05, confidence >= CONFIDENCE
-    means = [(confidence, near), (right, near), (right, given)]
-    means += [(right & given, known & deep), (given, ~known & deep)]
+    """Judge the calls at a rank, with reads of novel taxa weighted to their share.
+
+    A read with no name at that rank cannot be judged, and counts only in the last figure.
+    """
+    usual = np.array([truth in taxa for truth in truths])
+    weights = np.where(usual, (1 - share) / usual.mean(), share / (~usual).mean())
+    clades = {taxon[:depth] for taxon in taxa}
+    known = np.array([truth[:depth] in clades for truth in truths])
+    deep = np.array([len(truth) >= depth for truth in truths])
+    confidence = np.array([r[depth - 1] if len(r) >= depth else 0 for _, r in answers])
+    pairs = zip(answers, truths, strict=True)
+    right = np.array([guess[:depth] == truth[:depth] for (guess, _), truth in pairs])
+    near, given = deep & (np.abs(confidence - 0.9) <= 0.05), confidence >= CONFIDENCE
+    means = [(confidence, near), (right, near), (right, given & deep)]
+    means += [(right & given, known & deep), (given, ~known & deep), (given, ~deep)]
     return [
         f"{near.sum():,}",
         *(
             f"{100 * np.average(x[among], weights=weights[among]):.1f}"
+            if among.any()
+            else ""
             for x, among in means
         ),
     ]
