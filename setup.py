@@ -1,10 +1,12 @@
 """Package q2-otukernel. QIIME 2 and q2-types come with the user's distribution."""
 
+import runpy
+
 from setuptools import find_packages, setup
 
 setup(
     name="q2-otukernel",
-    version="0.1.0",
+    version=runpy.run_path("q2_otukernel/__init__.py")["__version__"],
     description="OTUs, taxonomy, string kernels, MMD and trait models for QIIME 2",
     license="BSD-3-Clause",
     python_requires=">=3.10",
