@@ -102,10 +102,22 @@ def test_a_samples_worth_is_one_over_its_design_effect(rng, correlation):
     np.testing.assert_allclose(1 / worths, 1 + 4 * correlation, rtol=0.07)
 
 
+@pytest.mark.parametrize("fixed", [0, 2])
+@pytest.mark.parametrize("features", [0, 1, 8])
+def test_a_kernel_of_low_rank_has_the_same_optimum(rng, monkeypatch, features, fixed):
+    _, kernel, basis, y = problem(rng, count=80, features=features, fixed=fixed)
+    arguments = kernel, basis, y, rng.uniform(0.5, 1, 80)
+    expected = regression.objective(*arguments)
+    monkeypatch.setattr(regression, "_LARGEST_QUICK", 0)
+    monkeypatch.delattr(regression, "_reduced_terms")
+    assert regression.objective(*arguments) == pytest.approx(expected)
+
+
 def test_large_fits_find_the_same_optimum(rng, monkeypatch):
     _, kernel, basis, y = problem(rng, fixed=2)
     expected = regression.objective(kernel, basis, y, np.ones(len(kernel)))
     monkeypatch.setattr(regression, "_LARGEST_REDUCTION", 20)
+    monkeypatch.setattr(regression, "_LARGEST_QUICK", 0)
     assert regression.objective(kernel, basis, y, np.ones(len(kernel))) == pytest.approx(
         expected, abs=0.01
     )

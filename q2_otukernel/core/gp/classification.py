@@ -30,7 +30,8 @@ from q2_otukernel.core.gp.posterior import Posterior
 _LOG_VARIANCES = np.log(1e-5), np.log(1e4)
 # (1 - B^-1[i, i]) / precision keeps eight digits.
 _LEAST_ROOT_PRECISION = 1e-4
-_TOLERANCE, _MOST_STEPS, _MEMORY = 1e-4, 200, 10
+# A fit ends at two gains in a row of less than this a sample.
+_TOLERANCE, _MOST_STEPS, _MEMORY = 2e-6, 200, 10
 _LARGEST_COLD_START = 600
 
 
@@ -78,7 +79,7 @@ def fit(kernel: np.ndarray, basis: np.ndarray, labels: np.ndarray) -> Posterior:
             # A short enough step of the sites alone always climbs.
             damping /= 2
             steps[0][-1] /= 2
-        calm = calm + 1 if abs(gain) < _TOLERANCE else 0
+        calm = calm + 1 if abs(gain) < _TOLERANCE * len(labels) else 0
         if calm == 2:
             break
     return best

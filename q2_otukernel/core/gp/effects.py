@@ -83,7 +83,9 @@ class _Gradient:
             [each.variance * each.weights for each in self.member.posteriors]
         )
         loadings = self._slopes.transposed_covariance(weights.T)
-        return self._similarity.times(self._profiles.transposed_times(loadings)).T
+        sums = self._profiles.matrix.T @ loadings
+        sums[: self._profiles.shifted] -= self._profiles.shift @ loadings
+        return self._similarity.times(sums).T
 
     def variances(self, features: np.ndarray) -> np.ndarray:
         """Return functions by features."""

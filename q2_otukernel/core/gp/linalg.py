@@ -18,6 +18,7 @@ _TILE = 400
 # Up to this many tiles a side, one call to LAPACK is faster.
 _WHOLE_TILES = 4
 _QUICK_TILES = 16
+_ROUNDING = 1e-12
 
 
 def product(left: np.ndarray, right: np.ndarray, upper: bool = False) -> np.ndarray:
@@ -87,6 +88,20 @@ def _panels(size: int, label: str) -> Iterable[tuple[int, int]]:
 def _in_place(name: str, lower: np.ndarray, *options: bytes) -> None:
     # LAPACK's upper triangle is numpy's lower one.
     _lapack(name, b"U", *options, len(lower), lower, lower.strides[0] // lower.itemsize)
+
+
+def low_rank(matrix: np.ndarray, most: int) -> np.ndarray | None:
+    """Return the F of A = F'F, by pivoted Cholesky; None if it needs over ``most`` rows."""
+    rows, rest = np.empty((most, len(matrix))), matrix.diagonal().copy()
+    rounding = _ROUNDING * rest.max()
+    for rank in range(most):
+        if rest[pivot := rest.argmax()] <= max(rounding, 0):
+            return rows[:rank]
+        rows[rank] = (matrix[pivot] - rows[:rank, pivot] @ rows[:rank]) / np.sqrt(
+            rest[pivot]
+        )
+        rest -= rows[rank] ** 2
+    return None
 
 
 def tridiagonal(matrix: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ ratio of the two the best noise has a closed form, which leaves a search in one
 dimension. One reduction of K to tridiagonal form, a quarter of the work of an
 eigendecomposition, then gives the LML at any ratio in O(n). A large fit
 factorises at a few ratios instead, starting from that of a third of its samples.
+A kernel of low rank, such as a linear one of few features, needs neither.
 
 Each sample's likelihood is raised to the power of its *worth*, which is below 1
 where a subject's samples repeat one another. Otherwise the noise would be only that
@@ -23,7 +24,7 @@ from scipy.linalg.lapack import dpttrf
 from scipy.optimize import minimize_scalar
 
 from q2_otukernel.core.gp.conditioning import factor, spread
-from q2_otukernel.core.gp.linalg import tridiagonal
+from q2_otukernel.core.gp.linalg import low_rank, tridiagonal
 from q2_otukernel.core.gp.posterior import Posterior
 from q2_otukernel.core.mmd.products import by_rows
 
@@ -31,6 +32,8 @@ from q2_otukernel.core.mmd.products import by_rows
 _LOG_RATIOS = np.linspace(np.log(1e-6), np.log(1e6), 25)
 # A larger reduction is bound by memory, and too long a call to interrupt.
 _LARGEST_REDUCTION = 1600
+# Looking for a low rank costs a few percent of a fit that is larger than this.
+_LARGEST_QUICK, _MOST_RANK = 700, 600
 # The first steps of a large fit in the log ratio, and the last.
 _FIRST_STEP, _LEAST_STEP = 0.5, 0.02
 # Keeps the factorisation sound when the values can be fitted exactly.
@@ -83,10 +86,8 @@ def _optimum(
     kernel: np.ndarray, basis: np.ndarray, values: np.ndarray, worths: np.ndarray
 ) -> tuple[float, float, float]:
     """Return the highest LML, with its ratio and noise."""
+    given = kernel, basis, values
     count, scale, root = worths.sum(), spread(kernel), np.sqrt(worths)
-    if large := len(kernel) > _LARGEST_REDUCTION:
-        rough = _optimum(kernel[::3, ::3].copy(), basis[::3], values[::3], worths[::3])
-        start = np.log(rough[1] * scale)
     values, basis = root * values, root[:, None] * basis
     axes, lengths, _ = np.linalg.svd(basis, full_matrices=False)
     independent = lengths > 1e-8 * lengths.max(initial=0)
@@ -105,8 +106,15 @@ def _optimum(
     def loss(log_ratio: float) -> float:
         return (best_noise(np.exp(log_ratio) / scale)[1] + constant) / 2
 
-    terms = (_factored_terms if large else _reduced_terms)(kernel, values)
-    best = _nearest_minimum(loss, start) if large else _lowest_minimum(loss)
+    size = len(values)
+    rows = low_rank(kernel, min(size // 8, _MOST_RANK)) if size > _LARGEST_QUICK else None
+    if rows is not None or size <= _LARGEST_REDUCTION:
+        terms = _reduced_terms(kernel, values) if rows is None else _few_terms(rows, values)
+        best = _lowest_minimum(loss)
+    else:
+        terms = _factored_terms(kernel, values)
+        third = given[0][::3, ::3].copy(), given[1][::3], given[2][::3], worths[::3]
+        best = _nearest_minimum(loss, np.log(_optimum(*third)[1] * scale))
     ratio = float(np.exp(best) / scale)
     return -float(loss(best)), ratio, best_noise(ratio)[0]
 
@@ -156,6 +164,19 @@ def _reduced_terms(kernel: np.ndarray, values: np.ndarray) -> _Terms:
     def terms(ratio: float) -> tuple[float, float]:
         pivots = dpttrf(ratio * main + 1, ratio * beside)[0]
         return square / pivots[-1], np.log(pivots).sum()
+
+    return terms
+
+
+def _few_terms(rows: np.ndarray, values: np.ndarray) -> _Terms:
+    """For a kernel of low rank, F'F, whose eigenvectors cost little."""
+    axes, lengths, _ = np.linalg.svd(rows.T, full_matrices=False)
+    along = values @ axes
+    rest = np.square(values - axes @ along).sum()
+
+    def terms(ratio: float) -> tuple[float, float]:
+        eigenvalues = 1 + ratio * lengths**2
+        return rest + (along**2 / eigenvalues).sum(), np.log(eigenvalues).sum()
 
     return terms
 

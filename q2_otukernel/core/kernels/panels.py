@@ -21,13 +21,13 @@ def new_panel(rows: int) -> np.ndarray:
 
 
 class Scratch(threading.local):
-    """Two panels for each thread. Fresh memory would cost as much as a product."""
+    """Some panels for each thread. Fresh memory would cost as much as a product."""
 
-    def __init__(self, rows: int) -> None:
-        self._panels = new_panel(rows), new_panel(rows)
+    def __init__(self, rows: int, count: int = 2) -> None:
+        self._panels = [new_panel(rows) for _ in range(count)]
 
-    def __call__(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._panels[0][:rows], self._panels[1][:rows]
+    def __call__(self, rows: int) -> list[np.ndarray]:
+        return [panel[:rows] for panel in self._panels]
 
 
 @borrowing

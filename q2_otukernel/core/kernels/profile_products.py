@@ -29,6 +29,21 @@ def left_product(profiles: Profiles, rows: int, panel: np.ndarray) -> np.ndarray
     return out
 
 
+class Transposed:
+    """Multiplies by X'."""
+
+    def __init__(self, profiles: Profiles) -> None:
+        self._profiles, self._by_feature = profiles, profiles.matrix.tocsc()
+
+    def times(self, dense: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Set the panel ``out`` to ``X' dense``, for at most a panel's width of columns."""
+        matrix, panel = self._by_feature, new_panel(len(dense))
+        panel[:, : dense.shape[1]] = dense
+        _sparse_product(matrix.indptr, matrix.indices, matrix.data, panel, out)
+        out[: self._profiles.shifted] -= self._profiles.shift @ panel
+        return out
+
+
 class FeatureSum:
     """The sum of ``X[:, j] r_j'`` over the features j, in the order that they come."""
 

@@ -22,7 +22,12 @@ from q2_otukernel.core.kernels.panels import (
     set_row,
     zero_row,
 )
-from q2_otukernel.core.kernels.profile_products import FeatureSum, fill_panel, left_product
+from q2_otukernel.core.kernels.profile_products import (
+    FeatureSum,
+    Transposed,
+    fill_panel,
+    left_product,
+)
 from q2_otukernel.core.kernels.spectrum import Spectrum
 from q2_otukernel.core.kernels.transforms import Profiles
 from q2_otukernel.core.kernels.words import UNPAIRED, NumberedWords
@@ -104,19 +109,17 @@ class Similarity:
 
     def quadratic_forms(self, x: Profiles, square: np.ndarray) -> np.ndarray:
         """Return ``p' square p`` for each column p of ``X S``."""
-        scratch = Scratch(self.size)
+        scratch, transposed = Scratch(self.size, 3), Transposed(x)
 
         def by_columns(span: Span) -> np.ndarray:
             p = left_product(x, len(x), *_columns([self], span, self.size))
             return np.einsum("ij,ij->j", p, square @ p)[: span[1] - span[0]]
 
         def by_products(span: Span) -> np.ndarray:
-            (panel, product), width = scratch(self.size), span[1] - span[0]
-            sums = x.transposed_times(square[:, slice(*span)])
-            panel[:, :width] = sums
-            sums[:] = self._product(panel, product)[:, :width]
+            panel, left, right = scratch(self.size)
+            self._product(transposed.times(square[:, slice(*span)], panel), left)
             fill_panel(x, span, panel)
-            return np.einsum("ij,ij->i", sums, self._product(panel, product)[:, :width])
+            return np.einsum("ij,ij->i", left, self._product(panel, right))
 
         if _needs_columns([self], 3 * len(x)):
             return np.concatenate(

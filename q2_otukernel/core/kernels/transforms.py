@@ -40,12 +40,6 @@ class Profiles:
         last = self.matrix.indices[: self.matrix.indptr[samples]].max(initial=0)
         return max(int(last) + 1, self.shifted)
 
-    def transposed_times(self, dense: np.ndarray) -> np.ndarray:
-        """Return ``X' dense``."""
-        sums = self.matrix.T @ dense
-        sums[: self.shifted] -= self.shift @ dense
-        return sums
-
     def dense(self) -> np.ndarray:
         values = self.matrix.toarray()
         values[:, : self.shifted] -= self.shift[:, None]
