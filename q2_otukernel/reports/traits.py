@@ -214,10 +214,7 @@ def _phylogeny_section(log_factor: float | None, source: str, repeats: bool) -> 
         f"±{CLEAR_EVIDENCE:g}, odds of 20 to 1, it counts as clear."
     )
     if repeats:
-        method += (
-            " It takes samples as independent, so with repeated samples of a subject it "
-            "is only a guide."
-        )
+        method += " With repeated samples of a subject, it is only a guide."
     return Section(
         heading, [verdict, Facts({"Log Bayes factor": f"{log_factor:.1f}"}), method]
     )
@@ -226,9 +223,10 @@ def _phylogeny_section(log_factor: float | None, source: str, repeats: bool) -> 
 def _folds_section(scores: pd.DataFrame, objective: str) -> Section:
     caption = (
         "Bars above zero favour the string model, which is the one that predicts. The "
-        "linear model is the paper's: one effect for each feature. The training gain is "
-        "the best of the search, and so flatters the string model; the held-out gain does "
-        "not."
+        "linear model is the paper's: one effect for each feature. A gain may come from "
+        "a transform or a sample kernel as well as from the sequences. The training gain "
+        "is the best of the search, and so flatters the string model; the held-out gain "
+        "does not."
     )
     return Section(
         "Folds",

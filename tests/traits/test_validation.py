@@ -7,14 +7,29 @@ from qiime2 import Metadata
 from sklearn.model_selection import KFold
 
 from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.gp import accuracy
 from q2_otukernel.core.gp.validation import assign_folds
-from tests.support import data, table_artifact
-from tests.traits.studies import predicted, ravel, validate
+from tests.support import data, metadata_of, table_artifact
+from tests.traits.studies import Toy, predicted, ravel, validate
 
 
 def published(model):
     folds = pd.read_csv(data("ravel/published-folds.csv"))
     return folds.loc[folds["model"] == model, ["lml", "lpd"]].to_numpy()
+
+
+def test_intervals_hold_for_subjects_with_near_identical_repeats(otukernel):
+    rng, hosts = np.random.default_rng(0), Toy(samples=30)
+    shares = hosts.frame.div(hosts.frame.sum(axis=1), axis=0).to_numpy().repeat(4, axis=0)
+    ids = [f"s{i:03}" for i in range(len(shares))]
+    counts = [rng.multinomial(5000, row) for row in shares]
+    table = table_artifact(pd.DataFrame(counts, ids, hosts.frame.columns, dtype=float))
+    metadata = metadata_of(ids, y=hosts.y.repeat(4), host=np.repeat(hosts.ids, 4))
+    predictions, _ = validate(
+        otukernel, table, hosts.sequences, metadata, "y", subject_column="host"
+    )
+    assert accuracy.coverage(predictions) > 0.8
+    assert accuracy.r_squared(predictions["observed"], predictions["prediction"]) > 0.7
 
 
 def test_the_published_folds_are_matched(otukernel):

@@ -2,7 +2,7 @@
 
 The paper picks the highest training objective. The default stacks the candidates
 by how well each predicts subjects that it has not seen, which the objective cannot
-judge: it takes every sample as independent.
+judge.
 """
 
 from collections.abc import Callable, Sequence

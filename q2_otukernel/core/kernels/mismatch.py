@@ -26,7 +26,7 @@ from q2_otukernel.core.lanes import aligned_zeros, filled, load, store
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import spans
 
-MOST_COMPARISONS = 5 * 10**14  # about an hour of work
+MOST_COMPARISONS = 5 * 10**14  # hours of work
 
 _PAGE = 2**9
 _COMPARISONS_AT_ONCE = 2 * 10**9
