@@ -39,7 +39,7 @@ def _summary(best: pd.DataFrame, protocol: Protocol) -> Section:
     shares = best[["method", "word_length"]].rename(columns={"word_length": "word length"})
     for kind, outcomes in _OUTCOMES.items():
         for outcome in outcomes if best[kind].any() else ():
-            name = f"{outcome.replace('_', '-')}, % of {kind}"
+            name = f"{outcome.replace('_', '-')}, %"
             shares[name] = (100 * best[outcome] / best[kind]).round(2)
     facts = {
         "Folds": protocol.folds,
@@ -58,7 +58,8 @@ def _summary(best: pd.DataFrame, protocol: Protocol) -> Section:
             Table(
                 "classifiers-summary",
                 shares,
-                "At the last name of each lineage, with each method's best word length.",
+                "At the last name of each lineage, with each method's best word length. "
+                "Over-classified is a share of the novel reads; the rest, of the known.",
             ),
         ],
     )
@@ -90,7 +91,8 @@ def _errors(lowest: pd.DataFrame, by_size: pd.DataFrame) -> Section:
     left.legend(frameon=False)
     caption = (
         "Reads of known taxa that were named wrongly or not at all: by word length, and by "
-        "the size of their taxon (the genus, in most references) at the best word length."
+        "the size of their taxon (the genus, in most references) at the best word length. "
+        "hybrid takes words of 7 for any shorter length."
     )
     table = Table("classifiers-by-size", by_size, "Error by taxon size.", shown_rows=0)
     return Section("Errors", [Plot("classifiers-errors", figure, caption), table])
@@ -103,13 +105,14 @@ def _ranks(scores: pd.DataFrame, chosen: pd.DataFrame) -> Section:
 
 
 def _by_rank(chosen: pd.DataFrame, kind: str) -> Plot:
+    chosen = chosen[chosen[kind] > 0]
     methods = chosen["method"].unique()
     size = 2.2 + 1.5 * len(methods), 1.2 + 0.28 * chosen["rank"].nunique()
     figure, (row,) = new_figure(1, len(methods), size, sharey=True, squeeze=False)
     for method, axes in zip(methods, row, strict=True):
         own, start = chosen[chosen["method"] == method], 0
         for outcome, colour in _OUTCOMES[kind].items():
-            share = (100 * own[outcome] / own[kind]).fillna(0).to_numpy()
+            share = (100 * own[outcome] / own[kind]).to_numpy()
             name = outcome.replace("_", "-")
             axes.barh(own["rank"].tolist(), share, left=start, color=colour, label=name)
             start = start + share

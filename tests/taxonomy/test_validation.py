@@ -67,6 +67,13 @@ def test_tallies_of_a_reference_with_one_mislabelled_sequence(scores_of, rng):
     assert scores.loc["lowest", "error"] == 1 / 19
 
 
+def test_vague_names_are_not_scored(scores_of, rng):
+    pairs = simulated(rng, members=(3,))
+    pairs = [(text, f"{name};uncultured" if "F0" in name else name) for text, name in pairs]
+    scores = scores_of(reference_artifacts(pairs), methods=["nn"]).set_index("rank")
+    assert scores["known"].tolist() == [27, 27, 27, 0, 27]
+
+
 def test_leaving_taxa_out_makes_every_read_novel(otukernel, rng, tmp_path):
     pairs = [
         (t, "d__{};f__{};g__{}".format(*n.split(";"))) for t, n in simulated(rng, genera=4)

@@ -75,7 +75,8 @@ def _components(
     def similarity(vector: np.ndarray) -> np.ndarray:
         """Multiply by XX'. The vector sums to zero, so X' needs no centring."""
         shares = scales * vector
-        weights = sum(stream_blocks(lambda band: found.spread(shares, band, k), bands))
+        parts = stream_blocks(lambda band: found.spread(shares, band, k), bands)
+        weights = sum(parts, np.zeros(4**k))
         sums = map_blocks(lambda band: found.sums(weights, band), bands)
         product = scales * np.concatenate(sums)
         return product - product.mean()

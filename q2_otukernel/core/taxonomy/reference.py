@@ -1,7 +1,7 @@
 """Reference sequences, ordered by lineage so that every clade is one run of them."""
 
 from bisect import bisect
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,15 +44,19 @@ class Reference:
     @classmethod
     def of(cls, sequences: Sequences, taxonomy: Lineages) -> "Reference":
         """Join sequences to their lineages. Neither ids nor order leave a trace."""
-        pairs = sorted(zip(taxonomy.lineages, sequences.texts(), strict=True))
-        sizes = Counter(lineage for lineage, _ in pairs)
+        members = defaultdict(list)
+        for lineage, text in zip(taxonomy.lineages, sequences.texts(), strict=True):
+            members[lineage].append(text)
+        taxa = sorted(members)
+        starts = np.cumsum([0, *(len(members[taxon]) for taxon in taxa)])
+        pairs = [(taxon, text) for taxon in taxa for text in sorted(members.pop(taxon))]
         ceilings = _ceilings(pairs)
         ordered = Sequences.of((), [text for _, text in pairs])
         del pairs
         return cls(
-            list(sizes),
+            taxa,
             taxonomy.separator,
-            np.cumsum([0, *sizes.values()]),
+            starts,
             ordered.offsets,
             *_pack(ordered.codes),
             ceilings,
@@ -123,20 +127,20 @@ def _ceilings(pairs: list[tuple[Lineage, bytes]]) -> np.ndarray:
 
     A copy whose lineage stops early does not dispute one that continues it.
     """
-    # Lineages come in falling order: the first and last leader bound their common
-    # ancestor, and a lineage comes just after those that continue it.
-    leaders: dict[bytes, tuple[int, Lineage, Lineage]] = {}
-    latest: dict[bytes, Lineage] = {}
-    for (lineage, text), count in reversed(Counter(pairs).items()):
-        most, first, _ = leaders.get(text, (0, lineage, lineage))
-        if count >= most and latest.get(text, ())[: len(lineage)] != lineage:
-            leaders[text] = count, first if count == most else lineage, lineage
-        latest[text] = lineage
-    ceilings = []
-    for lineage, text in pairs:
-        _, first, last = leaders[text]
-        ceilings.append(min(shared_depth(lineage, first), shared_depth(lineage, last)))
-    return np.array(ceilings, np.uint8)
+    rows_of = defaultdict(list)
+    for row, (_, text) in enumerate(pairs):
+        rows_of[text].append(row)
+    ceilings = np.array([len(lineage) for lineage, _ in pairs], np.uint8)
+    for rows in (rows for rows in rows_of.values() if len(rows) > 1):
+        # Lineages come sorted: one is just before any that continues it, and the first
+        # and last leader bound their common ancestor.
+        copies = Counter(pairs[row][0] for row in rows)
+        rivals = [a for a, b in pairwise([*copies, ()]) if b[: len(a)] != a]
+        most = max(copies[each] for each in rivals)
+        leaders = [each for each in rivals if copies[each] == most]
+        for row in rows:
+            ceilings[row] = min(shared_depth(pairs[row][0], leaders[i]) for i in (0, -1))
+    return ceilings
 
 
 def _pack(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,13 @@ from q2_otukernel.core.taxonomy.classify import classify_reads, name_every_read
 from q2_otukernel.core.taxonomy.fit import fit
 from q2_otukernel.core.taxonomy.fragments import amplicons, windows
 from q2_otukernel.core.taxonomy.hybrid import LEAST_WORD_LENGTH
-from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages, is_name, shared_depth
+from q2_otukernel.core.taxonomy.lineages import (
+    Lineage,
+    Lineages,
+    is_name,
+    shared_depth,
+    telling_depth,
+)
 from q2_otukernel.core.taxonomy.model import Model, Options
 from q2_otukernel.core.taxonomy.protocol import LOWEST, TALLIES, Protocol
 from q2_otukernel.core.taxonomy.reference import Reference
@@ -124,14 +130,18 @@ def _tallies(
     """Yield a rank's position, a class of size, and the TALLIES.
 
     At a rank, a read is known if the classifier was trained on its clade, and novel
-    if not. It is not counted at a rank where it has no name.
+    if not. It is not counted at a rank where it has no name, or from where its
+    names are all such as ``uncultured``.
     """
     agreed = np.array([shared_depth(*pair) for pair in zip(truths, answers, strict=True)])
     named = np.array([len(answer) for answer in answers])
     number_of = {lineage: number for number, lineage in enumerate(dict.fromkeys(truths))}
     taxon = np.array([number_of[truth] for truth in truths])
     lowest, learnable, size = np.array(
-        [(len(each), reference.known_depth(each), sizes[each]) for each in number_of]
+        [
+            (telling_depth(each), reference.known_depth(each), sizes[each])
+            for each in number_of
+        ]
     )[taxon].T
     size_class = _SIZE_CLASSES[np.searchsorted(_SIZE_CLASSES, size, "right") - 1]
     for level in range(ranks + 1):
@@ -140,7 +150,7 @@ def _tallies(
             level == ranks or is_name("".join(each[level : level + 1]))
             for each in number_of
         ]
-        counted = np.array(has_name)[taxon]
+        counted = np.array(has_name)[taxon] & (depth <= lowest) & (lowest > 0)
         known, novel = counted & (learnable >= depth), counted & (learnable < depth)
         right, given = agreed >= depth, named >= depth
         kinds = np.array(

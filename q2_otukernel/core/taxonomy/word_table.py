@@ -79,7 +79,7 @@ class WordTable:
 
     def sums(self, reads: Words, dtype: type) -> np.ndarray:
         """Add the weights of each read's words, for each class."""
-        sums = np.zeros((len(reads), len(self.shards) * WIDTH), dtype)
+        sums: np.ndarray = np.zeros((len(reads), len(self.shards) * WIDTH), dtype)
         for number, shard in enumerate(self.shards):
             out = sums.ravel()[number * WIDTH :]
             _sum_rows(shard, reads.words, reads.offsets, out, sums.shape[1], STRIP)
@@ -179,6 +179,6 @@ def _sum_rows(
                         store(out, at, load(out, at, STRIP) + some)
                 else:
                     for entry in range(start, stop):
-                        column = np.int64(columns[entry])
+                        column = int(columns[entry])
                         at = first + column // STRIP * strip_step + column % STRIP
                         out[np.uint64(at)] += weights[entry]
