@@ -86,7 +86,7 @@ def test_copies_of_a_subjects_sample_change_nothing(rng, fixed):
     _, kernel, basis, y = problem(rng, fixed=fixed)
     expected = regression.fit(kernel, basis, y, np.ones(40))
     rows = np.repeat(np.arange(40), rng.integers(1, 6, 40))
-    worths = regression.sample_worths(y[rows], rows)
+    worths = regression.sample_worths(basis[rows], y[rows], rows)
     fit = regression.fit(kernel[np.ix_(rows, rows)], basis[rows], y[rows], worths)
     assert fit.objective == pytest.approx(expected.objective)
     assert fit.noise == pytest.approx(expected.noise, rel=1e-4)
@@ -98,7 +98,8 @@ def test_a_samples_worth_is_one_over_its_design_effect(rng, correlation):
     subjects = np.repeat(np.arange(3000), 5)
     shared, own = rng.normal(size=3000)[subjects], rng.normal(size=15_000)
     values = np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * own
-    worths = regression.sample_worths(values, subjects)
+    covariate = rng.normal(size=(3000, 1))[subjects]
+    worths = regression.sample_worths(covariate, values + 3 * covariate[:, 0], subjects)
     np.testing.assert_allclose(1 / worths, 1 + 4 * correlation, rtol=0.07)
 
 

@@ -26,7 +26,7 @@ from tests.support import (
     sequences_artifact,
     table_artifact,
 )
-from tests.traits.studies import predicted, ravel
+from tests.traits.studies import Toy, predicted, ravel
 
 
 @pytest.fixture(scope="module")
@@ -136,6 +136,15 @@ def test_a_foreign_sample_is_novel_and_uncertain(otukernel, toy, model, clean, r
     assert row["unseen"] == 1
     assert row["novelty"] > 1
     assert row["sd"] > clean["sd"].max()
+
+
+def test_an_even_community_of_foreign_sequences_is_novel(otukernel, rng):
+    toy = Toy(samples=20)
+    (model,) = otukernel.fit_trait_model(*toy.inputs(), "y", search="none")
+    records = {f"alien{i}": random_dna(rng, 200) for i in range(100)}
+    with pytest.warns(UserWarning, match="'odd'"):
+        found = predicted(otukernel, model, pd.DataFrame(5.0, ["odd"], records), records)
+    assert found["novelty"].iloc[0] > 1.5
 
 
 def test_numbered_labels_of_a_covariate_need_no_declaring_again(otukernel, toy):

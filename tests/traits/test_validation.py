@@ -18,6 +18,19 @@ def published(model):
     return folds.loc[folds["model"] == model, ["lml", "lpd"]].to_numpy()
 
 
+@pytest.mark.parametrize("size", [1, 6])
+def test_intervals_allow_for_a_level_that_a_fold_has_not_seen(otukernel, toy, size):
+    sites = np.arange(60) // size
+    y = toy.y + 5 * np.random.default_rng(0).normal(size=60)[sites]
+    names = [f"site{each}" for each in sites]
+    settings = {"covariates": ["site"], "subject_column": "host", "search": "none"}
+    inputs = toy.inputs(y=y, site=names, host=names)
+    predictions, _ = validate(otukernel, *inputs, "y", **settings)
+    error = accuracy.rmse(predictions["observed"], predictions["prediction"])
+    assert accuracy.coverage(predictions) >= 0.8
+    assert predictions["sd"].median() < 1.5 * error
+
+
 def test_intervals_hold_for_subjects_with_near_identical_repeats(otukernel):
     rng, hosts = np.random.default_rng(0), Toy(samples=30)
     shares = hosts.frame.div(hosts.frame.sum(axis=1), axis=0).to_numpy().repeat(4, axis=0)

@@ -56,6 +56,17 @@ class Products:
     def take(self, rows: slice) -> "Products":
         return Products(self.cross[rows], self.squares[rows], self.training_squares)
 
+    def directions(self) -> "Products":
+        """Scale every sample to a length of 1."""
+        own, training = (
+            np.where(squares > 0, _lengths(squares), 1)
+            for squares in (self.squares, self.training_squares)
+        )
+        cross = by_rows(
+            self.cross.shape, lambda rows: self.cross[rows] / own[rows, None] / training
+        )
+        return Products(cross, self.squares / own**2, self.training_squares / training**2)
+
     def distances(self) -> np.ndarray:
         return by_rows(self.cross.shape, lambda rows: self.take(rows)._distances())
 

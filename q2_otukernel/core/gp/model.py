@@ -79,6 +79,12 @@ class Training:
             fixed.basis(covariates),
         )
 
+    def unseen_variances(self, covariates: pd.DataFrame, fit: Posterior) -> np.ndarray:
+        """Return what new levels of the covariates add to each sample's variance."""
+        fixed = self.fixed_effects
+        coefficients = fixed.sd * (fit.weights @ self.basis)[int(fixed.intercept) :]
+        return fixed.coding.unseen_variances(covariates, coefficients)
+
     @cached_property
     def targets(self) -> np.ndarray:
         return self.trait.targets(self.values)

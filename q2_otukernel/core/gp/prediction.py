@@ -92,8 +92,10 @@ def outlook(
     forecast = Forecast.of(
         function(Conditioned(each, kernel, training.basis)) for each in member.posteriors
     )
-    nearest = np.concatenate([new.take(rows).distances().min(axis=1) for rows in blocks])
-    return forecast, nearest / _usual_distance(known, training)
+    # An even community of foreign sequences lies near the origin, and so near to every
+    # even training sample. Only its direction tells it apart.
+    nearest = [new.take(rows).directions().distances().min(axis=1) for rows in blocks]
+    return forecast, np.concatenate(nearest) / _usual_distance(known.directions(), training)
 
 
 def mixed(outlooks: dict[Member, Outlook]) -> Outlook:

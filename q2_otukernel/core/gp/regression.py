@@ -43,17 +43,22 @@ _LEAST_NOISE = 1e-7
 _Terms = Callable[[float], tuple[float, float]]
 
 
-def sample_worths(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+def sample_worths(
+    basis: np.ndarray, values: np.ndarray, subjects: np.ndarray
+) -> np.ndarray:
     """Return one over each sample's design effect, 1 + (m - 1) r (Kish 1965).
 
-    m is the number of its subject's samples, and r the values' correlation within
-    subjects, from a one-way analysis of variance. So repeats of a value that is fixed
-    for a subject count as one sample, and those of one that varies freely count in full.
+    m is the number of its subject's samples, and r the correlation within subjects of
+    what the fixed effects leave, from a one-way analysis of variance. So repeats of a
+    value that is fixed for a subject count as one sample, and those of one that varies
+    freely count in full.
     """
     _, subjects, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
     count, groups = len(values), len(sizes)
     if groups in (1, count):
         return np.ones(count)
+    if basis.size:
+        values = values - basis @ np.linalg.lstsq(basis, values, rcond=None)[0]
     means = np.bincount(subjects, values) / sizes
     within = np.square(values - means[subjects]).sum() / (count - groups)
     between = sizes @ np.square(means - values.mean()) / (groups - 1)

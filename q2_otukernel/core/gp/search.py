@@ -182,7 +182,11 @@ def _objective(kernel: np.ndarray, training: Training) -> float:
 
 def _numbers(training: Training) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     (values,) = training.targets
-    return training.basis, values, regression.sample_worths(values, training.subjects)
+    return (
+        training.basis,
+        values,
+        regression.sample_worths(training.basis, values, training.subjects),
+    )
 
 
 def _classification() -> ModuleType:

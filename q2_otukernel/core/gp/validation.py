@@ -1,7 +1,7 @@
 """Cross-validation. All that a fold's model learns comes from its training samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -102,7 +102,9 @@ def cross_validate(
         covariates = study.covariates.iloc[held_out[i]]
         basis = training.fixed_effects.basis(covariates, allow_unseen=True)
         new = Products.between(gram, held_out[i], training.rows)
-        return member, outlook(member, training, known, new, basis)
+        forecast, novelty = outlook(member, training, known, new, basis)
+        more = [training.unseen_variances(covariates, each) for each in member.posteriors]
+        return member, (replace(forecast, variances=forecast.variances + more), novelty)
 
     jobs = [
         (each, i)

@@ -59,3 +59,18 @@ class CovariateCoding:
             indicators = codes[:, None] == np.arange(1, len(levels))
             columns.append(np.where(unseen[:, None], 1 / len(levels), indicators))
         return np.hstack(columns)
+
+    def unseen_variances(self, frame: pd.DataFrame, coefficients: np.ndarray) -> np.ndarray:
+        """Return the variance that levels which ``learn`` did not see add to each sample.
+
+        A new level's effect is one more draw from the population of the known ones,
+        and so has Student's distribution. With one known level, it has a variance of 1.
+        """
+        variances, start = np.zeros(len(frame)), len(self.scales)
+        for name, levels in self.levels.items():
+            count = len(levels)
+            effects = np.append(0, coefficients[start : start + count - 1])
+            variance = effects.var() * (count + 1) / max(count - 3, 1) if count > 1 else 1
+            variances[~frame[name].isin(levels).to_numpy()] += variance
+            start += count - 1
+        return variances
