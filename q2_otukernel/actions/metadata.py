@@ -8,16 +8,10 @@ import numpy as np
 import pandas as pd
 from qiime2 import Metadata
 
+from q2_otukernel.actions.labels import check_groups, check_subjects
 from q2_otukernel.core.errors import InputError, some
 from q2_otukernel.core.ids import as_ids, id_order, locate
 from q2_otukernel.framework import warn
-
-# What people and sequence archives write where a value is missing.
-_MISSING_WORDS = frozenset(
-    {"na", "n/a", "#n/a", "nan", "null", "-", "?", "missing", "not applicable"}
-    | {"not collected", "not provided"}
-)
-_NUMBER = r"[<>~]?\s*[-+]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?\s*%?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,47 +91,11 @@ def metadata_columns(
     )
     for name in names:
         values = frame[name].dropna()
-        if values.dtype.kind != "f":
-            _require_one_spelling(values)
-            _require_empty_if_missing(values)
-            if name != subject_column:
-                _require_no_stray_numbers(values)
+        if name == subject_column:
+            check_subjects(values)
+        elif values.dtype.kind != "f":
+            check_groups(values, metadata.get_column(name).to_series().dropna())
     return frame
-
-
-def _require_one_spelling(values: pd.Series) -> None:
-    labels = pd.Series(sorted(set(values)), dtype=object)
-    folded = labels.str.casefold().str.split().str.join(" ") if len(labels) else labels
-    if (alike := folded.duplicated(keep=False)).any():
-        side_by_side = labels[folded[alike].sort_values(kind="stable").index]
-        raise InputError(
-            f"Spell each label of {values.name!r} one way. These differ only in letter "
-            f"case or spaces: {some(side_by_side)}."
-        )
-
-
-def _require_empty_if_missing(values: pd.Series) -> None:
-    if words := sorted({label for label in values if label.casefold() in _MISSING_WORDS}):
-        raise InputError(
-            f"Leave a cell of {values.name!r} empty where its value is missing, or rename "
-            f"the label if it is a real one. Found {some(words)}, in samples "
-            f"{some(values.index[values.isin(words)])}."
-        )
-
-
-def _require_no_stray_numbers(values: pd.Series) -> None:
-    """Refuse a column of measurements that a few odd cells have made categorical."""
-    labels = pd.Series(sorted(set(values)), dtype=object)
-    odd = labels[pd.to_numeric(labels, errors="coerce").isna()]
-    # With no odd label, the user declared a column of numbers categorical.
-    if len(odd):
-        like_numbers = labels.str.fullmatch(_NUMBER)
-        if like_numbers.mean() > 0.5 and like_numbers.sum() > 2:
-            raise InputError(
-                f"Write only numbers in {values.name!r}, with a decimal point, and leave "
-                f"missing ones empty. Not numbers: {some(odd)}. If its values are "
-                "groups, give them names that start with a letter."
-            )
 
 
 def _require_variation(values: pd.Series) -> None:

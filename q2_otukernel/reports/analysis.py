@@ -26,6 +26,7 @@ def analysis_sections(
     model: TraitModel,
 ) -> list[Section]:
     """Lay out the report; ``of_features`` gives each feature its OTU's lineage."""
+    findings = _with_shallow_samples(findings, table)
     test, *test_details = result_sections(findings)
     accuracy, phylogeny, *_ = validation_sections(predictions, scores)
     features = features_section(model, of_features if any(of_otus.lineages) else None)
@@ -34,6 +35,7 @@ def analysis_sections(
         features = replace(features, parts=[note, *features.parts])
     size = {
         "Samples": len(table.sample_ids),
+        "Samples tested": len(findings.setting.sample_ids),
         "Reads": round(table.matrix.sum()),
         "Features": len(of_features),
         "OTUs": len(of_otus),
@@ -46,6 +48,16 @@ def analysis_sections(
         *(test, *test_details, accuracy, features, phylogeny),
         quality_section(stats),
     ]
+
+
+def _with_shallow_samples(findings: Findings, table: Counts) -> Findings:
+    """List among the dropped the samples that rarefying kept out of the distances."""
+    setting = findings.setting
+    given = set(setting.sample_ids).union(*setting.dropped.values())
+    if not (shallow := [id_ for id_ in table.sample_ids if id_ not in given]):
+        return findings
+    dropped = {"having fewer reads than sampling_depth": shallow, **setting.dropped}
+    return replace(findings, setting=replace(setting, dropped=dropped))
 
 
 def _design(findings: Findings) -> str:

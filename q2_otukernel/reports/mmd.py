@@ -169,7 +169,7 @@ def method_section(findings: Findings) -> Section:
 
 def _dropped(setting: Setting) -> list[str | Table]:
     if not setting.dropped:
-        return ["No sample was dropped."]
+        return ["The test dropped none of the samples that it was given."]
     total = len(setting.sample_ids) + sum(map(len, setting.dropped.values()))
     sentences = (
         f"{len(ids):,} of {total:,} samples were dropped for {reason}: {some(ids)}."

@@ -36,6 +36,8 @@ def test_numbers_declared_categorical_are_groups():
         (["4.1", "4,5", "5", "6", "7", "7"], "Not numbers: '4,5'"),
         (["4,1", "4,1", "5,2", "5,2", "7,3", "7,3"], "decimal point"),
         (["4.1", "high", "5", "6", "7", "7"], "Not numbers: 'high'"),
+        ([*"ppqq", *["Missing: lab stock"] * 2], "'Missing: lab stock', in samples"),
+        (list("pp--qq"), "Found '-'"),
         ([2.0] * 6, "'x' is '2.0' in all 6"),
         (list("pppqqr"), "only one sample: 'r'"),
         ([np.nan] * 6, "no sample has a value"),
@@ -44,6 +46,26 @@ def test_numbers_declared_categorical_are_groups():
 def test_a_bad_column_is_refused_by_value(values, message):
     with pytest.raises(InputError, match=message):
         design(values)
+
+
+@pytest.mark.parametrize("labels", ["+ -", "0% 5% 10%", "control 1 10 100"])
+def test_signs_and_doses_are_groups(labels):
+    ids = as_ids(f"s{i}" for i in range(12))
+    values = np.resize(labels.split(), 12).tolist()
+    found = study_design(metadata_of(ids, x=values), ids, "x")
+    assert set(found.values) == set(labels.split())
+
+
+def test_a_word_in_another_samples_row_makes_no_groups_of_numbers():
+    values = ["4.1", "4.1", "5", "5", "6", "6", "not applicable"]
+    with pytest.raises(InputError, match="other samples have 'not applicable'"):
+        study_design(metadata_of([*IDS, "blank"], x=values), IDS, "x")
+
+
+def test_subjects_that_numbers_may_have_merged_are_refused():
+    metadata = metadata_of(IDS, x=range(6), mouse=[1.1, 1.1, 1.9, 1.9, 1.10, 1.10])
+    with pytest.raises(InputError, match="Declare 'mouse' categorical"):
+        study_design(metadata, IDS, "x", "mouse")
 
 
 def test_unknown_columns_and_samples_are_named():

@@ -132,6 +132,15 @@ def test_groups_with_hostile_names_and_no_classifier(otukernel, example, tmp_pat
         assert not cells.str.startswith("=").any(), path
 
 
+def test_the_report_counts_the_samples_that_rarefying_drops(otukernel, example, tmp_path):
+    depth = int(example.table.view(pd.DataFrame).sum(axis=1).nsmallest(3).max()) + 1
+    inputs = example.table, example.sequences, example.metadata, "trait"
+    with pytest.warns(Warning, match="3 of 60 samples"):
+        found = otukernel.core_analysis(*inputs, sampling_depth=depth, folds=2)
+    page = (report_folder(found.visualization, tmp_path) / "index.html").read_text()
+    assert "3 of 60 samples were dropped for having fewer reads" in page
+
+
 def test_a_misspelt_column_is_named(otukernel, example):
     with pytest.raises(InputError, match=r"no 'Group'\. It has 'group'"):
         otukernel.core_analysis(example.table, example.sequences, example.metadata, "Group")
