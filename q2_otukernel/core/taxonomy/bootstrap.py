@@ -11,7 +11,7 @@ all its samples.
 import numpy as np
 
 from q2_otukernel.core.bits import mix
-from q2_otukernel.core.jit import njit
+from q2_otukernel.core.jit import borrowing, njit
 from q2_otukernel.core.lanes import (
     aligned_zeros,
     convert,
@@ -66,14 +66,15 @@ def sample_winners(
         _UNIT * (sizes[:, None] * taxon_terms + log_priors)
     )
     words, rows = reads.numbered()
+    coarse = aligned_zeros((len(words) * STRIP,), np.int16)
     for number, strip in enumerate(table.strips(words)):
         _contest(
-            strip,
+            strip.ravel(),
             number * STRIP,
             (rows, reads.offsets),
             (starts, picks, salts, lots, _PLACES),
             (bases, size_of),
-            tile,
+            (coarse, tile),
             (sums, best, winners),
         )
     return winners, sums[:, : len(taxon_terms)]
@@ -108,20 +109,19 @@ def _contest(
     reads: tuple[np.ndarray, np.ndarray],
     chance: tuple[np.ndarray, ...],
     base_scores: tuple[np.ndarray, np.ndarray],
-    tile: np.ndarray,
+    spare: tuple[np.ndarray, np.ndarray],
     out: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
     """Let the taxa of one strip, from ``first`` on, compete for every sample."""
     rows, offsets = reads
     starts, picks, salts, lots, places = chance
     bases, base_of = base_scores
+    coarse, tile = spare
     totals, best, winners = out
+    for at in range(0, len(strip), STRIP):
+        store(coarse, at, load(strip, at, STRIP) + (1 << _SHIFT - 1) >> _SHIFT)
     for read in range(len(offsets) - 1):
-        total = filled(0, np.int64, STRIP)
-        for word in range(offsets[read + 1] - offsets[read]):
-            weights = load(strip, (rows[np.uint64(offsets[read] + word)], 0), STRIP)
-            total += convert(weights, np.int64)
-            store(tile, word * STRIP, weights + (1 << _SHIFT - 1) >> _SHIFT)
+        total = _fill_tile(strip, coarse, rows, offsets[read], offsets[read + 1], tile)
         store(totals, (read, first), total)
 
         base = load(bases, (base_of[read], first), STRIP)
@@ -143,3 +143,27 @@ def _contest(
                 if top << 32 | drawn > best[read, sample]:
                     best[read, sample] = top << 32 | drawn
                     winners[read, sample] = first + (drawn & 255)
+
+
+@borrowing
+def _fill_tile(
+    strip: np.ndarray,
+    coarse: np.ndarray,
+    rows: np.ndarray,
+    start: int,
+    stop: int,
+    tile: np.ndarray,
+) -> object:
+    """Copy a read's coarse rows to the tile, and return the sum of its exact ones."""
+    total = filled(0, np.int64, STRIP)
+    for run in range(start, stop, _RUN):
+        wrapped, rounded = filled(0, np.int32, STRIP), filled(0, np.int16, STRIP)
+        for word in range(run, min(run + _RUN, stop)):
+            at = np.int64(rows[np.uint64(word)]) * STRIP
+            weights = load(coarse, at, STRIP)
+            store(tile, (word - start) * STRIP, weights)
+            wrapped, rounded = wrapped + load(strip, at, STRIP), rounded + weights
+        # The exact sum overflows 32 bits, but what the rounded one leaves of it does not.
+        left = wrapped - (convert(rounded, np.int32) << _SHIFT)
+        total += (convert(rounded, np.int64) << _SHIFT) + convert(left, np.int64)
+    return total
