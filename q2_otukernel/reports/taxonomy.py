@@ -20,7 +20,8 @@ def validation_sections(scores: pd.DataFrame) -> list[Section]:
     best = lowest.sort_values(["error", "word_length"], ascending=[True, False])
     best = best.drop_duplicates("method").sort_index()
     chosen = best[["method", "word_length"]]
-    sections = [_summary(best, Protocol(**scores.attrs["protocol"]))]
+    protocol = Protocol(**scores.attrs["protocol"])
+    sections = [_summary(best, protocol, scores.attrs.get("untested"))]
     if best["known"].any():
         sections.append(
             _errors(lowest, pd.DataFrame(scores.attrs["by_size"]).merge(chosen))
@@ -28,7 +29,7 @@ def validation_sections(scores: pd.DataFrame) -> list[Section]:
     return [*sections, _ranks(scores, scores.merge(chosen))]
 
 
-def _summary(best: pd.DataFrame, protocol: Protocol) -> Section:
+def _summary(best: pd.DataFrame, protocol: Protocol, untested: int | None) -> Section:
     reads = "whole sequences"
     if protocol.fragment_length:
         reads = f"windows of {protocol.fragment_length:,} bases"
@@ -47,6 +48,8 @@ def _summary(best: pd.DataFrame, protocol: Protocol) -> Section:
         "Reads of known taxa": best["known"].iloc[0],
         "Reads of novel taxa": best["novel"].iloc[0],
     }
+    if untested:
+        facts["Sequences not tested: no primer site"] = untested
     return Section(
         "Result",
         [

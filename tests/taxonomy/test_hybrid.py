@@ -186,6 +186,25 @@ def test_copies_of_one_sequence_dispute_only_by_other_names(names, ceilings):
     assert reference_of([("ACGT", name) for name in names]).ceilings.tolist() == ceilings
 
 
+@pytest.mark.parametrize("outgroups", [0, 1])
+def test_a_reference_of_one_clade_does_not_claim_other_clades(outgroups, strains):
+    inside = [pair for pair in strains.values() if "Proteobacteria" in pair[1]]
+    outside = [pair for pair in strains.values() if "Firmicutes" in pair[1]]
+    reference = reference_of([*inside, *[(outside[0][0][::-1], "X;Y")] * outgroups])
+    assert len(reference) > 130  # smaller ones get far copies anyway
+    names = named(reference, [text[500:800] for text, _ in outside + inside])
+    claimed = np.array(["Proteobacteria" in name for name in names])
+    assert claimed[: len(outside)].mean() < 0.05
+    assert claimed[len(outside) :].all()
+
+
+def test_a_doubled_reference_names_as_much(rng):
+    pairs = simulated(rng, families=4, genera=5, members=(5,), length=600)
+    kept = [pair for i, pair in enumerate(pairs) if i % 5]
+    names = named(reference_of(kept * 2), [text[150:450] for text, _ in pairs[::5]])
+    assert names == [name for _, name in pairs[::5]]
+
+
 def test_reads_longer_than_the_references_are_named(strains):
     pairs = list(strains.values())[::2]
     reference = reference_of([(text[500:800], name) for text, name in pairs])

@@ -74,6 +74,18 @@ def test_vague_names_are_not_scored(scores_of, rng):
     assert scores["known"].tolist() == [27, 27, 27, 0, 27]
 
 
+def test_sequences_without_the_primers_are_counted(otukernel, rng, tmp_path):
+    pairs = simulated(rng)
+    pairs[:5] = [(f"ACGTACGTAC{text}GGGGTTTTGG", name) for text, name in pairs[:5]]
+    primers = {"forward_primer": "ACGTACGTAC", "reverse_primer": "CCAAAACCCC"}
+    with pytest.warns(UserWarning, match="16 of 21 reference sequences lack a primer"):
+        scores, report = otukernel.cross_validate_classifiers(
+            *reference_artifacts(pairs), methods=["rdp"], **primers
+        )
+    assert scores.view(pd.DataFrame).attrs["untested"] == 16
+    assert "no primer site" in (report_folder(report, tmp_path) / "index.html").read_text()
+
+
 def test_leaving_taxa_out_makes_every_read_novel(otukernel, rng, tmp_path):
     pairs = [
         (t, "d__{};f__{};g__{}".format(*n.split(";"))) for t, n in simulated(rng, genera=4)
@@ -127,7 +139,8 @@ def test_the_errors_of_an_independent_implementation_on_rdp9(scores_of):
         import_file("FeatureData[Sequence]", data("rdp9/seqs.fasta.gz")),
         import_file("FeatureData[Taxonomy]", data("rdp9/taxonomy.tsv.gz")),
     )
-    scores = scores_of(reference, methods=["rdp", "multinomial"], **V4)
+    with pytest.warns(UserWarning, match="lack a primer"):
+        scores = scores_of(reference, methods=["rdp", "multinomial"], **V4)
     lowest = scores[scores["rank"] == "lowest"]
     assert lowest["known"].between(8200, 8240).all()
     np.testing.assert_allclose(lowest["error"], [0.1114, 0.1055], atol=0.003)

@@ -3,15 +3,18 @@
 from dataclasses import asdict
 from itertools import product
 
+import numpy as np
 import pandas as pd
 
 from q2_otukernel.actions.taxonomy.fit import usable_references
+from q2_otukernel.core.errors import some
 from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.taxonomy.model import CONFIDENCE, METHODS, NOVEL_SHARE
 from q2_otukernel.core.taxonomy.protocol import LOWEST, TALLIES, Protocol
 from q2_otukernel.core.threads import use_threads
+from q2_otukernel.framework import warn
 
 _QUICK_METHODS = [method for method in METHODS if method != "plsnn"]
 
@@ -36,7 +39,7 @@ def cross_validate_classifiers_part(
     num_partitions: int = 1,
     partition: int = 0,
 ) -> pd.DataFrame:
-    from q2_otukernel.core.taxonomy.validation import tally_jobs
+    from q2_otukernel.core.taxonomy.validation import held_out_reads, tally_jobs
 
     if confidence is None:
         confidence = CONFIDENCE if leave_out == "taxa" else 0.0
@@ -54,8 +57,20 @@ def cross_validate_classifiers_part(
             partition, num_partitions, fingerprint(*data, chosen, lengths, protocol)
         )
         jobs = [(*pair, k) for pair in pairs for k in lengths]
-        tallies = tally_jobs(sequences, taxonomy, jobs, protocol)
-    tallies.attrs = {"part": asdict(part), "protocol": asdict(protocol)}
+        held_out = held_out_reads(sequences, protocol)
+        untested = np.delete(sequences.ids, held_out[1])
+        if len(untested):
+            warn(
+                f"{len(untested):,} of {len(sequences):,} reference sequences lack a "
+                f"primer's site, and were trained on but not tested: {some(untested)}. "
+                "A higher primer_mismatches finds more sites."
+            )
+        tallies = tally_jobs(sequences, taxonomy, held_out, jobs, protocol)
+    tallies.attrs = {
+        "part": asdict(part),
+        "protocol": asdict(protocol),
+        "untested": len(untested),
+    }
     return tallies
 
 
@@ -69,6 +84,7 @@ def collate_classifier_folds(parts: pd.DataFrame) -> pd.DataFrame:
     )
     scores.attrs = {
         "protocol": parts[0].attrs["protocol"],
+        "untested": parts[0].attrs.get("untested"),
         "by_size": by_size[["method", "word_length", "size", "known", "error"]].to_dict(
             "list"
         ),

@@ -3,7 +3,8 @@
 A *known* read is classified with its own sequence hidden, and a *novel* one with
 its whole taxon hidden, or now and then a higher clade. Reads come from anywhere in
 the gene and at any length. Where the reference has too few of either kind, as when
-its taxa have one sequence each, altered copies of its sequences stand in.
+its taxa have one sequence each, altered copies of its sequences stand in. A reference
+of one clade is also shown *outsiders*, so that it does not claim every read.
 """
 
 from typing import NamedTuple
@@ -18,7 +19,8 @@ from q2_otukernel.core.taxonomy.network import Network, train
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.threads import map_blocks, spans
 
-_FEWEST_READS, _MOST_READS = 3000, 48_000  # two thirds are known reads
+_FEWEST_READS, _MOST_READS = 3000, 48_000
+_NOVEL_ODDS = 1 / 2  # a third of them are novel; any outsiders come on top
 _NEAR_COPIES = 400  # at least: real samples hold some of the reference's own strains
 _FAR_COPIES = 130  # less one for each sequence that the reference has
 _NOVEL_SIZE = 5  # a taxon that is large in the reference is seldom missing from it
@@ -29,6 +31,13 @@ _WHOLE = 0.1  # the share of reads that are whole sequences regardless
 # stands for another: the range of rates, and the rate at which no rank is left.
 _NEAR_RATE = 0.003
 _FAR_RATES, _UNRELATED_RATE = (0.05, 0.35), 0.25
+_OUTSIDERS = 0.5  # for each novel read, where the reference is of one clade
+_RATE_A_RANK = 0.05  # the substitutions that take an outsider up one rank more
+_PATCH = 12  # a far copy's rate varies from one stretch of this many bases to the next
+# The most known reads that may find an identical twin of their hidden sequence. Beyond
+# that, the twins tell of how the reference was put together, not of samples.
+_MOST_TWINNED = 0.25
+_LETTERS = np.frombuffer(b"ACGTN", np.uint8)
 
 
 class _Plan(NamedTuple):
@@ -45,10 +54,12 @@ def calibrate(reference: Reference, word_length: int, seed: int) -> Network:
     rng = np.random.default_rng(seed)
     # A larger reference has more to teach, but less for each further sequence.
     third = int(np.clip(120 * len(reference) ** 0.6, _FEWEST_READS, _MOST_READS)) // 3
-    plans = _known_reads(reference, 2 * third, rng), _novel_reads(reference, third, rng)
+    plans = [_known_reads(reference, 2 * third, rng), _novel_reads(reference, third, rng)]
+    if trunk := _trunk(reference):
+        plans.append(_outsiders(reference, trunk, int(_OUTSIDERS * third), rng))
     # In the reference's order, neighbouring reads meet the same parts of the index.
     order = np.argsort(np.concatenate([plan.source for plan in plans]), kind="stable")
-    plan = _Plan(*(np.concatenate(pair)[order] for pair in zip(*plans, strict=True)))
+    plan = _Plan(*(np.concatenate(each)[order] for each in zip(*plans, strict=True)))
     return train(*_examples(reference, word_length, plan, seed), rng)
 
 
@@ -56,7 +67,6 @@ def _examples(
     reference: Reference, word_length: int, plan: _Plan, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each read's features, the offsets of its outcomes, and the true ones."""
-    novel_odds = plan.novel.sum() / np.sum(~plan.novel)
     search = search_of(reference, word_length, usual_priors(reference))
 
     def examples(span: tuple[int, int]) -> tuple[np.ndarray, ...]:
@@ -65,7 +75,7 @@ def _examples(
         evidence = search.evidence(_reads(reference, own, rng), own.hidden)
         return (
             features(evidence, reference, _sizes(evidence, reference, own, rng)),
-            offsets := outcome_offsets(evidence, reference, novel_odds),
+            offsets := outcome_offsets(evidence, reference, _NOVEL_ODDS),
             _true_outcomes(evidence, reference, own) & np.isfinite(offsets),
         )
 
@@ -77,17 +87,34 @@ def _examples(
 def _known_reads(reference: Reference, count: int, rng: np.random.Generator) -> _Plan:
     taxon_of = reference.taxon_of
     weights = (usual_priors(reference) / reference.sizes)[taxon_of]
-    has_mates = reference.sizes[taxon_of] > 1
+    twins = _twins(reference)
+    copies = twins[:, 1] - twins[:, 0]
+    twinned = weights[copies > 1].sum()
+    has_mates = reference.sizes[taxon_of] > (copies if twinned > _MOST_TWINNED else 1)
     real = min(int(2 * has_mates.mean() * count), count - _NEAR_COPIES)
     source = np.r_[_draw(weights * has_mates, real, rng), _draw(weights, count - real, rng)]
     copied = np.arange(count) >= real
+    hidden = np.stack([source, source + ~copied], axis=1)
+    alone = ~copied & (np.arange(count) * twinned > _MOST_TWINNED * real)
+    hidden[alone] = twins[source[alone]]
     return _Plan(
         source,
-        np.stack([source, source + ~copied], axis=1),
+        hidden,
         copied * rng.exponential(_NEAR_RATE, count),
         reference.depths[taxon_of[source]],
         np.zeros(count, bool),
     )
+
+
+def _twins(reference: Reference) -> np.ndarray:
+    """Give, for each sequence, the span of those of its taxon that are identical."""
+    codes, offsets = reference.codes, reference.offsets
+    repeat = (np.diff(reference.taxon_of) == 0) & (np.diff(offsets, 2) == 0)
+    for i in np.flatnonzero(repeat).tolist():
+        a, b, c = offsets[i : i + 3]
+        repeat[i] = np.array_equal(codes[a:b], codes[b:c])
+    bounds = np.flatnonzero(np.r_[True, ~repeat, True])
+    return np.repeat(np.stack([bounds[:-1], bounds[1:]], axis=1), np.diff(bounds), axis=0)
 
 
 def _novel_reads(reference: Reference, count: int, rng: np.random.Generator) -> _Plan:
@@ -101,11 +128,40 @@ def _novel_reads(reference: Reference, count: int, rng: np.random.Generator) -> 
     for rank, clades in enumerate(reference.clades.T):
         higher = (ranks == rank) & (rank < depths - 1)
         hidden[higher] = np.searchsorted(clades, clades[taxa[higher], None] + [0, 1])
-    copied = (np.arange(count) < _FAR_COPIES - len(reference)) | (len(reference.taxa) == 1)
+    lone = np.sum(~reference.stops_early) == 1
+    copied = (np.arange(count) < _FAR_COPIES - len(reference)) | lone
     rate = copied * rng.uniform(*_FAR_RATES, count)
     kept = (depths * np.maximum(1 - rate / _UNRELATED_RATE, 0)).astype(np.int64)
     hidden = reference.starts[hidden] * ~copied[:, None]
     return _Plan(source, hidden, rate, kept, np.ones(count, bool))
+
+
+def _trunk(reference: Reference) -> int:
+    """Count the ranks that all taxa share or, below the first, all but a few outgroups."""
+    named = np.flatnonzero(~reference.stops_early)
+    if len(named) == 1:
+        return 0
+    ends = np.array([0, len(named) // 20])
+    every, most = reference.shared_depths(named[ends], named[-1 - ends]).tolist()
+    return most if most > 1 else every
+
+
+def _outsiders(
+    reference: Reference, trunk: int, count: int, rng: np.random.Generator
+) -> _Plan:
+    """Plan reads that leave the ``trunk`` of ranks that the reference shares.
+
+    Nothing shows how far the trunk reaches. So a read that is as far from the rest as
+    a main branch is has left its last rank, unless that is the first, and substitutions
+    take it further.
+    """
+    source = _draw(1 / reference.sizes[reference.taxon_of], count, rng)
+    branches = reference.clades[reference.taxon_of, trunk]
+    hidden = np.searchsorted(branches, branches[source, None] + [0, 1])
+    most = max(trunk - 1, 1)
+    lost = np.maximum(rng.uniform(-1, most + 2, count), 0)
+    kept = np.maximum(most - lost.astype(np.int64), 0)
+    return _Plan(source, hidden, _RATE_A_RANK * lost, kept, np.ones(count, bool))
 
 
 def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -122,29 +178,38 @@ def _reads(reference: Reference, plan: _Plan, rng: np.random.Generator) -> Seque
     lengths = np.exp(rng.triangular(least, commonest, most, len(whole))).astype(np.int64)
     lengths = np.where(rng.random(len(whole)) < _WHOLE, whole, np.minimum(lengths, whole))
     starts = firsts + rng.integers(whole - lengths + 1)
-    letters = np.frombuffer(b"ACGTN", np.uint8)
     texts = []
-    for start, length, rate in zip(starts, lengths, plan.rate, strict=True):
+    for start, length, rate, novel in zip(
+        starts, lengths, plan.rate, plan.novel, strict=True
+    ):
         codes = reference.codes[start : start + length]
         if rate:
-            other = (codes + rng.integers(1, 4, length)) % 4
+            steps = rng.integers(1, 4, length)
+            if novel:
+                # As between real relatives: in patches, and transitions above all.
+                rate = (
+                    rate * rng.uniform(0, 2, length // _PATCH + 1).repeat(_PATCH)[:length]
+                )
+                steps[rng.random(length) < 1 / 3] = 2
+            other = (codes + steps) % 4
             codes = np.where(rng.random(length) < rate, other, codes)
-        texts.append(letters[codes].tobytes())
+        texts.append(_LETTERS[codes].tobytes())
     return Sequences.of([""] * len(texts), texts)
 
 
 def _sizes(
     evidence: Evidence, reference: Reference, plan: _Plan, rng: np.random.Generator
 ) -> np.ndarray:
-    """Give the candidates' sizes, less a hidden member where that tells nothing.
+    """Give the candidates' sizes, less the hidden members where that tells nothing.
 
     If the taxa were cut to one size, the one that is a member short would be the
     answer. So it shrinks only as often as taxa of the smaller size occur.
     """
     taxa = evidence.taxa[:, :CANDIDATES]
     sizes, of_size = reference.sizes[taxa], np.bincount(reference.sizes)
-    short = (taxa == reference.taxon_of[plan.source, None]) & (np.diff(plan.hidden) > 0)
-    return sizes - (short & (rng.random(taxa.shape) * of_size[sizes] < of_size[sizes - 1]))
+    own = (taxa == reference.taxon_of[plan.source, None]) & ~plan.novel[:, None]
+    less = sizes - own * np.diff(plan.hidden)
+    return np.where(rng.random(taxa.shape) * of_size[sizes] < of_size[less], less, sizes)
 
 
 def _true_outcomes(evidence: Evidence, reference: Reference, plan: _Plan) -> np.ndarray:

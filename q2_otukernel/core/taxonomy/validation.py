@@ -82,11 +82,15 @@ def held_out_reads(
 
 
 def tally_jobs(
-    sequences: Sequences, taxonomy: Lineages, jobs: Sequence[Job], protocol: Protocol
+    sequences: Sequences,
+    taxonomy: Lineages,
+    held_out: tuple[Sequences, np.ndarray],
+    jobs: Sequence[Job],
+    protocol: Protocol,
 ) -> pd.DataFrame:
     """Return a row for each job, rank and class of taxon size. Jobs come fold by fold."""
     folds = deal_folds(taxonomy.lineages, protocol)
-    reads, sources = held_out_reads(sequences, protocol)
+    reads, sources = held_out
     sizes = Counter(taxonomy.lineages)
     ranks = _rank_names(list(sizes))
     rows, trained_fold = [], None
