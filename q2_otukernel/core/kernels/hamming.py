@@ -163,11 +163,11 @@ def _tally(counts: Any, ones: Any, twos: Any, among: Any) -> Any:
     )
 
 
-def within_sequences(words: NumberedWords) -> np.ndarray:
-    """Count each sequence's ordered pairs of its own windows, at each distance."""
+def within_sequences(words: NumberedWords, reach: int) -> np.ndarray:
+    """Count each sequence's ordered pairs of windows, at each distance below reach."""
     lengths = np.diff(words.offsets)
     text = np.pad(words.distinct.astype(np.uint32)[words.numbers], (0, _WIDTH))
-    out = np.zeros((len(lengths), DISTANCES), np.int64)
+    out = np.zeros((len(lengths), reach), np.int64)
 
     def count(span: tuple[int, int]) -> None:
         _count_pairs(text, words.offsets[span[0] : span[1] + 1], out[slice(*span)])
@@ -187,5 +187,5 @@ def _count_pairs(text: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
                 bits = load(text, first, _WIDTH) ^ text[last]
                 distances = convert(set_bits((bits | bits >> 1) & 0x55555555), np.uint8)
                 earlier = ~np.uint64(0) >> np.uint64(max(first + _WIDTH - last, 0))
-                for h in range(DISTANCES):
+                for h in range(out.shape[1]):
                     out[i, h] += np.int64(popcount(bits_of(distances == h) & earlier))

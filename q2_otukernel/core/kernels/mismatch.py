@@ -51,14 +51,14 @@ def weights(k: int, m: int) -> list[int]:
 
 
 class Kmers:
-    """The sequences' k-mers, laid out once for every number of mismatches."""
+    """The k-mers, laid out once for every number of mismatches up to ``most``."""
 
-    def __init__(self, sequences: Sequences, k: int) -> None:
+    def __init__(self, sequences: Sequences, k: int, most: int) -> None:
         self.k, self.sequences = k, sequences
         self.words = NumberedWords.of(sequences, k)
         self.runs = self.words.runs(_PAGE)
         self.spelled = hamming.spelled(self.words.distinct, k)
-        self.own_distances = hamming.within_sequences(self.words)
+        self.own_distances = hamming.within_sequences(self.words, 2 * most + 1)
 
     def prefers_transform(self, products: int, kernels: int) -> bool:
         """Say whether so many products with each kernel cost less than all of their Qs."""
@@ -103,7 +103,9 @@ class Mismatch:
         self.weights = np.zeros(hamming.DISTANCES, np.int32)
         known = weights(kmers.k, m)[: hamming.DISTANCES]
         self.weights[: len(known)] = known
-        self.diagonal = kmers.own_distances @ self.weights.astype(np.float64)
+        self.diagonal = kmers.own_distances[:, : 2 * m + 1] @ (
+            1.0 * self.weights[: 2 * m + 1]
+        )
 
     def add_product(self, panel: np.ndarray, used: np.ndarray, out: np.ndarray) -> None:
         """Add ``Q panel`` to ``out``, by the transform."""

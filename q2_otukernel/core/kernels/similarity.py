@@ -5,7 +5,7 @@ A sequence with no word has S_ii = 1 and is similar to no other, so the identity
 kernel is the one that has no words.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -208,12 +208,12 @@ def similarity(kernel: Kernel, sequences: Sequences) -> Similarity:
     return next(similarities([kernel], sequences))
 
 
-def similarities(kernels: Iterable[Kernel], sequences: Sequences) -> Iterator[Similarity]:
+def similarities(kernels: Sequence[Kernel], sequences: Sequences) -> Iterator[Similarity]:
     """Yield each kernel's S. Neighbours with the same k share their words."""
 
     @lru_cache(1)
     def kmers(k: int) -> Kmers:
-        return Kmers(sequences, k)
+        return Kmers(sequences, k, max(each.mismatches for each in kernels if each.k == k))
 
     def spectrum(k: int, gap: int) -> Spectrum:
         return Spectrum(NumberedWords.of(sequences, k, gap))
