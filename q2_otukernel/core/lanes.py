@@ -199,47 +199,6 @@ def set_bits(typing_context: Any, lanes: Any) -> Any:
     return lanes(lanes), emit
 
 
-@intrinsic
-def look_up(typing_context: Any, table: Any, indices: Any) -> Any:
-    """Return ``table[indices]``, for 16 entries and 16, 32 or 64 indices, of 32 bits.
-
-    LLVM makes a permutation only of a look-up that fills one register.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        entries, places = arguments
-        if "+avx512f" in context.codegen().magic_tuple()[2]:
-            return _permuted(builder, entries, places)
-        seven = places.type([7] * indices.count)
-        low, high = (
-            _permuted(
-                builder, _part(builder, entries, start, 8), builder.and_(places, seven)
-            )
-            for start in (0, 8)
-        )
-        return builder.select(builder.icmp_signed(">", places, seven), high, low)
-
-    return indices(table, indices), emit
-
-
-def _permuted(builder: Any, table: Any, indices: Any) -> Any:
-    size, count = table.type.count, indices.type.count
-    if count > size:
-        halves = (_part(builder, indices, start, count // 2) for start in (0, count // 2))
-        low, high = (_permuted(builder, table, half) for half in halves)
-        return builder.shuffle_vector(low, high, indices.type(list(range(count))))
-    result = table.type(None)
-    for lane in map(cgutils.int32_t, range(size)):
-        value = builder.extract_element(table, builder.extract_element(indices, lane))
-        result = builder.insert_element(result, value, lane)
-    return result
-
-
-def _part(builder: Any, vector: Any, start: int, count: int) -> Any:
-    chosen = ir.VectorType(cgutils.int32_t, count)(list(range(start, start + count)))
-    return builder.shuffle_vector(vector, vector, chosen)
-
-
 def _call(builder: Any, name: str, result: Any, arguments: Any) -> Any:
     vector = arguments[0].type
     prototype = ir.FunctionType(result, [argument.type for argument in arguments])
