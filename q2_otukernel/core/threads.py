@@ -13,7 +13,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -25,6 +25,8 @@ Arguments = ParamSpec("Arguments")
 
 # A pool's workers start from the default, so pools never nest.
 _THREADS = contextvars.ContextVar("threads", default=1)
+# In a pool's worker: an event that is set once nobody waits for the pool.
+_ABANDONED = contextvars.ContextVar[threading.Event | None]("abandoned", default=None)
 _QUIET_SECONDS = 2.0
 
 
@@ -63,7 +65,8 @@ def map_blocks(
 ) -> list[Result]:
     """Return ``work(block)`` for each block, in order.
 
-    Ctrl-C takes effect between blocks: keep each under about a second.
+    Ctrl-C takes effect between blocks, and between those of a call within a block: keep
+    the innermost under about a second.
     """
     return list(stream_blocks(work, blocks, label))
 
@@ -73,7 +76,7 @@ def stream_blocks(
 ) -> Iterable[Result]:
     """As ``map_blocks``, but hold only a few results at a time."""
     threads = min(_THREADS.get(), len(blocks))
-    results = _pooled(work, blocks, threads) if threads > 1 else map(work, blocks)
+    results = _pooled(work, blocks, threads) if threads > 1 else _serial(work, blocks)
     return progress(results, label, len(blocks))
 
 
@@ -100,10 +103,19 @@ def interruptible(step: Callable[Arguments, Result]) -> Callable[Arguments, Resu
     return waiting
 
 
+def _serial(work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
+    abandoned = _ABANDONED.get()
+    for block in blocks:
+        if abandoned and abandoned.is_set():
+            raise CancelledError
+        yield work(block)
+
+
 def _pooled(
     work: Callable[[Block], Result], blocks: Sequence[Block], threads: int
 ) -> Iterator[Result]:
-    pool = ThreadPoolExecutor(threads)
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=lambda: _ABANDONED.set(abandoned))
     pending: deque[Future[Result]] = deque()
     try:
         for block in blocks:
@@ -113,4 +125,5 @@ def _pooled(
         while pending:
             yield pending.popleft().result()
     finally:
+        abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)

@@ -37,6 +37,31 @@ def test_a_failure_stops_the_later_blocks():
     assert len(started) < 20
 
 
+def test_a_failure_stops_the_steps_within_a_running_block():
+    begun, failed, ended = (threading.Event() for _ in range(3))
+    steps = []
+
+    def step(number):
+        steps.append(number)
+        begun.set()
+        failed.wait(30)
+
+    def work(block):
+        if block == 0:
+            begun.wait(30)
+            raise KeyboardInterrupt
+        try:
+            map_blocks(step, range(5))
+        finally:
+            ended.set()
+
+    with use_threads(2), pytest.raises(KeyboardInterrupt):
+        map_blocks(work, range(2))
+    failed.set()
+    assert ended.wait(30)
+    assert steps == [0]
+
+
 def test_only_long_labelled_work_shows_progress(monkeypatch, capsys):
     monkeypatch.setattr(threads, "_QUIET_SECONDS", 3600)
     map_blocks(abs, range(3), "Short")

@@ -11,9 +11,9 @@ from q2_otukernel.core.mmd.sample_kernels import centred_kernel
 from q2_otukernel.core.simulation.communities import Community
 from q2_otukernel.core.threads import map_blocks, progress
 
-# Threads take whole replicates up to this many counts, and share the steps of
-# larger ones, so that Ctrl-C never waits for long.
-_SMALL_REPLICATE = 2 * 10**6
+# Threads take whole replicates up to this many values, and share the steps of larger
+# ones, so that memory does not grow with the threads.
+_SMALL_REPLICATE = 4 * 10**6
 
 
 def simulated_p_values(
@@ -54,7 +54,7 @@ def simulated_p_values(
         return p_values
 
     numbers = range(replicates)
-    values = most * len(partitions) * (len(community.concentrations) + most + permutations)
+    values = most * (len(community.concentrations) + most + permutations)
     if values <= _SMALL_REPLICATE:
         return np.array(map_blocks(replicate, numbers, "Replicates"))
     return np.array([replicate(n) for n in progress(numbers, "Replicates", replicates)])
