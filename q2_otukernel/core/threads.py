@@ -71,6 +71,19 @@ def map_blocks(
     return list(stream_blocks(work, blocks, label))
 
 
+def map_jobs(
+    work: Callable[[Block], Result],
+    jobs: Sequence[Block],
+    label: str | None,
+    *,
+    small: bool,
+) -> list[Result]:
+    """Small jobs share the threads. Large ones take turns, and each uses all threads."""
+    if small:
+        return map_blocks(work, jobs, label)
+    return [work(job) for job in progress(jobs, label, len(jobs))]
+
+
 def stream_blocks(
     work: Callable[[Block], Result], blocks: Sequence[Block], label: str | None = None
 ) -> Iterable[Result]:

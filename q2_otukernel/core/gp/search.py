@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
 from q2_otukernel.core.gp.model import Member, Selection, Study, Training, TraitModel
 from q2_otukernel.core.gp.posterior import Posterior
 from q2_otukernel.core.gp.trait import Forecast, Trait
-from q2_otukernel.core.threads import map_blocks, progress
+from q2_otukernel.core.threads import map_jobs
 
 Result = TypeVar("Result")
 # A candidate, and the position of a training set.
@@ -116,9 +116,9 @@ def fit_member(
         return Member(candidate, weight, [regression.fit(kernel, *_numbers(training))])
     fit = partial(_classification().fit, kernel, training.basis)
     label = "Classes" if len(training.targets) > 1 else None
-    return Member(
-        candidate, weight, _shared(fit, training.targets, len(kernel) ** 3, label)
-    )
+    small = len(kernel) ** 3 <= _MOST_POOLED_WORK
+    fitted = map_jobs(fit, list(training.targets), label, small=small)
+    return Member(candidate, weight, fitted)
 
 
 def left_out(member: Member, kernel: np.ndarray, training: Training) -> Forecast:
@@ -143,17 +143,9 @@ def run_jobs(
         for batch in grams.batches([candidate for candidate, _ in jobs]):
             held = set(batch)
             ready = [job for job in jobs if job[0] in held]
-            results.update(zip(ready, _shared(work, ready, size, label), strict=True))
+            done = map_jobs(work, ready, label, small=size <= _MOST_POOLED_WORK)
+            results.update(zip(ready, done, strict=True))
     return {job: results[job] for job in jobs}
-
-
-def _shared(
-    work: Callable[[Any], Result], items: Any, size: int, label: str | None
-) -> list[Result]:
-    """Small fits share the threads. Large ones take turns, and each uses all threads."""
-    if size <= _MOST_POOLED_WORK:
-        return map_blocks(work, items, label)
-    return [work(item) for item in progress(items, label, len(items))]
 
 
 def to_search(training: Training, seed: int) -> Training:

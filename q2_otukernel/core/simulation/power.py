@@ -9,7 +9,7 @@ from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.mmd.kernel_test import kernel_test
 from q2_otukernel.core.mmd.sample_kernels import centred_kernel
 from q2_otukernel.core.simulation.communities import Community
-from q2_otukernel.core.threads import map_blocks, progress
+from q2_otukernel.core.threads import map_jobs
 
 # Threads take whole replicates up to this many values, and share the steps of larger
 # ones, so that memory does not grow with the threads.
@@ -53,11 +53,9 @@ def simulated_p_values(
                 p_values[i, j] = test.p_value
         return p_values
 
-    numbers = range(replicates)
     values = most * (len(community.concentrations) + most + permutations)
-    if values <= _SMALL_REPLICATE:
-        return np.array(map_blocks(replicate, numbers, "Replicates"))
-    return np.array([replicate(n) for n in progress(numbers, "Replicates", replicates)])
+    small = values <= _SMALL_REPLICATE
+    return np.array(map_jobs(replicate, range(replicates), "Replicates", small=small))
 
 
 def wilson_interval(share: np.ndarray, trials: int) -> tuple[np.ndarray, np.ndarray]:
