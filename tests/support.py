@@ -19,17 +19,22 @@ ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("OTUKERNEL_DATA", ROOT.parent / "shared" / "data"))
 
 
+def missing(what):
+    """Skip a test that lacks its data or its peer; in CI, fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
 def data(relative):
-    """Return the path of a real data file, or skip the test."""
+    """Return the path of a real data file."""
     path = DATA / relative
     if not path.exists():
-        pytest.skip(f"needs {relative} in the folder that OTUKERNEL_DATA names")
+        missing(f"{relative} in the folder that OTUKERNEL_DATA names")
     return path
 
 
 def peer(program):
-    """Return the path of another tool, or skip the test."""
-    return shutil.which(program) or pytest.skip(f"needs {program} on the PATH")
+    """Return the path of another tool."""
+    return shutil.which(program) or missing(f"{program} on the PATH")
 
 
 def read_records(path):

@@ -11,7 +11,7 @@ from benchmarks.mmd.calibration import layouts
 from benchmarks.mmd.vegan import both_tests
 from q2_otukernel.core.mmd.kernel_test import mmd_test
 from tests.mmd.support import distances_of
-from tests.support import peer
+from tests.support import missing, peer
 
 LAYOUTS = dict(layouts(np.random.default_rng(0)))
 
@@ -51,7 +51,7 @@ def test_sampling_one_group_more_often_is_no_difference(rng):
 @pytest.mark.parametrize("columns", [["age", "batch"], ["subject"], ["subject", "age"]])
 def test_agrees_with_adonis2(rng, columns):
     if subprocess.run([peer("Rscript"), "-e", "find.package('vegan')"]).returncode:
-        pytest.skip("needs the R package vegan")
+        missing("the R package vegan")
     frame = pd.DataFrame(
         {
             "tested": list("abc" * 12),

@@ -1,24 +1,27 @@
 """Artifacts that a release wrote, which every later release must open whole.
 
-Each release that changes a format adds a folder here. Never rewrite an old one.
+Each release adds a folder here, with store.py. Never rewrite an old one. A stored answer
+may move only where the changelog says so, and the test then states by how much.
 """
 
-import hashlib
 import json
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from qiime2 import Artifact
+from qiime2 import Artifact, Metadata
 
 from q2_otukernel.registration import example_data
-from tests.support import read_records, sequences_artifact, table_artifact
+from tests.stored.store import CLASSIFIERS, TRAITS, digest
+from tests.support import read_records, report_folder, sequences_artifact, table_artifact
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/tables.json"))
+# The first release stored no inputs, and no classifier's answers.
+FIRST, *WITH_ANSWERS = RELEASES
 
 
 def small_study():
-    """The table, sequences and reference reads that the artifacts were made from."""
+    """The table, sequences and reference reads that the first release was given."""
     reads = dict(list(read_records(example_data.FOLDER / "rep-seqs.fasta.gz").items())[:30])
     genes = read_records(example_data.FOLDER / "reference-seqs.fasta.gz")
     return (
@@ -28,63 +31,109 @@ def small_study():
     )
 
 
-def digest(artifact):
-    """Hash each column of an artifact's table view, and its index, if it has that view."""
-    if artifact.type.name.endswith(("Model", "Part")):
-        return None
-    frame = artifact.view(pd.DataFrame)
-    columns = {"(index)": frame.index, **dict(frame.items())}
-    return {
-        name: hashlib.sha256(repr(values.tolist()).encode()).hexdigest()[:12]
-        for name, values in columns.items()
-    }
+def each_of(releases):
+    return pytest.mark.parametrize("release", releases, ids=lambda path: path.name)
 
 
-@pytest.fixture(scope="module", params=RELEASES, ids=lambda path: path.name)
-def release(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def stored(release):
-    return {path.stem: Artifact.load(str(path)) for path in release.glob("*.qza")}
+def load(release, name):
+    return Artifact.load(str(release / f"{name}.qza"))
 
 
 def test_every_type_has_a_stored_artifact(plugin):
     paths = [path for folder in RELEASES for path in folder.glob("*.qza")]
-    assert {Artifact.peek(str(path)).type for path in paths} == set(plugin.artifact_classes)
+    assert {Artifact.peek(str(path)).type for path in paths} >= set(plugin.artifact_classes)
 
 
-def test_tables_hold_what_they_held(release, stored):
-    for artifact in stored.values():
-        artifact.validate()
+def test_every_classifier_method_is_stored(plugin):
+    method = plugin.actions["fit_classifier"].signature.parameters["method"]
+    assert set(method.qiime_type.to_ast()["predicate"]["choices"]) == set(CLASSIFIERS)
+
+
+@each_of(RELEASES)
+def test_tables_hold_what_they_held(release):
+    for path in release.glob("*.qza"):
+        load(release, path.stem).validate()
     for name, columns in json.loads((release / "tables.json").read_text()).items():
-        assert columns.items() <= digest(stored[name]).items(), name
+        assert columns.items() <= digest(load(release, name)).items(), name
+
+
+@each_of(WITH_ANSWERS)
+@pytest.mark.parametrize("method", CLASSIFIERS)
+def test_classifiers_answer_as_they_did(otukernel, release, method):
+    reads, model = load(release, "input-reads"), load(release, f"classifier-{method}")
+    now, then = (
+        each.view(Metadata).to_dataframe().apply(as_numbers)
+        for each in (otukernel.classify(reads, model)[0], load(release, f"answer-{method}"))
+    )
+    # Confidences have four decimals, and another processor may round the other way.
+    pd.testing.assert_frame_equal(now[then.columns], then, rtol=0, atol=1.5e-4)
+
+
+def as_numbers(column):
+    return column.astype(float) if column.name.startswith(("Conf", "Identity")) else column
+
+
+@each_of(WITH_ANSWERS)
+@pytest.mark.parametrize("column", TRAITS)
+def test_trait_models_answer_as_they_did(otukernel, release, column):
+    (now,) = otukernel.predict_traits(
+        model=load(release, f"model-{column}"),
+        table=load(release, "input-table"),
+        sequences=load(release, "input-sequences"),
+        metadata=Metadata.load(str(release / "input-metadata.tsv")),
+    )
+    assert_same_table(now, load(release, f"predictions-{column}"))
+
+
+@each_of(WITH_ANSWERS)
+def test_a_trait_model_has_the_effects_that_it_had(otukernel, release):
+    (now,) = otukernel.trait_effects(load(release, "model-trait"))
+    assert_same_table(now, load(release, "effects"))
+
+
+def assert_same_table(now, then):
+    now, then = now.view(pd.DataFrame), then.view(pd.DataFrame)
+    pd.testing.assert_frame_equal(now[then.columns], then, atol=1e-6)
 
 
 @pytest.mark.parametrize("method", ["hybrid", "rdp", "plsnn"])
-def test_classifiers_name_their_own_references(otukernel, example, stored, method):
+def test_the_first_classifiers_name_their_own_references(otukernel, example, method):
     reads = small_study()[2]
-    called = otukernel.classify(reads, stored[f"classifier-{method}"], confidence=0)[0]
+    called = otukernel.classify(reads, load(FIRST, f"classifier-{method}"), confidence=0)[0]
     called, truth = called.view(pd.Series), example.reference_taxonomy.view(pd.Series)
     assert called.to_dict() == truth[called.index].to_dict()
 
 
 @pytest.mark.parametrize("column", ["trait", "group"])
-def test_trait_models_predict_what_they_did(otukernel, example, stored, column):
-    model, then = stored[f"model-{column}"], stored[f"predictions-{column}"]
+def test_the_first_trait_models_predict_what_they_did(otukernel, example, column):
+    model = load(FIRST, f"model-{column}")
     (now,) = otukernel.predict_traits(model, *small_study()[:2], example.metadata)
-    pd.testing.assert_frame_equal(
-        now.view(pd.DataFrame), then.view(pd.DataFrame), atol=1e-6
-    )
+    assert_same_table(now, load(FIRST, f"predictions-{column}"))
 
 
-def test_parts_join_into_the_stored_wholes(otukernel, stored):
+@each_of(RELEASES)
+def test_parts_join_into_the_stored_wholes(otukernel, release):
     for collate, part, whole in (
         (otukernel.collate_neighbors, "neighbors-part", "neighbors"),
         (otukernel.collate_classifier_folds, "classifier-folds-part", "classifier-scores"),
         (otukernel.collate_trait_folds, "trait-folds-part", "trait-scores"),
     ):
-        assert digest(collate([stored[part]])[-1]) == digest(stored[whole])
-    (classification,) = otukernel.collate_classifications([stored["classification-part"]])
-    assert len(classification.view(pd.Series)) == 30
+        assert digest(collate([load(release, part)])[-1]) == digest(load(release, whole))
+    part = load(release, "classification-part")
+    (classification,) = otukernel.collate_classifications([part])
+    assert classification.view(pd.Series).equals(part.view(pd.DataFrame)["Taxon"])
+
+
+@each_of(RELEASES)
+def test_stored_results_still_give_their_reports(otukernel, release, tmp_path):
+    reports = {
+        "kernel-test": otukernel.summarize_mmd,
+        "kernel-scan": otukernel.summarize_mmd,
+        "clustering-stats": otukernel.summarize_clustering,
+        "classifier-scores": otukernel.summarize_classifier_scores,
+        "similarity": otukernel.plot_string_kernel,
+        "model-group": otukernel.summarize_trait_model,
+    }
+    for name in reports.keys() & {path.stem for path in release.glob("*.qza")}:
+        folder = report_folder(reports[name](load(release, name))[0], tmp_path / name)
+        assert "<h2" in (folder / "index.html").read_text()
