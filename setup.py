@@ -11,10 +11,7 @@ setup(
     license="BSD-3-Clause",
     python_requires=">=3.10",
     packages=find_packages(include=["q2_otukernel", "q2_otukernel.*"]),
-    package_data={
-        "q2_otukernel": ["citations.bib", "example/*"],
-        "q2_otukernel.reports": ["templates/*"],
-    },
+    package_data={"q2_otukernel": ["citations.bib", "example/*", "common/page.html"]},
     install_requires=[
         "gpytorch>=1.11",
         "jinja2>=3.0",

@@ -3,15 +3,14 @@
 from qiime2.plugin import Plugin
 
 from q2_otukernel import __version__
-from q2_otukernel.registration import (
-    analysis,
-    clustering,
-    kernels,
-    mmd,
-    shared_types,
-    taxonomy,
-    traits,
-)
+from q2_otukernel.analysis import registration as analysis
+from q2_otukernel.clustering import registration as clustering
+from q2_otukernel.common import registration as common
+from q2_otukernel.comparison import registration as comparison
+from q2_otukernel.kernels import registration as kernels
+from q2_otukernel.simulation import registration as simulation
+from q2_otukernel.taxonomy import registration as taxonomy
+from q2_otukernel.traits import registration as traits
 
 plugin = Plugin(
     name="otukernel",
@@ -27,5 +26,14 @@ plugin = Plugin(
     user_support_text="See README.md and docs/ in the q2-otukernel source.",
 )
 
-for topic in (shared_types, clustering, taxonomy, kernels, mmd, traits, analysis):
+for topic in (
+    common,
+    clustering,
+    taxonomy,
+    kernels,
+    comparison,
+    simulation,
+    traits,
+    analysis,
+):
     topic.register(plugin)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from qiime2.sdk import PluginManager
 
-from q2_otukernel.registration import example_data
+from q2_otukernel.common import example_data
 
 
 @pytest.fixture(scope="session", autouse=True)

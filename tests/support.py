@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 from qiime2 import Artifact, Metadata
 
+from q2_otukernel.common.example_data import import_file
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.registration.example_data import import_file
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("OTUKERNEL_DATA", ROOT.parent / "shared" / "data"))

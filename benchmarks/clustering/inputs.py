@@ -10,8 +10,8 @@ from qiime2 import Artifact
 from scipy import stats
 
 from benchmarks.harness import DATA, plain, scratch
+from q2_otukernel.common.fasta import read_fasta, write_fasta
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.types.fasta import read_fasta, write_fasta
 
 _BASES = np.frombuffer(b"ACGT", np.uint8)
 

@@ -8,8 +8,8 @@ from qiime2.sdk import PluginManager
 
 from benchmarks.clustering.inputs import Reads
 from benchmarks.harness import THREADS, Measurement, measure_command, scratch
+from q2_otukernel.common.fasta import write_fasta
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.types.fasta import write_fasta
 
 # mothur compares with the cutoff in single precision, which puts 3/100 above 0.03.
 MOTHUR_CUTOFF = 0.0300001

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from benchmarks import harness
 from benchmarks.everywhere.cases import CLASSIFIERS
+from q2_otukernel.common import example_data
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.ids import as_ids
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.registration import example_data
 
 Study = tuple[Counts, Sequences]
 

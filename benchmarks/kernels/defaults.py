@@ -10,8 +10,7 @@ from skbio import TreeNode
 from skbio.diversity import beta_diversity
 
 from benchmarks.harness import DATA, print_table, study
-from q2_otukernel.actions.inputs import sequences_of
-from q2_otukernel.actions.pilot import fit_pilot
+from q2_otukernel.common.inputs import sequences_of
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.samples import to_distances
@@ -21,7 +20,8 @@ from q2_otukernel.core.mmd.kernel_test import mmd_test
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.simulation.studies import simulate_groups, simulate_trait
 from q2_otukernel.core.threads import use_threads
-from q2_otukernel.types.newick import parse_newick
+from q2_otukernel.simulation.newick import parse_newick
+from q2_otukernel.simulation.pilot import fit_pilot
 
 DEFAULT = Kernel("spectrum", 30)
 KERNELS = [

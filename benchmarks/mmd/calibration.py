@@ -7,10 +7,10 @@ import numpy as np
 
 from benchmarks.harness import print_table
 from benchmarks.mmd.pilot import distances, pilot
+from q2_otukernel.core.design.sample_kernels import centred_kernel
 from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.mmd.kernel_test import mmd_test
 from q2_otukernel.core.mmd.multiple import scan
-from q2_otukernel.core.mmd.sample_kernels import centred_kernel
 from q2_otukernel.core.threads import use_threads
 
 REPLICATES, PERMUTATIONS, LEVEL = 1_000, 199, 0.05

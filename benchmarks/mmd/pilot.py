@@ -7,14 +7,14 @@ import numpy as np
 from skbio import TreeNode
 
 from benchmarks.harness import load, study
-from q2_otukernel.actions.inputs import sequences_of
-from q2_otukernel.actions.pilot import Pilot, fit_pilot
+from q2_otukernel.common.inputs import sequences_of
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.samples import to_distances
 from q2_otukernel.core.kernels.similarity import similarity
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.simulation.tree import Tree
+from q2_otukernel.simulation.pilot import Pilot, fit_pilot
 
 STUDY = "moving-pictures"
 

@@ -23,10 +23,10 @@ from benchmarks.harness import (
     scratch,
     study,
 )
+from q2_otukernel.common.example_data import action, import_file
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.mmd.kernel_test import mmd_test
 from q2_otukernel.core.threads import use_threads
-from q2_otukernel.registration.example_data import action, import_file
 
 SAMPLES, PERMUTATIONS = 2_000, 9_999
 CURRENT_PYTHON = ROOT / ".venv-current" / "bin" / "python"

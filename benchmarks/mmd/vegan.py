@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from benchmarks.harness import DATA, load, print_table
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.mmd.covariates import CovariateCoding
+from q2_otukernel.core.design.covariates import CovariateCoding
 from q2_otukernel.core.mmd.kernel_test import KernelTest, mmd_test
 
 _SCRIPT = """

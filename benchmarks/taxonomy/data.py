@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import plain
+from q2_otukernel.common.fasta import read_fasta
+from q2_otukernel.common.lineages import read_lineages
 from q2_otukernel.core.ids import locate
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
-from q2_otukernel.types.fasta import read_fasta
-from q2_otukernel.types.lineages import read_lineages
 
 V4 = {"forward_primer": "GTGYCAGCMGCCGCGGTAA", "reverse_primer": "GGACTACNVGGGTWTCTAAT"}
 

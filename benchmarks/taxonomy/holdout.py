@@ -6,9 +6,9 @@ from benchmarks.harness import ROOT, plain, print_table
 from benchmarks.taxonomy import ours
 from benchmarks.taxonomy.data import Labelled, labelled, reference, taken
 from benchmarks.taxonomy.peers import PEERS, Answer, run_peer
+from q2_otukernel.common.figures import new_figure
 from q2_otukernel.core.taxonomy.lineages import Lineage
 from q2_otukernel.core.taxonomy.model import CONFIDENCE, COUNT_METHODS
-from q2_otukernel.reports.figures import new_figure
 
 _FIGURE = ROOT / "docs" / "benchmarks" / "taxonomy-trade-off.svg"
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from benchmarks.harness import ROOT, THREADS, measure_command, scratch
 from benchmarks.taxonomy.data import Labelled, artifacts, plugin
+from q2_otukernel.common.fasta import read_fasta, write_fasta
+from q2_otukernel.common.lineages import read_lineages
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineage
-from q2_otukernel.types.fasta import read_fasta, write_fasta
-from q2_otukernel.types.lineages import read_lineages
 
 # A read's lineage, and the confidence at each of its ranks.
 Answer = tuple[Lineage, list[float]]

@@ -16,10 +16,10 @@ from benchmarks.harness import (
 )
 from benchmarks.taxonomy.data import Labelled, artifacts, mouse_reads, plugin, reference
 from benchmarks.taxonomy.peers import run_peer
+from q2_otukernel.common.fasta import read_fasta
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.taxonomy.model import COUNT_METHODS
-from q2_otukernel.types.fasta import read_fasta
 
 # The slower peers get fewer reads; 0 is all.
 _PEER_READS = {"sintax": 0, "mothur": 4000, "q2-feature-classifier": 8000, "dada2": 500}
@@ -124,7 +124,7 @@ def _train(name: str, method: str) -> Measurement:
 def _training(folders: list[Path], method: str) -> Callable[[], Any]:
     from qiime2 import Artifact
 
-    from q2_otukernel.registration import example_data
+    from q2_otukernel.common import example_data
 
     fit = plugin()["fit_classifier"]
     fit(

@@ -11,7 +11,6 @@ from sklearn.linear_model import RidgeCV
 
 from benchmarks.harness import THREADS, print_table
 from benchmarks.traits.tasks import PH, TASKS
-from q2_otukernel.actions.traits import predict_traits
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.gp.accuracy import auc, class_probabilities, coverage, r_squared
 from q2_otukernel.core.gp.candidates import Search
@@ -21,6 +20,7 @@ from q2_otukernel.core.gp.trait import INTERVAL, Trait
 from q2_otukernel.core.gp.validation import assign_folds, cross_validate
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import use_threads
+from q2_otukernel.traits.actions import predict_traits
 
 FOLDS, REPEATS = 10, 5
 
@@ -111,7 +111,7 @@ def trimming() -> None:
     study = PH.load()
     folds = assign_folds(study.values, study.subjects, FOLDS, 12345)
     # The study's sequences are reverse-complemented: turning them gives the reads.
-    reads = study.sequences.turned(np.ones(len(study.sequences), bool)).texts()
+    reads = study.sequences.reverse_complemented().texts()
     lengths = {"As in training": None, "200": 200, "150": 150, "100": 100}
     predictions: dict[str, list[pd.Series]] = {name: [] for name in lengths}
     for fold in range(FOLDS):

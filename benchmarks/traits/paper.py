@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.harness import DATA, THREADS, print_table, study
 from benchmarks.mmd.pilot import STUDY, pilot
 from benchmarks.traits.tasks import PH
-from q2_otukernel.actions.inputs import sequences_of
+from q2_otukernel.common.inputs import sequences_of
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.gp.candidates import CLEAR_EVIDENCE, Search
 from q2_otukernel.core.gp.model import Study

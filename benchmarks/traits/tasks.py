@@ -5,11 +5,11 @@ from typing import NamedTuple
 from qiime2 import Metadata
 
 from benchmarks.harness import DATA, study
-from q2_otukernel.actions.trait_inputs import trait_study
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.gp.candidates import Search
 from q2_otukernel.core.gp.model import Study
 from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.traits.inputs import trait_study
 
 
 class Task(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from q2_otukernel.core.jit import inline
+from q2_otukernel.core.jit import inline, inline_no_refcount
 
 
 @intrinsic
@@ -43,3 +43,10 @@ def mix(value: int) -> np.uint64:
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))
+
+
+@inline_no_refcount
+def full_adder(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
+    """Add three bits in each position of words or lanes; return the sums and carries."""
+    low = a ^ b ^ c
+    return low, (a & b) | ((a | b) & ~low)

@@ -9,7 +9,7 @@ class InputError(ValueError):
     """Input that cannot be used. The message starts with the remedy."""
 
 
-def some(values: Iterable[object]) -> str:
+def quoted(values: Iterable[object]) -> str:
     """Quote the first few values and count the rest: ``'a', 'b' and 3 more``."""
     texts = [str(value) for value in values]
     shown = ", ".join(repr(_shortened(text)) for text in texts[:SHOWN])

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.errors import InputError, quoted
 
 
 def as_ids(ids: Iterable[str]) -> np.ndarray:
@@ -23,7 +23,7 @@ def require_unique(ids: np.ndarray, where: str) -> None:
     if len(set(ids.tolist())) < len(ids):
         repeated = [id_ for id_, count in Counter(ids).items() if count > 1]
         raise InputError(
-            f"Give each entry of {where} its own id. Repeated: {some(repeated)}."
+            f"Give each entry of {where} its own id. Repeated: {quoted(repeated)}."
         )
 
 
@@ -34,6 +34,6 @@ def locate(wanted: np.ndarray, known: np.ndarray, remedy: str) -> np.ndarray:
     if (found < 0).any():
         missing = wanted[found < 0]
         raise InputError(
-            f"{remedy} Missing for {len(missing):,} of {len(wanted):,}: {some(missing)}."
+            f"{remedy} Missing for {len(missing):,} of {len(wanted):,}: {quoted(missing)}."
         )
     return found

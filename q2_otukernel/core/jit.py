@@ -36,7 +36,7 @@ def inline(function: Callable[..., Any]) -> Any:
     )
 
 
-def borrowing(function: Callable[..., Any]) -> Any:
+def inline_no_refcount(function: Callable[..., Any]) -> Any:
     """As ``inline``, for a step so hot that counting its arrays' references would show.
 
     It must not make or return an array, nor call anything that does.

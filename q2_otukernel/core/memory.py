@@ -5,7 +5,18 @@ from pathlib import Path
 
 import psutil
 
+from q2_otukernel.core.errors import InputError
+
 _CGROUPS = Path("/sys/fs/cgroup")
+
+
+def require_memory(needed: float, job: str, remedy: str) -> None:
+    """Refuse a ``job`` that needs more bytes than are free, before it starts."""
+    if needed > (free := available_bytes()):
+        raise InputError(
+            f"{remedy}, or allow the job more memory: {job} need about "
+            f"{needed / 1e9:,.2f} GB, and {free / 1e9:,.2f} GB is free."
+        )
 
 
 def available_bytes() -> int:

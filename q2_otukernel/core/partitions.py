@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.errors import InputError, quoted
 
 MOST_PARTITIONS = 1000
 
@@ -51,8 +51,8 @@ def part_order(parts: Sequence[Part]) -> list[int]:
         )
     counts = Counter(part.partition for part in parts)
     if repeated := sorted(number for number, count in counts.items() if count > 1):
-        raise InputError(f"Give each partition once. Repeated: {some(repeated)}.")
+        raise InputError(f"Give each partition once. Repeated: {quoted(repeated)}.")
     total = parts[0].num_partitions
     if missing := [number for number in range(total) if number not in counts]:
-        raise InputError(f"Give all {total:,} partitions. Missing: {some(missing)}.")
+        raise InputError(f"Give all {total:,} partitions. Missing: {quoted(missing)}.")
     return sorted(range(len(parts)), key=lambda position: parts[position].partition)

@@ -9,10 +9,10 @@ import pandas as pd
 from qiime2 import Artifact
 from qiime2.sdk import PluginManager
 
+from q2_otukernel.common.example_data import import_file
 from q2_otukernel.core.clustering.graph import Pairs
 from q2_otukernel.core.ids import as_ids
 from q2_otukernel.core.neighbors.graph import Neighbors
-from q2_otukernel.registration.example_data import import_file
 from tests.support import data, mutated, peer, random_dna, table_artifact
 
 ASSIGNMENT = "FeatureData[OTUAssignment]"

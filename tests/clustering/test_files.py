@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from qiime2.plugin import ValidationError
 
+from q2_otukernel.clustering.neighbor_types import OTUNeighborsDirectoryFormat
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.types.neighbors import OTUNeighborsDirectoryFormat
 from tests.clustering.support import (
     ASSIGNMENT,
     exported,

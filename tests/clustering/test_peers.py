@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from q2_otukernel.registration.example_data import import_file
+from q2_otukernel.common.example_data import import_file
 from tests.clustering.support import (
     ASSIGNMENT,
     exported,

@@ -194,9 +194,10 @@ def test_a_schedulers_memory_limit_counts(tmp_path, monkeypatch):
 
 
 def test_a_job_that_cannot_fit_is_refused_from_a_sample(rng, monkeypatch):
-    monkeypatch.setattr(search, "available_bytes", lambda: 10**7)
+    for module in (search, memory):
+        monkeypatch.setattr(module, "available_bytes", lambda: 10**7)
     with pytest.raises(
-        InputError, match=r"about 7,99\d,\d+ close pairs, which need 0.2 GB"
+        InputError, match=r"7,99\d,\d+ or so close pairs .* need about 0.24 GB"
     ):
         find_neighbors(as_sequences([random_dna(rng, 50)] * 4000), 0.03, Distance())
     unrelated = as_sequences([random_dna(rng, 50) for _ in range(1000)])

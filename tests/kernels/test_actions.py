@@ -6,11 +6,12 @@ from q2_types.distance_matrix import LSMatFormat
 from qiime2 import Artifact
 from skbio import DistanceMatrix
 
-from q2_otukernel.actions import kernel_inputs, kernels
+from q2_otukernel.common import kernel_inputs
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.kernels import mismatch
-from q2_otukernel.core.kernels.description import DEFAULT_K, Kernel
+from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.transforms import TRANSFORMS
+from q2_otukernel.kernels import actions as kernels
 from tests.kernels import plain
 from tests.support import (
     data,
@@ -26,9 +27,9 @@ from tests.support import (
 
 ODD_IDS = ["0111", "1e5", "NA", "a;size=12", "ACGTACGT", "=1+1"]
 CHOICES = [
-    ({}, Kernel("spectrum", DEFAULT_K["spectrum"])),
+    ({}, Kernel("spectrum", 30)),
     ({"k": 3, "normalize": False}, Kernel("spectrum", 3, normalize=False)),
-    ({"kernel": "mismatch"}, Kernel("mismatch", DEFAULT_K["mismatch"], 1)),
+    ({"kernel": "mismatch"}, Kernel("mismatch", 7, 1)),
     ({"kernel": "mismatch", "k": 5, "mismatches": 2}, Kernel("mismatch", 5, 2)),
     ({"kernel": "gappy-pair", "k": 4, "gaps": 3}, Kernel("gappy-pair", 4, gaps=3)),
 ]
@@ -215,10 +216,10 @@ def test_uneven_depths_are_pointed_out(beta, counts, transform):
 
 
 def test_a_matrix_that_memory_cannot_hold_is_refused(otukernel, beta, records, monkeypatch):
-    monkeypatch.setattr(kernels, "available_bytes", lambda: 100)
-    with pytest.raises(InputError, match="fewer samples, or allow more memory"):
+    monkeypatch.setattr("q2_otukernel.core.memory.available_bytes", lambda: 100)
+    with pytest.raises(InputError, match="fewer samples, or allow the job more memory"):
         beta()
-    with pytest.raises(InputError, match="fewer sequences, or allow more memory"):
+    with pytest.raises(InputError, match="fewer sequences, or allow the job more memory"):
         otukernel.string_kernel(sequences_artifact(records))
 
 

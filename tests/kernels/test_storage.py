@@ -4,10 +4,10 @@ import pytest
 from qiime2 import Artifact
 from qiime2.plugin import ValidationError
 
+from q2_otukernel.common.bundle import Bundle
+from q2_otukernel.core.decimals import tabbed
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.kernels.scientific import tabbed
-from q2_otukernel.types.bundle import Bundle
-from q2_otukernel.types.string_kernel import StringKernelMatrixDirectoryFormat
+from q2_otukernel.kernels.types import StringKernelMatrixDirectoryFormat
 from tests.support import damaged_copies
 
 INFO = {"ids": ["a", "b", "c"], "kernel": "spectrum(k=2)"}

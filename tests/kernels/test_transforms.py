@@ -5,7 +5,7 @@ from scipy import sparse
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.ids import as_ids
-from q2_otukernel.core.kernels.description import DEFAULT_K, Kernel
+from q2_otukernel.core.kernels.description import KERNELS, Kernel
 from q2_otukernel.core.kernels.samples import to_distances
 from q2_otukernel.core.kernels.similarity import similarity
 from q2_otukernel.core.kernels.transforms import (
@@ -61,7 +61,7 @@ def test_a_sample_too_deep_to_rarefy_is_named():
 
 
 def test_the_default_does_not_mistake_depth_for_biology(rng):
-    kernel = Kernel("spectrum", DEFAULT_K["spectrum"])
+    kernel = Kernel("spectrum", KERNELS["spectrum"].default_k)
     s = similarity(kernel, as_sequences(plain.family(rng, 200, 150)))
     groups, concentrations = np.repeat([0, 1], 15), 5 / np.arange(1, 201)
     rejected = {DEFAULT_TRANSFORM: 0, "presence": 0}

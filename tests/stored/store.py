@@ -15,7 +15,7 @@ from qiime2 import Metadata
 from qiime2.sdk import PluginManager
 
 from q2_otukernel import __version__
-from q2_otukernel.registration import example_data
+from q2_otukernel.common import example_data
 from tests.support import (
     mutated,
     random_dna,

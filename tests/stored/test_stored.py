@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from qiime2 import Artifact, Metadata
 
-from q2_otukernel.registration import example_data
+from q2_otukernel.common import example_data
 from tests.stored.store import CLASSIFIERS, TRAITS, digest
 from tests.support import read_records, report_folder, sequences_artifact, table_artifact
 

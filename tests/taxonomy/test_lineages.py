@@ -1,9 +1,9 @@
 import pytest
 from qiime2.plugin import ValidationError
 
+from q2_otukernel.common.lineages import read_lineages
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text, parse_lineage
-from q2_otukernel.types.lineages import read_lineages
 from tests.support import import_text
 
 CLEAN = "Feature ID\tTaxon\nNA\tA;B c;[D]\n0111\tA;E#1\n1e5\tA\n"

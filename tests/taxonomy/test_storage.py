@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from qiime2.plugin import ValidationError
 
+from q2_otukernel.common.bundle import Bundle
 from q2_otukernel.core.taxonomy.classify import classify_reads
 from q2_otukernel.core.taxonomy.fit import fit
 from q2_otukernel.core.taxonomy.model import Options
-from q2_otukernel.types.bundle import Bundle
-from q2_otukernel.types.classifier import (
+from q2_otukernel.taxonomy.model_type import (
     KmerTaxonomyModelDirectoryFormat,
     read_model,
     write_model,

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from q2_otukernel.common.example_data import import_file
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.taxonomy.fragments import amplicons, windows
-from q2_otukernel.registration.example_data import import_file
 from tests.support import (
     as_sequences,
     data,

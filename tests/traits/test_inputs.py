@@ -8,12 +8,12 @@ import pytest
 from qiime2 import Artifact
 from qiime2.plugin import ValidationError
 
-from q2_otukernel.actions import trait_inputs
+from q2_otukernel.common.bundle import Bundle
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.gp import trait
 from q2_otukernel.core.gp.model import TraitModel
-from q2_otukernel.types.bundle import Bundle
-from q2_otukernel.types.trait_model import GPTraitModelDirectoryFormat
+from q2_otukernel.traits import inputs as trait_inputs
+from q2_otukernel.traits.model_type import GPTraitModelDirectoryFormat
 from tests.support import sequences_artifact, table_artifact
 
 
@@ -79,7 +79,7 @@ def test_sizes_past_the_limits_are_refused(action, toy, monkeypatch):
 
 
 def test_a_job_that_memory_cannot_hold_is_refused(otukernel, toy, model, monkeypatch):
-    monkeypatch.setattr(trait_inputs, "available_bytes", lambda: 100_000)
+    monkeypatch.setattr("q2_otukernel.core.memory.available_bytes", lambda: 100_000)
     with pytest.raises(InputError, match="more memory"):
         otukernel.fit_trait_model(*toy.inputs(), "y")
     with pytest.raises(InputError, match="60 new ones need"):

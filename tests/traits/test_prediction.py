@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 from qiime2 import Metadata
 
+from q2_otukernel.core.design.sample_kernels import SAMPLE_KERNELS
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.gp import covariance, search
 from q2_otukernel.core.gp.accuracy import r_squared
 from q2_otukernel.core.gp.candidates import TRAIT_TRANSFORMS
 from q2_otukernel.core.gp.model import TraitModel
-from q2_otukernel.core.mmd.sample_kernels import SAMPLE_KERNELS
 from tests.support import (
     ROOT,
     data,
@@ -242,7 +242,7 @@ def test_a_large_study_is_searched_on_part_and_fitted_on_all(otukernel, toy, mon
 
 
 def test_picking_takes_the_best_objective(otukernel, toy):
-    with pytest.warns(UserWarning, match="chooses its own kernels: k=4"):
+    with pytest.warns(UserWarning, match="k=4 was ignored: search=auto"):
         (model,) = otukernel.fit_trait_model(*toy.inputs(), "y", average=False, k=4)
     model = model.view(TraitModel)
     (member,) = model.members
@@ -252,10 +252,9 @@ def test_picking_takes_the_best_objective(otukernel, toy):
 def test_regression_and_prediction_never_import_gpytorch():
     """Recent releases of scikit-bio import torch itself."""
     script = (
-        "import sys; from q2_otukernel.registration.traits.models import *\n"
-        "example_data.action('trait_effects')\n"
-        "inputs = example_model(), example_data.table(), example_data.sequences()\n"
-        "example_data.action('predict_traits')(*inputs); exit('gpytorch' in sys.modules)"
+        "import sys; from q2_otukernel.common.example_data import made_by\n"
+        "made_by('predict_traits', model=made_by('fit_trait_model', column='trait'))()\n"
+        "exit('gpytorch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)
 

@@ -7,8 +7,8 @@ import pandas as pd
 from qiime2 import Metadata, Visualization
 from skbio import DistanceMatrix, OrdinationResults
 
+from q2_otukernel.common import example_data
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.registration import example_data
 from tests.support import import_text, read_records, table_artifact
 
 _TRAIT, _GROUP = {"column": "trait"}, {"column": "group"}

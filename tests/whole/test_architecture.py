@@ -7,15 +7,14 @@ import pytest
 from tests.support import ROOT
 
 PACKAGE = ROOT / "q2_otukernel"
-LAYERS = [
-    "plugin_setup",
-    "registration",
-    "actions",
-    "types",
-    "reports",
-    "framework",
-    "core",
-]
+TOPICS = ["clustering", "taxonomy", "kernels", "comparison", "traits", "simulation"]
+# What each part may import, beside itself.
+ALLOWED = {
+    "analysis": {*TOPICS, "common", "core"},
+    **{topic: {"common", "core"} for topic in TOPICS},
+    "common": {"core"},
+    "core": set(),
+}
 FRAMEWORK = {"qiime2", "rachis", "q2_types", "biom", "skbio"}
 
 
@@ -27,15 +26,19 @@ def imports(path):
             yield from ([*node.module.split("."), name.name] for name in node.names)
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_run_down_the_layers(layer):
-    paths = [*PACKAGE.glob(f"{layer}/**/*.py"), *PACKAGE.glob(f"{layer}.py")]
-    assert paths
-    above = LAYERS[: LAYERS.index(layer)]
-    for path in paths:
+def test_every_package_has_its_place():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(ALLOWED)
+
+
+@pytest.mark.parametrize("part", ALLOWED)
+def test_imports_run_down_the_layers(part):
+    for path in PACKAGE.glob(f"{part}/**/*.py"):
         for name in imports(path):
-            assert not (name[0] == "q2_otukernel" and name[1] in above), (path, name)
-            assert not (layer == "core" and name[0] in FRAMEWORK), (path, name)
+            assert name[0] != "q2_otukernel" or name[1] in {part, *ALLOWED[part]}, (
+                path,
+                name,
+            )
+            assert not (part == "core" and name[0] in FRAMEWORK), (path, name)
 
 
 def test_loading_the_plugin_imports_nothing_heavy():

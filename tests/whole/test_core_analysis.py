@@ -5,9 +5,9 @@ import pytest
 import skbio
 from qiime2 import Metadata
 
+from q2_otukernel.common.example_data import FOLDER
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.mmd.findings import Findings
-from q2_otukernel.registration.example_data import FOLDER
 from tests.browser import assert_page_works
 from tests.support import (
     data,

@@ -12,7 +12,7 @@ MAIN_JOB = """
 import sys
 from qiime2.sdk import PluginManager
 actions = PluginManager().plugins["otukernel"].actions
-from q2_otukernel.registration import example_data as example
+from q2_otukernel.common import example_data as example
 assert example.__file__.startswith(sys.argv[1]), example.__file__
 results = actions["core_analysis"](
     example.table(), example.sequences(), example.metadata(), "trait"

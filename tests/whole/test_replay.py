@@ -4,7 +4,7 @@ import runpy
 import pandas as pd
 import pytest
 
-from q2_otukernel.registration import example_data
+from q2_otukernel.common import example_data
 
 provenance = pytest.importorskip(
     "qiime2.core.archive.provenance_lib", reason="only the current framework replays"

@@ -19,7 +19,7 @@ from q2_otukernel.core.clustering.otus import (
     OTUs,
     neighbors_of,
 )
-from q2_otukernel.core.jit import borrowing, inline, njit
+from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 
 # In place of a metric: TP less ``fp_cost`` for each FP.
 LINEAR = -1
@@ -136,7 +136,7 @@ def _visit(
     return moves
 
 
-@borrowing
+@inline_no_refcount
 def _anchored(
     slot: int, neighbors: np.ndarray, labels: np.ndarray, anchors: np.ndarray
 ) -> bool:

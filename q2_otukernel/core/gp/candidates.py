@@ -6,10 +6,10 @@ from itertools import product
 
 import numpy as np
 
+from q2_otukernel.core.design.sample_kernels import SAMPLE_KERNELS
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.kernels.description import Kernel, paper_grid
 from q2_otukernel.core.kernels.transforms import TRANSFORMS, Transform
-from q2_otukernel.core.mmd.sample_kernels import SAMPLE_KERNELS
 
 SEARCHES = ("auto", "paper", "none")
 # log(1 + reads per 10,000): logarithms that do not shift with a run's depth.

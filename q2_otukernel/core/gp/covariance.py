@@ -7,16 +7,16 @@ from itertools import groupby
 import numpy as np
 from scipy import sparse
 
-from q2_otukernel.core.gp.candidates import Candidate
-from q2_otukernel.core.kernels.mismatch import require_reach
-from q2_otukernel.core.kernels.samples import by_first_sample
-from q2_otukernel.core.kernels.similarity import grams, similarities
-from q2_otukernel.core.mmd.products import by_rows
-from q2_otukernel.core.mmd.sample_kernels import (
+from q2_otukernel.core.design.products import by_rows
+from q2_otukernel.core.design.sample_kernels import (
     WITH_LENGTHSCALE,
     kernel_values,
     median_heuristic,
 )
+from q2_otukernel.core.gp.candidates import Candidate
+from q2_otukernel.core.kernels.mismatch import require_reach
+from q2_otukernel.core.kernels.samples import by_first_sample
+from q2_otukernel.core.kernels.similarity import grams, similarities
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import progress
 
@@ -50,7 +50,7 @@ class Products:
         if len(rows) == len(training) == len(gram):
             return cls.within(gram)
         shape = len(rows), len(training)
-        cross = by_rows(shape, lambda some: gram[rows[some]].take(training, axis=1))
+        cross = by_rows(shape, lambda block: gram[rows[block]].take(training, axis=1))
         return cls(cross, squares[rows], squares[training])
 
     def take(self, rows: slice) -> "Products":

@@ -49,26 +49,15 @@ def in_training_terms(
 
 def match(known: Sequences, reads: np.ndarray, new: Sequences) -> np.ndarray:
     """Return the position of each new sequence among the known ones, or -1."""
-    by_reads = np.argsort(-reads, kind="stable")
-    matches = _identical(known, by_reads, new)
+    matches = known.positions_of(new, reads)
+    others = np.flatnonzero(matches < 0)
+    matches[others] = known.positions_of(new.take(others).reverse_complemented(), reads)
     if len(others := np.flatnonzero(matches < 0)):
+        by_reads = np.argsort(-reads, kind="stable")
         present = by_reads[reads[by_reads] > 0]
         found = _overlapping(known.take(present), new.take(others))
         matches[others[found >= 0]] = present[found[found >= 0]]
     return matches
-
-
-def _identical(known: Sequences, preferred: np.ndarray, new: Sequences) -> np.ndarray:
-    """Match on either strand. Among equal sequences, the same id wins."""
-    texts = known.texts()
-    by_text = {texts[row]: row for row in preferred[::-1].tolist()}
-    by_both = {key: row for row, key in enumerate(zip(known.ids, texts, strict=True))}
-    strands = new.texts(), new.turned(np.ones(len(new), bool)).texts()
-    rows = (
-        by_both.get((id_, text), by_text.get(text, by_text.get(turned, -1)))
-        for id_, text, turned in zip(new.ids, *strands, strict=True)
-    )
-    return np.fromiter(rows, np.int64, len(new))
 
 
 def _overlapping(known: Sequences, new: Sequences) -> np.ndarray:

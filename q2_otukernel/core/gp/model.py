@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.design.covariates import CovariateCoding
 from q2_otukernel.core.gp.candidates import Candidate
 from q2_otukernel.core.gp.posterior import Posterior
 from q2_otukernel.core.gp.trait import Trait
-from q2_otukernel.core.mmd.covariates import CovariateCoding
 from q2_otukernel.core.sequences.encoding import Sequences
 
 # The prior SD of a fixed effect, which is weak for a standardised number. For

@@ -23,10 +23,11 @@ from scipy.linalg import cho_solve, solve_triangular
 from scipy.linalg.lapack import dpttrf
 from scipy.optimize import minimize_scalar
 
+from q2_otukernel.core.design.products import residual_kernel
+from q2_otukernel.core.design.subjects import variance_components
 from q2_otukernel.core.gp.conditioning import factor, spread
 from q2_otukernel.core.gp.linalg import low_rank, tridiagonal
 from q2_otukernel.core.gp.posterior import Posterior
-from q2_otukernel.core.mmd.products import by_rows
 
 # Signal to noise, in units of the kernel's spread.
 _LOG_RATIOS = np.linspace(np.log(1e-6), np.log(1e6), 25)
@@ -60,12 +61,10 @@ def sample_worths(
     if basis.size:
         values = values - basis @ np.linalg.lstsq(basis, values, rcond=None)[0]
     means = np.bincount(subjects, values) / sizes
-    within = np.square(values - means[subjects]).sum() / (count - groups)
-    between = sizes @ np.square(means - values.mean()) / (groups - 1)
-    if between <= within:
-        return np.ones(count)
-    typical = (count - sizes @ sizes / count) / (groups - 1)
-    correlation = (between - within) / (between + (typical - 1) * within)
+    total = np.square(values - values.mean()).sum()
+    of_means = sizes @ np.square(means - values.mean())
+    between, within = variance_components(sizes, total, of_means)
+    correlation = between / (between + within) if between else 0
     return 1 / (1 + (sizes[subjects] - 1) * correlation)
 
 
@@ -98,7 +97,7 @@ def _optimum(
     independent = lengths > 1e-8 * lengths.max(initial=0)
     axes, lengths = axes[:, independent], lengths[independent]
     if len(lengths) or count < len(kernel):
-        kernel = _projected(kernel, root, axes)
+        kernel = residual_kernel(kernel, axes, root)
         values = values - axes @ (axes.T @ values)
     freedom = max(count - len(lengths), 1)
     constant = count * np.log(2 * np.pi) + 2 * np.log(lengths).sum()
@@ -122,17 +121,6 @@ def _optimum(
         best = _nearest_minimum(loss, np.log(_optimum(*third)[1] * scale))
     ratio = float(np.exp(best) / scale)
     return -float(loss(best)), ratio, best_noise(ratio)[0]
-
-
-def _projected(kernel: np.ndarray, root: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """Scale the kernel's rows and columns, and remove its part along orthonormal axes."""
-    along = root[:, None] * (kernel @ (root[:, None] * axes))
-    along -= axes @ (axes.T @ along) / 2
-    left, right = np.hstack([axes, along]), np.hstack([along, axes]).T
-    return by_rows(
-        kernel.shape,
-        lambda rows: kernel[rows] * np.outer(root[rows], root) - left[rows] @ right,
-    )
 
 
 def _lowest_minimum(loss: Callable[[float], float]) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, logsumexp, ndtri
 
-from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.errors import InputError, quoted
 
 MOST_CLASSES = 100
 INTERVAL = 0.9
@@ -83,7 +83,7 @@ class Trait:
         if len(classes) > MOST_CLASSES:
             raise InputError(
                 f"Choose a column of numbers, or of at most {MOST_CLASSES} classes: "
-                f"{values.name!r} has {len(classes):,}, such as {some(classes)}."
+                f"{values.name!r} has {len(classes):,}, such as {quoted(classes)}."
             )
         return cls(values.name, classes)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.gp.candidates import Search
 from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
 from q2_otukernel.core.gp.model import Member, Selection, Study, Training
@@ -60,14 +60,14 @@ def _require_learnable(values: pd.Series, folds: np.ndarray) -> None:
             raise InputError(
                 f"Remove or merge the classes of {values.name!r} that have too few "
                 "subjects to be both learnt and held out: "
-                f"{some(spread.index[spread < 2])}."
+                f"{quoted(spread.index[spread < 2])}."
             )
     for fold in range(folds.max() + 1):
         if (rest := values[folds != fold]).nunique() < 2:
             raise InputError(
                 f"Choose a column that varies among more samples: without "
-                f"{some(values.index[folds == fold])}, {values.name!r} is always "
-                f"{some(rest[:1])}."
+                f"{quoted(values.index[folds == fold])}, {values.name!r} is always "
+                f"{quoted(rest[:1])}."
             )
 
 

@@ -17,9 +17,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.bits import popcount
-from q2_otukernel.core.jit import borrowing, njit
-from q2_otukernel.core.kernels.panels import LANES
+from q2_otukernel.core.bits import full_adder, popcount
+from q2_otukernel.core.jit import inline_no_refcount, njit
 from q2_otukernel.core.kernels.words import NumberedWords
 from q2_otukernel.core.lanes import (
     aligned_zeros,
@@ -30,6 +29,7 @@ from q2_otukernel.core.lanes import (
     set_bits,
     store,
 )
+from q2_otukernel.core.panels import LANES
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
 from q2_otukernel.core.threads import map_blocks, spans
 
@@ -93,7 +93,7 @@ def _slice_bits(
                     valid[place - k + 1, lane] |= 1 << bit
 
 
-@borrowing
+@inline_no_refcount
 def count_distances(word: int, windows: Windows, reach: int, out: np.ndarray) -> None:
     """Set ``out[h]``, for h below ``reach``, to the windows at h from a spelled word."""
     zero = filled(0, np.uint16, LANES)
@@ -110,49 +110,42 @@ def count_distances(word: int, windows: Windows, reach: int, out: np.ndarray) ->
             store(out, (4 * group + i, 0), counts[i])
 
 
-@borrowing
+@inline_no_refcount
 def _distance(word: int, windows: Windows, chunk: int) -> Any:
     """Add up 15 planes."""
     a1, a2, a4 = _seven(word, windows, chunk, 0)
     b1, b2, b4 = _seven(word, windows, chunk, 7)
-    ones, carry = _add(a1, b1, _differs(word, windows, chunk, 14))
-    twos, carry = _add(a2, b2, carry)
-    fours, eights = _add(a4, b4, carry)
+    ones, carry = full_adder(a1, b1, _differs(word, windows, chunk, 14))
+    twos, carry = full_adder(a2, b2, carry)
+    fours, eights = full_adder(a4, b4, carry)
     return ones, twos, fours, eights
 
 
-@borrowing
+@inline_no_refcount
 def _seven(word: int, windows: Windows, chunk: int, first: int) -> Any:
     a1, a2 = _three(word, windows, chunk, first)
     b1, b2 = _three(word, windows, chunk, first + 3)
-    ones, carry = _add(a1, b1, _differs(word, windows, chunk, first + 6))
-    twos, fours = _add(a2, b2, carry)
+    ones, carry = full_adder(a1, b1, _differs(word, windows, chunk, first + 6))
+    twos, fours = full_adder(a2, b2, carry)
     return ones, twos, fours
 
 
-@borrowing
+@inline_no_refcount
 def _three(word: int, windows: Windows, chunk: int, first: int) -> Any:
-    return _add(
+    return full_adder(
         _differs(word, windows, chunk, first),
         _differs(word, windows, chunk, first + 1),
         _differs(word, windows, chunk, first + 2),
     )
 
 
-@borrowing
+@inline_no_refcount
 def _differs(word: int, windows: Windows, chunk: int, position: int) -> Any:
     base = word >> 4 * position & 7
     return load(windows.differs, ((chunk + position) * 5 + base) * LANES, LANES)
 
 
-@borrowing
-def _add(a: Any, b: Any, c: Any) -> Any:
-    """A full adder: the sum's low bit and its carry."""
-    low = a ^ b ^ c
-    return low, (a & b) | ((a | b) & ~low)
-
-
-@borrowing
+@inline_no_refcount
 def _tally(counts: Any, ones: Any, twos: Any, among: Any) -> Any:
     """Count some windows by their distance's two low bits."""
     return (

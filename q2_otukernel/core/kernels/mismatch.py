@@ -9,9 +9,11 @@ depends only on their Hamming distance. It is applied in one of two exact ways:
   time linear in the sequences, for small k.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 from math import comb
+from operator import attrgetter
 
 import numpy as np
 
@@ -20,9 +22,9 @@ from q2_otukernel.core.jit import njit
 from q2_otukernel.core.kernels import hamming, walsh
 from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.hamming import Windows, count_distances
-from q2_otukernel.core.kernels.panels import LANES
 from q2_otukernel.core.kernels.words import NumberedWords, Runs, to_sequences
 from q2_otukernel.core.lanes import aligned_zeros, filled, load, store
+from q2_otukernel.core.panels import LANES
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import spans
 
@@ -30,6 +32,16 @@ MOST_COMPARISONS = 5 * 10**14  # hours of work
 
 _PAGE = 2**9
 _COMPARISONS_AT_ONCE = 2 * 10**9
+
+
+def mismatch_terms(
+    kernels: Sequence[Kernel], sequences: Sequences
+) -> Iterator[list["Mismatch"]]:
+    """Yield each kernel's one term. Neighbouring kernels of one k share their k-mers."""
+    for k, alike in groupby(kernels, attrgetter("k")):
+        allowed = [kernel.mismatches for kernel in alike]
+        kmers = Kmers(sequences, k, max(allowed))
+        yield from ([Mismatch(kmers, m)] for m in allowed)
 
 
 def weights(k: int, m: int) -> list[int]:
@@ -130,8 +142,8 @@ def columns(terms: Sequence[Mismatch], span: tuple[int, int], rows: int) -> np.n
     counts = aligned_zeros((hamming.DISTANCES, LANES), np.int32)
     for windows in hamming.windows(kmers.sequences, span, kmers.k):
         step = _COMPARISONS_AT_ONCE // (_PAGE * hamming.BITS * windows.valid.size) + 1
-        for some in spans(pages, step):
-            _compare(kmers.runs, some, kmers.spelled, windows, table, counts, sums, out)
+        for stretch in spans(pages, step):
+            _compare(kmers.runs, stretch, kmers.spelled, windows, table, counts, sums, out)
     return out
 
 

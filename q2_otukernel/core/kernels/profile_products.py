@@ -6,8 +6,8 @@ A panel may stop short of the last features, which then count as zero.
 import numpy as np
 
 from q2_otukernel.core.jit import njit
-from q2_otukernel.core.kernels.panels import get_row, new_panel, set_row, zero_row
 from q2_otukernel.core.kernels.transforms import Profiles
+from q2_otukernel.core.panels import new_panel, sparse_product
 
 
 def fill_panel(profiles: Profiles, span: tuple[int, int], panel: np.ndarray) -> None:
@@ -23,7 +23,7 @@ def fill_panel(profiles: Profiles, span: tuple[int, int], panel: np.ndarray) -> 
 def left_product(profiles: Profiles, rows: int, panel: np.ndarray) -> np.ndarray:
     """Return the first rows of ``X panel``."""
     matrix, out = profiles.matrix, new_panel(rows)
-    _sparse_product(matrix.indptr, matrix.indices, matrix.data, panel, out)
+    sparse_product(matrix.indptr, matrix.indices, matrix.data, panel, out)
     if profiles.shifted:
         out -= np.outer(profiles.shift[:rows], panel[: profiles.shifted].sum(axis=0))
     return out
@@ -39,7 +39,7 @@ class Transposed:
         """Set the panel ``out`` to ``X' dense``, for at most a panel's width of columns."""
         matrix, panel = self._by_feature, new_panel(len(dense))
         panel[:, : dense.shape[1]] = dense
-        _sparse_product(matrix.indptr, matrix.indices, matrix.data, panel, out)
+        sparse_product(matrix.indptr, matrix.indices, matrix.data, panel, out)
         out[: self._profiles.shifted] -= self._profiles.shift @ panel
         return out
 
@@ -67,22 +67,6 @@ class FeatureSum:
         for sample in np.flatnonzero(self._profiles.shift):
             self._out[sample] -= self._profiles.shift[sample] * self._shifts
         return self._out
-
-
-@njit
-def _sparse_product(
-    ends: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    panel: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for row in range(len(out)):
-        total = zero_row()
-        for entry in range(ends[row], ends[row + 1]):
-            if columns[entry] < len(panel):
-                total += get_row(panel, columns[entry]) * values[entry]
-        set_row(out, row, total)
 
 
 @njit

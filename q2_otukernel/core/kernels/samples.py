@@ -52,7 +52,7 @@ def cross_gram(
     Return ``Y S X'``, a row for each new sample, and the diagonal of ``Y S Y'``.
     Both tables must have had the same frozen transform.
     """
-    joint, columns = _joined(sequences, new_sequences)
+    joint, columns = sequences.extended(new_sequences)
     x = _moved(profiles.matrix, np.arange(len(sequences)), len(joint))
     y = _moved(new_profiles.matrix, columns, len(joint))
     s = similarity(kernel, joint)
@@ -68,23 +68,6 @@ def cross_gram(
         cross[start:stop] = gram[: len(profiles)].T
         squares[start:stop] = gram[len(profiles) :].diagonal()
     return cross, squares
-
-
-def _joined(known: Sequences, new: Sequences) -> tuple[Sequences, np.ndarray]:
-    """Append the new sequences that are not known; say where each new one is.
-
-    Among known features with the same sequence, the one with the same id wins.
-    """
-    ids, texts = known.ids.tolist(), known.texts()
-    by_both = {key: row for row, key in enumerate(zip(ids, texts, strict=True))}
-    by_text = {text: row for row, text in enumerate(texts)}
-    rows = []
-    for id_, text in zip(new.ids.tolist(), new.texts(), strict=True):
-        if by_text.setdefault(text, len(texts)) == len(texts):
-            ids.append(id_)
-            texts.append(text)
-        rows.append(by_both.get((id_, text), by_text[text]))
-    return Sequences.of(ids, texts), np.array(rows, np.int64)
 
 
 def _moved(matrix: sparse.csr_matrix, columns: np.ndarray, width: int) -> sparse.csr_matrix:

@@ -6,22 +6,17 @@ kernel is the one that has no words.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
+from pkgutil import resolve_name
 
 import numpy as np
 
 from q2_otukernel.core.jit import njit
 from q2_otukernel.core.kernels import mismatch
-from q2_otukernel.core.kernels.description import Kernel
-from q2_otukernel.core.kernels.mismatch import Kmers, Mismatch
-from q2_otukernel.core.kernels.panels import (
-    LANES,
-    Scratch,
-    get_row,
-    new_panel,
-    set_row,
-    zero_row,
-)
+from q2_otukernel.core.kernels.description import KERNELS, Kernel
+from q2_otukernel.core.kernels.mismatch import Mismatch
 from q2_otukernel.core.kernels.profile_products import (
     FeatureSum,
     Transposed,
@@ -30,8 +25,15 @@ from q2_otukernel.core.kernels.profile_products import (
 )
 from q2_otukernel.core.kernels.spectrum import Spectrum
 from q2_otukernel.core.kernels.transforms import Profiles
-from q2_otukernel.core.kernels.words import UNPAIRED, NumberedWords
 from q2_otukernel.core.lanes import bits_of
+from q2_otukernel.core.panels import (
+    LANES,
+    Scratch,
+    get_row,
+    new_panel,
+    set_row,
+    zero_row,
+)
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import map_blocks, spans, stream_blocks
 
@@ -210,28 +212,11 @@ def similarity(kernel: Kernel, sequences: Sequences) -> Similarity:
 
 def similarities(kernels: Sequence[Kernel], sequences: Sequences) -> Iterator[Similarity]:
     """Yield each kernel's S. Neighbours with the same k share their words."""
-
-    @lru_cache(1)
-    def kmers(k: int) -> Kmers:
-        return Kmers(sequences, k, max(each.mismatches for each in kernels if each.k == k))
-
-    def spectrum(k: int, gap: int) -> Spectrum:
-        return Spectrum(NumberedWords.of(sequences, k, gap))
-
-    pairs: dict[int, list[Spectrum]] = {}
-    for kernel in kernels:
-        terms: Sequence[Spectrum | Mismatch] = []
-        if kernel.name == "spectrum":
-            terms = [spectrum(kernel.k, UNPAIRED)]
-        elif kernel.name == "mismatch":
-            terms = [Mismatch(kmers(kernel.k), kernel.mismatches)]
-        elif kernel.name == "gappy-pair":
-            by_gap = pairs.get(kernel.k, [])
-            pairs = {kernel.k: by_gap}
-            missing = range(len(by_gap), kernel.gaps + 1)
-            by_gap += map_blocks(partial(spectrum, kernel.k), missing)
-            terms = by_gap[: kernel.gaps + 1]
-        yield Similarity(kernel, len(sequences), terms)
+    for name, alike in groupby(kernels, attrgetter("name")):
+        own = list(alike)
+        terms_of = resolve_name(f"{__package__}.{KERNELS[name].terms}")
+        for kernel, terms in zip(own, terms_of(own, sequences), strict=True):
+            yield Similarity(kernel, len(sequences), terms)
 
 
 @njit

@@ -4,18 +4,54 @@ The spectrum kernel's words are k-mers. The gappy-pair kernel is a sum of such
 kernels, one for each gap from 0 to g, whose words are two k-mers that far apart.
 """
 
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
+
 import numpy as np
 
 from q2_otukernel.core.jit import njit
-from q2_otukernel.core.kernels.panels import get_row, new_panel, set_row
+from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.words import (
     NumberedWords,
     Runs,
     to_sequences,
     to_words,
 )
+from q2_otukernel.core.panels import get_row, new_panel, set_row
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.threads import map_blocks
 
+# Words whose running sums, a panel of 2 MB, stay in the second cache.
 _PAGE = 2**13
+
+
+def spectrum_terms(
+    kernels: Sequence[Kernel], sequences: Sequences
+) -> Iterator[list["Spectrum"]]:
+    for kernel in kernels:
+        yield [Spectrum(NumberedWords.of(sequences, kernel.k))]
+
+
+def gappy_pair_terms(
+    kernels: Sequence[Kernel], sequences: Sequences
+) -> Iterator[list["Spectrum"]]:
+    """Yield a term for each gap, which neighbouring kernels of one k share."""
+
+    def term(k: int, gap: int) -> Spectrum:
+        return Spectrum(NumberedWords.of(sequences, k, gap))
+
+    for k, alike in groupby(kernels, attrgetter("k")):
+        by_gap: list[Spectrum] = []
+        for kernel in alike:
+            by_gap += map_blocks(partial(term, k), range(len(by_gap), kernel.gaps + 1))
+            yield by_gap[: kernel.gaps + 1]
+
+
+def no_terms(kernels: Sequence[Kernel], sequences: Sequences) -> Iterator[list["Spectrum"]]:
+    """The identity kernel has no words."""
+    return ([] for _ in kernels)
 
 
 class Spectrum:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.errors import InputError, quoted
 
 TRANSFORMS = ("none", "relative", "hellinger", "log1p", "clr", "presence")
 DEFAULT_TRANSFORM = "relative"
@@ -99,12 +99,12 @@ def rarefied(table: Counts, depth: int, seed: int) -> Counts:
         features = table.feature_ids[np.unique(table.matrix.indices[fractional])]
         raise InputError(
             "Give whole read counts, or set sampling_depth to 0: only reads can be "
-            f"rarefied. There are fractions for {some(features)}."
+            f"rarefied. There are fractions for {quoted(features)}."
         )
     if (deep := table.sample_totals > _MOST_READS_TO_RAREFY).any():
         raise InputError(
             f"Give samples of at most {_MOST_READS_TO_RAREFY:,} reads, or set "
-            f"sampling_depth to 0. Deeper: {some(table.sample_ids[deep])}."
+            f"sampling_depth to 0. Deeper: {quoted(table.sample_ids[deep])}."
         )
     kept = table.take_samples(np.flatnonzero(table.sample_totals >= depth))
     matrix = kept.matrix

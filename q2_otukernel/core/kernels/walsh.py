@@ -9,8 +9,8 @@ from math import comb
 import numpy as np
 
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.kernels.panels import get_row, new_panel, set_row
 from q2_otukernel.core.kernels.words import Runs, to_sequences, to_words
+from q2_otukernel.core.panels import get_row, new_panel, set_row
 
 LONGEST_TRANSFORMED = 10  # its panel of 4**k rows takes 268 MB
 

@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.bits import mix, trailing_zeros
-from q2_otukernel.core.jit import borrowing, njit
-from q2_otukernel.core.kernels.panels import get_row, set_row, zero_row
+from q2_otukernel.core.jit import inline_no_refcount, njit
+from q2_otukernel.core.panels import get_row, set_row, zero_row
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import NO_WORD, words_at
 from q2_otukernel.core.threads import spans
@@ -156,7 +156,7 @@ def _list_runs(numbers: np.ndarray, offsets: np.ndarray, runs: Runs) -> None:
             first = end
 
 
-@borrowing
+@inline_no_refcount
 def to_words(
     runs: Runs, page: int, panel: np.ndarray, used: np.ndarray, sums: np.ndarray
 ) -> bool:
@@ -184,7 +184,7 @@ def to_words(
     return True
 
 
-@borrowing
+@inline_no_refcount
 def to_sequences(runs: Runs, page: int, sums: np.ndarray, out: np.ndarray) -> None:
     """Add one page of ``Phi sums`` to as many rows as ``out`` has; overwrite ``sums``."""
     total = zero_row()
@@ -198,7 +198,7 @@ def to_sequences(runs: Runs, page: int, sums: np.ndarray, out: np.ndarray) -> No
         set_row(out, row, get_row(out, row) + value)
 
 
-@borrowing
+@inline_no_refcount
 def _end(runs: Runs, page: int, sequences: int) -> int:
     """Return where a page's runs of the first so many sequences end."""
     low, high = runs.pages[page], runs.pages[page + 1]

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from q2_otukernel.core.design.products import times
+from q2_otukernel.core.design.sample_kernels import centred_kernel
 from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.mmd.permutations import Permutations
-from q2_otukernel.core.mmd.products import times
-from q2_otukernel.core.mmd.sample_kernels import centred_kernel
 from q2_otukernel.core.mmd.statistic import TIE, Statistic
 from q2_otukernel.core.mmd.weights import unit_weights
 from q2_otukernel.core.threads import map_blocks, spans

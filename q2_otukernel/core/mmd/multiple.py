@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
+from q2_otukernel.core.design.products import submatrix
+from q2_otukernel.core.design.sample_kernels import centre
 from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.mmd.kernel_test import KernelTest, kernel_test
-from q2_otukernel.core.mmd.products import submatrix
-from q2_otukernel.core.mmd.sample_kernels import centre
 from q2_otukernel.core.mmd.statistic import TIE
 from q2_otukernel.core.threads import progress
 

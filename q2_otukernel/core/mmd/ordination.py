@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import eigsh
 
-from q2_otukernel.core.mmd.sample_kernels import centred_kernel
+from q2_otukernel.core.design.sample_kernels import centred_kernel
 from q2_otukernel.core.threads import interruptible
 
 # Up to this many samples, all eigenvectors cost no more than a few by Lanczos.

@@ -8,8 +8,8 @@ and nothing else, tr(H K) is the paper's squared MMD times a constant.
 
 import numpy as np
 
+from q2_otukernel.core.design.products import BLOCK_WORK, quadratic_forms, residual_kernel
 from q2_otukernel.core.mmd.design import Design
-from q2_otukernel.core.mmd.products import BLOCK_WORK, quadratic_forms, residual_kernel
 from q2_otukernel.core.mmd.units import FREE
 from q2_otukernel.core.threads import spans
 
@@ -50,7 +50,7 @@ class Statistic:
             kernel = own_copy = units.deviation_kernel(kernel, roots)
         if self._untested:
             untested = self._bases(np.arange(len(units))[None])[0, : self._untested].T
-            kernel = residual_kernel(kernel, untested, own_copy)
+            kernel = residual_kernel(kernel, untested, out=own_copy)
         self._kernel = kernel
         self._total, self._floor = np.trace(kernel), floor
         n, columns = len(kernel), design.basis.shape[1]

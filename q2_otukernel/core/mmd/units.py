@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from q2_otukernel.core.mmd.products import by_rows
+from q2_otukernel.core.design.products import by_rows
 
 FREE, WITHIN, WHOLE, MIXED = "samples", "within subjects", "whole subjects", "mixed"
 SCHEMES = (FREE, WITHIN, WHOLE, MIXED)

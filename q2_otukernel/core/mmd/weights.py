@@ -7,8 +7,9 @@ the tested column, so a test that is exact without them is exact with them.
 
 import numpy as np
 
+from q2_otukernel.core.design.products import residual_kernel
+from q2_otukernel.core.design.subjects import variance_components
 from q2_otukernel.core.mmd.design import Design
-from q2_otukernel.core.mmd.products import residual_kernel
 from q2_otukernel.core.mmd.units import MIXED, Units, with_own_mean
 
 # Identical replicates must not get an infinite weight.
@@ -27,8 +28,12 @@ def unit_weights(kernel: np.ndarray, design: Design) -> np.ndarray | None:
     if np.trace(kernel) <= floor:
         return None
     with_subject = with_own_mean(units.subjects, kernel)
-    between, within = _variance_components(
-        np.bincount(units.subjects), float(np.trace(kernel)), with_subject.sum()
+    total = float(np.trace(kernel))
+    between, within = variance_components(
+        np.bincount(units.subjects),
+        total,
+        with_subject.sum(),
+        _LEAST_NOISE * total / len(kernel),
     )
     weights = within / (between * units.whole + within / sizes)
     if len(set(sizes[units.whole])) > 1:
@@ -37,16 +42,6 @@ def unit_weights(kernel: np.ndarray, design: Design) -> np.ndarray | None:
         outlying = _outlyingness(kernel, units, units.means(with_subject), weights)
         weights[units.whole] *= 2 / (1 + outlying)
     return weights
-
-
-def _variance_components(
-    counts: np.ndarray, total: float, of_means: float
-) -> tuple[float, float]:
-    """Return the variances between and within subjects, from one-way sums of squares."""
-    n = int(counts.sum())
-    within = max((total - of_means) / (n - len(counts)), _LEAST_NOISE * total / n)
-    between = max(of_means - (len(counts) - 1) * within, 0) / (n - int(counts @ counts) / n)
-    return between, within
 
 
 def _outlyingness(

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from q2_otukernel.core.bits import popcount
-from q2_otukernel.core.jit import borrowing, inline
+from q2_otukernel.core.jit import inline, inline_no_refcount
 from q2_otukernel.core.lanes import (
     bits_of,
     filled,
@@ -64,7 +64,7 @@ def letter_at(packed: Packed, sequence: int, position: int) -> np.int64:
     return np.int64(word) >> 4 * (position & 15) & 15
 
 
-@borrowing
+@inline_no_refcount
 def count_substitutions(packed: Packed, query: int, partner: int) -> int:
     """Count the differences of one placement: flush at the start, with no indel."""
     words, length = packed.words, packed.lengths[query]
@@ -83,7 +83,7 @@ def _nonzero_letters(word: np.uint64) -> np.uint64:
     return popcount(word + np.uint64(0x7777777777777777) & np.uint64(0x8888888888888888))
 
 
-@borrowing
+@inline_no_refcount
 def measure(
     packed: Packed, query: int, partners: np.ndarray, limit: int, table: Table
 ) -> None:
@@ -110,7 +110,7 @@ def distance_of(result: int, length: int) -> float:
     return (result >> 2) / (length + 2 - (result & 3))
 
 
-@borrowing
+@inline_no_refcount
 def _align(
     packed: Packed,
     query: int,
@@ -210,7 +210,7 @@ def _from_above(same: Any, diagonal: Any, above: Any, edit: Any) -> Any:
     return minimum(paired, saturating_add(above, edit))
 
 
-@borrowing
+@inline_no_refcount
 def _both_dead(cells: np.ndarray, slot: int, too_many: int) -> bool:
     first, second = load(cells, slot * LANES, LANES), load(cells, (slot + 1) * LANES, LANES)
     return not bits_of(minimum(first, second) < too_many)
@@ -222,7 +222,7 @@ def _started(cell: int) -> np.int64:
     return (np.int64(cell) & ~3) + (cell & 3 == _FLUSH)
 
 
-@borrowing
+@inline_no_refcount
 def unpack(
     packed: Packed,
     partners: np.ndarray,

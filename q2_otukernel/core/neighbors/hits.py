@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.jit import borrowing
+from q2_otukernel.core.jit import inline_no_refcount
 
 
 class Hits(NamedTuple):
@@ -19,7 +19,7 @@ class Hits(NamedTuple):
     distances: np.ndarray
 
 
-@borrowing
+@inline_no_refcount
 def keep(hits: Hits, total: int, partner: int, distance: float) -> int:
     """Add a partner after the ``total`` so far, and return the new total."""
     hits.partners[total] = partner

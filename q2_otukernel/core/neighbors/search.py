@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.memory import available_bytes
+from q2_otukernel.core.memory import available_bytes, require_memory
 from q2_otukernel.core.neighbors.aligned import AlignedSearch
 from q2_otukernel.core.neighbors.graph import Distance, Neighbors
 from q2_otukernel.core.neighbors.hits import Hits
@@ -95,18 +94,15 @@ def _concatenated(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _require_room(search: Search, rows: np.ndarray, bytes_per_pair: int) -> None:
-    available = available_bytes()
-    if np.sum(len(search.order) - rows) * bytes_per_pair <= available:
+    if np.sum(len(search.order) - rows) * bytes_per_pair <= available_bytes():
         return
     affordable = _SAMPLE_STEPS / (search.steps_per_pair * len(search.order))
     step = max(len(rows) // int(np.clip(affordable, *_SAMPLED_ROWS)), 1)
     counts, _, _ = _run(search, rows[step // 2 :: step].copy(), with_distances=False)
     pairs = counts.mean() * len(rows)
-    if pairs * bytes_per_pair > available:
-        raise InputError(
-            "Denoise the reads, remove the rarest with `qiime feature-table "
-            "filter-features`, lower the cutoff, or use a machine with more memory. "
-            f"These {len(search.order):,} sequences have about {pairs:,.0f} close pairs, "
-            f"which need {pairs * bytes_per_pair / 1e9:,.1f} GB; "
-            f"{available / 1e9:,.1f} GB are free."
-        )
+    require_memory(
+        pairs * bytes_per_pair,
+        f"the {pairs:,.0f} or so close pairs of these {len(search.order):,} sequences",
+        "Denoise the reads, remove the rarest with `qiime feature-table filter-features`, "
+        "lower the cutoff",
+    )

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.bits import popcount, trailing_zeros
-from q2_otukernel.core.jit import borrowing, inline, njit
+from q2_otukernel.core.bits import full_adder, popcount, trailing_zeros
+from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 from q2_otukernel.core.lanes import aligned_zeros, bits_of, filled, load, store
 
 LANES = 64
@@ -87,7 +87,7 @@ def new_sifter(sieve: Sieve, rounds: int, longest: int) -> Sifter:
     )
 
 
-@borrowing
+@inline_no_refcount
 def set_round(sifter: Sifter, round_: int, probes: np.ndarray) -> None:
     """Choose a round's probes, of which negative ones are skipped.
 
@@ -115,13 +115,6 @@ def tiles_of(sifter: Sifter, start: int, stop: int) -> np.ndarray:
 def _every_bit(value: int) -> Any:
     """Repeat the lowest bit of a value for every sequence of a tile."""
     return filled(-(value & 1), np.uint8, LANES)
-
-
-@inline
-def _add_three(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
-    """Add three bits in each position; return the sum's low and high bits."""
-    odd = a ^ b
-    return odd ^ c, a & b | odd & c
 
 
 @njit
@@ -153,11 +146,11 @@ def sift(
             for group in range(0, counts[round_], GROUP):
                 ones, a = _add_rows(ones, misses, at, rows, round_, group)
                 ones, b = _add_rows(ones, misses, at, rows, round_, group + 2)
-                twos, c = _add_three(twos, a, b)
+                twos, c = full_adder(twos, a, b)
                 ones, a = _add_rows(ones, misses, at, rows, round_, group + 4)
                 ones, b = _add_rows(ones, misses, at, rows, round_, group + 6)
-                twos, d = _add_three(twos, a, b)
-                fours, carry = _add_three(fours, c, d)
+                twos, d = full_adder(twos, a, b)
+                fours, carry = full_adder(fours, c, d)
                 for bit in range(3, bits):
                     held = load(counter, bit * LANES, LANES)
                     store(counter, bit * LANES, held ^ carry)
@@ -185,4 +178,4 @@ def _add_rows(
     ones: Any, misses: np.ndarray, at: int, rows: np.ndarray, round_: int, place: int
 ) -> tuple[Any, Any]:
     a, b = rows[round_, np.uint64(place)], rows[round_, np.uint64(place + 1)]
-    return _add_three(ones, load(misses, a + at, LANES), load(misses, b + at, LANES))
+    return full_adder(ones, load(misses, a + at, LANES), load(misses, b + at, LANES))

@@ -7,7 +7,7 @@ Each of the k ways to cut is a round. Survivors are then measured exactly.
 
 import numpy as np
 
-from q2_otukernel.core.jit import borrowing, inline, njit
+from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 from q2_otukernel.core.lanes import aligned_zeros
 from q2_otukernel.core.neighbors.edits import (
     MOST_IN_A_BYTE,
@@ -98,7 +98,7 @@ def _search(
         hits.counts[q] = total - before
 
 
-@borrowing
+@inline_no_refcount
 def _settle_plain(
     packed: Packed,
     order: np.ndarray,

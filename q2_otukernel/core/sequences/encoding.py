@@ -62,8 +62,33 @@ class Sequences:
             return self
         return Sequences.of(self.ids, [text.translate(None, GAPS) for text in self.texts()])
 
-    def turned(self, which: np.ndarray) -> "Sequences":
-        """Reverse-complement the sequences where the mask is true."""
+    def positions_of(self, new: "Sequences", reads: np.ndarray | None = None) -> np.ndarray:
+        """Return where each new sequence is among these, letter for letter, or -1.
+
+        Among equal sequences the one with the same id wins, then the one with the most
+        ``reads``, then the first.
+        """
+        texts = self.texts()
+        ranked = (
+            np.arange(len(self)) if reads is None else np.argsort(-reads, kind="stable")
+        )
+        by_text = {texts[row]: row for row in ranked[::-1].tolist()}
+        by_both = {key: row for row, key in enumerate(zip(self.ids, texts, strict=True))}
+        keys = zip(new.ids, new.texts(), strict=True)
+        found = (by_both.get(key, by_text.get(key[1], -1)) for key in keys)
+        return np.fromiter(found, np.int64, len(new))
+
+    def extended(self, new: "Sequences") -> tuple["Sequences", np.ndarray]:
+        """Append the new sequences that these lack; say where each new one then is."""
+        positions = self.positions_of(new)
+        lacking = np.flatnonzero(positions < 0)
+        positions[lacking] = len(self) + np.arange(len(lacking))
+        ids, texts = [*self.ids, *new.ids[lacking]], self.texts() + new.texts(lacking)
+        return Sequences.of(ids, texts, self.aligned), positions
+
+    def reverse_complemented(self, which: np.ndarray | None = None) -> "Sequences":
+        """Reverse-complement every sequence, or those where the mask is true."""
+        which = np.ones(len(self), bool) if which is None else which
         if not which.any():
             return self
         texts = self.texts()

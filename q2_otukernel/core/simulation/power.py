@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import sparse
 
+from q2_otukernel.core.design.sample_kernels import centred_kernel
 from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.mmd.kernel_test import kernel_test
-from q2_otukernel.core.mmd.sample_kernels import centred_kernel
 from q2_otukernel.core.simulation.communities import Community
 from q2_otukernel.core.threads import map_jobs
 

@@ -11,7 +11,7 @@ all its samples.
 import numpy as np
 
 from q2_otukernel.core.bits import mix
-from q2_otukernel.core.jit import borrowing, njit
+from q2_otukernel.core.jit import inline_no_refcount, njit
 from q2_otukernel.core.lanes import (
     aligned_zeros,
     convert,
@@ -145,7 +145,7 @@ def _contest(
                     winners[read, sample] = first + (drawn & 255)
 
 
-@borrowing
+@inline_no_refcount
 def _fill_tile(
     strip: np.ndarray,
     coarse: np.ndarray,

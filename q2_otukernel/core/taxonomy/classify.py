@@ -143,15 +143,15 @@ def _on_better_strand(reads: Sequences, call: Caller, lean: np.ndarray) -> Calls
     turned = leans < 0
     # Even where nothing tells the strands apart, a read and its complement agree.
     level = reads.take(np.flatnonzero(leans == 0))
-    other = level.turned(np.ones(len(level), bool))
+    other = level.reverse_complemented()
     turned[leans == 0] = [a > b for a, b in zip(level.texts(), other.texts(), strict=True)]
-    reads = reads.turned(turned)
+    reads = reads.reverse_complemented(turned)
     calls = replace(call(reads), turned=turned)
 
     weak = np.abs(leans) < np.maximum(_CLEAR_LEAN * words.counts, _CLEAR_TOTAL)
     rows = np.flatnonzero(weak | ~calls.related)
     if len(rows):
-        second = call(reads.take(rows).turned(np.ones(len(rows), bool)))
+        second = call(reads.take(rows).reverse_complemented())
         second = replace(second, turned=~turned[rows])
         better = second.related & (second.match > calls.match[rows])
         for name, values in calls.arrays().items():

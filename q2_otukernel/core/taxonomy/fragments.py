@@ -27,7 +27,7 @@ def amplicons(
 ) -> tuple[Sequences, np.ndarray]:
     """Cut what lies between two primers, each given 5' to 3', where both are found."""
     primers = Sequences.of(["forward", "reverse"], [forward, reverse])
-    sites = primers.turned(np.array([True, True])).texts()
+    sites = primers.reverse_complemented().texts()
     bounds = np.zeros((2, len(sequences), 2), np.int64)
     # The reference may be on either strand.
     for found, pair in zip(bounds, ((forward, sites[1]), (reverse, sites[0])), strict=True):

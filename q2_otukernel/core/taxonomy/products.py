@@ -8,18 +8,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from q2_otukernel.core import panels
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.lanes import (
     aligned_zeros,
     filled,
     load,
     pair_products,
-    store,
     summed,
 )
+from q2_otukernel.core.panels import LANES
 from q2_otukernel.core.threads import map_blocks
 
-LANES, _PAIRS = 32, 16
+_PAIRS = LANES // 2
 _TILE = 4  # rows on each side, whose products are taken together
 _LENGTH = 32_000  # of a rounded row, so that a product of two fits in 32 bits
 
@@ -46,7 +47,9 @@ def sparse_product(left: sparse.csr_matrix, strips: np.ndarray) -> np.ndarray:
         left.indices.astype(np.uint32),
         left.data.astype(np.float32, copy=False),
     )
-    map_blocks(lambda i: _add_rows(*entries, strips[i], out[i]), range(len(strips)))
+    map_blocks(
+        lambda i: panels.sparse_product(*entries, strips[i], out[i]), range(len(strips))
+    )
     return out
 
 
@@ -77,21 +80,6 @@ def products_less(left: Rounded, right: Rounded, terms: np.ndarray) -> np.ndarra
     out = np.empty((len(left.exact), len(right.exact)))
     _refine(products, left, right, terms, moved * (2 * _LENGTH + moved), out)
     return out
-
-
-@njit
-def _add_rows(
-    bounds: np.ndarray,
-    rows: np.ndarray,
-    factors: np.ndarray,
-    strip: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for i in range(len(out)):
-        total = filled(0, np.float32, LANES)
-        for entry in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
-            total += load(strip, (rows[entry], 0), LANES) * factors[entry]
-        store(out, (i, 0), total)
 
 
 @njit

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from q2_otukernel.core.errors import InputError, some
+from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.sequences.encoding import BASES
 
 LEAVE_OUT = ("sequences", "taxa")
@@ -34,7 +34,7 @@ class Protocol:
         for primer in self.primers:
             if not primer or primer.translate(None, BASES):
                 raise InputError(
-                    f"Write primers in IUPAC letters only, not {some([primer.decode()])}."
+                    f"Write primers in IUPAC letters only, not {quoted([primer.decode()])}."
                 )
 
     @property

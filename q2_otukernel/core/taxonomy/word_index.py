@@ -5,12 +5,12 @@ that holds it, and elsewhere shares a row of zeros. Neighbours in the reference
 are related and hold much the same words, so most rows are never stored.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.bits import popcount
-from q2_otukernel.core.jit import borrowing, inline, njit
+from q2_otukernel.core.bits import full_adder, popcount
+from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 from q2_otukernel.core.lanes import aligned_zeros, filled, load, mask_of, store, where
 from q2_otukernel.core.sequences.kmers import words
 from q2_otukernel.core.taxonomy.reference import Reference
@@ -119,7 +119,7 @@ def _count_shared(
                 store(shared, (read, block * BLOCK + 64 * column), sums)
 
 
-@borrowing
+@inline_no_refcount
 def _add_rows(
     bits: np.ndarray, rows: np.ndarray, first: int, last: int, planes: np.ndarray
 ) -> int:
@@ -135,11 +135,11 @@ def _add_rows(
     for start in range(first, last, _RUN):
         ones, twos, a = _add_four(bits, rows, start, ones, twos)
         ones, twos, b = _add_four(bits, rows, start + 4, ones, twos)
-        fours, early = _added(fours, a, b)
+        fours, early = full_adder(fours, a, b)
         ones, twos, a = _add_four(bits, rows, start + 8, ones, twos)
         ones, twos, b = _add_four(bits, rows, start + 12, ones, twos)
-        fours, late = _added(fours, a, b)
-        eights, carry = _added(eights, early, late)
+        fours, late = full_adder(fours, a, b)
+        eights, carry = full_adder(eights, early, late)
         for at in range(4 * _COLUMNS, depth * _COLUMNS, _COLUMNS):
             plane = load(planes, at, _COLUMNS)
             store(planes, at, plane ^ carry)
@@ -149,25 +149,19 @@ def _add_rows(
     return depth
 
 
-@borrowing
+@inline_no_refcount
 def _add_four(
     bits: np.ndarray, rows: np.ndarray, start: int, ones: object, twos: object
 ) -> tuple:
-    ones, a = _added(ones, _row(bits, rows, start), _row(bits, rows, start + 1))
-    ones, b = _added(ones, _row(bits, rows, start + 2), _row(bits, rows, start + 3))
-    twos, carry = _added(twos, a, b)
+    ones, a = full_adder(ones, _row(bits, rows, start), _row(bits, rows, start + 1))
+    ones, b = full_adder(ones, _row(bits, rows, start + 2), _row(bits, rows, start + 3))
+    twos, carry = full_adder(twos, a, b)
     return ones, twos, carry
 
 
-@borrowing
+@inline_no_refcount
 def _row(bits: np.ndarray, rows: np.ndarray, place: int) -> object:
     return load(bits, np.int64(rows[np.uint64(place)]) * _COLUMNS, _COLUMNS)
-
-
-@inline
-def _added(a: Any, b: Any, c: Any) -> tuple:
-    """Return the low and the high bit of each sum of three bits."""
-    return a ^ b ^ c, a & b | (a ^ b) & c
 
 
 @inline

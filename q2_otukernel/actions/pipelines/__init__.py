@@ -1,1 +1,0 @@
-"""Pipelines, which call other actions and never view their results."""

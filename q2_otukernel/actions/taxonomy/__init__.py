@@ -1,1 +1,0 @@
-"""The actions that train, apply and cross-validate taxonomic classifiers."""

@@ -1,0 +1,1 @@
+"""core-analysis, which alone may use every topic."""

@@ -1,0 +1,95 @@
+"""Registration of core-analysis, and of the steps that only it needs."""
+
+from q2_types.feature_data import FeatureData, Sequence, Taxonomy
+from q2_types.ordination import PCoAResults
+from qiime2.plugin import Int, Plugin, Range, Str
+
+from q2_otukernel.analysis import actions, pipelines
+from q2_otukernel.clustering.arguments import ARGUMENTS as CLUSTERING
+from q2_otukernel.common.arguments import Arguments
+from q2_otukernel.common.example_data import made_by, reference_taxonomy
+from q2_otukernel.common.registration import Topic
+from q2_otukernel.comparison.types import KernelTestResult
+from q2_otukernel.taxonomy.arguments import ARGUMENTS as TAXONOMY
+from q2_otukernel.traits.arguments import ARGUMENTS as TRAITS
+
+_OTUS = "clustered_table", "clustered_sequences", "assignments"
+ARGUMENTS: Arguments = {
+    **{name: CLUSTERING[name] for name in (*_OTUS, "stats", "cutoff")},
+    **{name: TRAITS[name] for name in ("folds", "predictions", "scores", "model")},
+    "classifier": TAXONOMY["classifier"],
+    "column": (
+        Str,
+        "The metadata column to test and to predict: groups or numbers. Samples with an "
+        "empty value are left out of both.",
+    ),
+    "reads": (FeatureData[Sequence], "The sequences."),
+    "axes": (Int % Range(1, None), "The axes to keep, at most one for each sample."),
+    "classification": (
+        FeatureData[Taxonomy],
+        "Each OTU's lineage. With no classifier, all are Unassigned.",
+    ),
+    "pcoa": (PCoAResults, "The samples' principal coordinates."),
+    "result": (KernelTestResult, "The kernel test of the column."),
+}
+
+
+def register(plugin: Plugin) -> None:
+    cited = ["westcott2017opticlust", "vinje2015kmer", "ishhorowicz2022string"]
+    topic = Topic(plugin, ARGUMENTS, cited)
+    distances = {"distance_matrix": made_by("beta_string_kernel")}
+    topic.add(
+        pipelines.core_analysis,
+        "Analyse a study in one command",
+        "Cluster the features into OTUs and name them; find distances between samples and "
+        "their ordination; test the column; and cross-validate a model that predicts it. "
+        "The test and the model both respect subjects and covariates, and both use the "
+        "features as given, not the OTUs.",
+        outputs=[
+            *(*_OTUS, "classification", "distance_matrix", "pcoa"),
+            *("result", "predictions", "visualization"),
+        ],
+        examples={
+            "analyze_a_trait": {
+                "column": "trait",
+                "subject_column": "subject",
+                "covariates": ["age"],
+                "folds": 3,
+            }
+        },
+        visualization="One report of it all.",
+    )
+    topic.add(
+        actions.principal_coordinates,
+        "Find the samples' principal coordinates",
+        "The leading axes of a distance matrix, as Emperor plots them.",
+        outputs=["pcoa"],
+        examples={"ordinate_samples": distances},
+        citations=["gower1966coordinates"],
+    )
+    topic.add(
+        actions.leave_unassigned,
+        "Call every sequence Unassigned",
+        "The classification that core-analysis gives with no classifier.",
+        outputs=["classification"],
+        examples={"name_nothing": {}},
+        citations=["vinje2015kmer"],
+    )
+    parts = [made_by("cross_validate_traits_part", column="trait")]
+    results = {
+        "clustered_table": made_by("cluster_features_de_novo", "clustered_table"),
+        "assignments": made_by("cluster_features_de_novo", "assignments"),
+        "stats": made_by("cluster_features_de_novo", "stats"),
+        "classification": reference_taxonomy,
+        "result": made_by("mmd_test", **distances, column="trait"),
+        "predictions": made_by("collate_trait_folds", "predictions", parts=parts),
+        "scores": made_by("collate_trait_folds", "scores", parts=parts),
+        "model": made_by("fit_trait_model", column="trait"),
+    }
+    topic.add(
+        actions.summarize_analysis,
+        "Summarize a whole analysis",
+        "The report of core-analysis, from the results of its steps.",
+        examples={"report_on_results": results},
+        model="The model of all samples.",
+    )

@@ -1,0 +1,1 @@
+"""OTUs, and the close pairs of sequences that they are made from."""

@@ -1,0 +1,177 @@
+"""Cluster features into OTUs, and score the result."""
+
+import numpy as np
+import pandas as pd
+
+from q2_otukernel.clustering.inputs import (
+    check_cutoff,
+    distance_for,
+    first_cutoff,
+    lineages_of,
+    positions_among,
+    require_bases,
+    spelled_like,
+    taxon_groups,
+)
+from q2_otukernel.common.framework import warn
+from q2_otukernel.common.inputs import on_one_strand, require_content, sequences_of
+from q2_otukernel.common.lineages import taxonomy_frame
+from q2_otukernel.core.clustering.assignments import Assignments, collapse, most_abundant
+from q2_otukernel.core.clustering.consensus import consensus
+from q2_otukernel.core.clustering.settings import BYTES_PER_PAIR, Clustering, Settings
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.errors import InputError, quoted
+from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE, DEFAULT_CUTOFF, Neighbors
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.taxonomy.lineages import Lineages
+from q2_otukernel.core.threads import use_threads
+
+
+def cluster_features_de_novo(
+    sequences: Sequences,
+    table: Counts,
+    taxonomy: Lineages = None,  # type: ignore[assignment]
+    cutoff: float = DEFAULT_CUTOFF,
+    method: str = Settings.method,
+    metric: str = Settings.metric,
+    refine: bool = Settings.refine,
+    split_level: int | None = None,
+    initialize: str = Settings.initialize,
+    delta: float = Settings.delta,
+    max_passes: int = Settings.max_passes,
+    gap_rule: str = "onegap",
+    count_end_gaps: bool = True,
+    min_coverage: float = DEFAULT_COVERAGE,
+    aligner: str = "edits",
+    seed: int = 0,
+    threads: int = 1,
+) -> (Counts, Sequences, Assignments, pd.DataFrame):  # type: ignore[syntax]
+    from q2_otukernel.core.clustering.de_novo import cluster
+    from q2_otukernel.core.clustering.graph import Pairs
+    from q2_otukernel.core.neighbors.search import find_neighbors
+
+    check_cutoff(cutoff)
+    settings = Settings(cutoff, method, metric, refine, initialize, delta, max_passes, seed)
+    sequences = sequences_of(table, sequences)
+    require_bases(sequences)
+    distance = distance_for(sequences, gap_rule, count_end_gaps, min_coverage, aligner)
+    groups = taxon_groups(table.feature_ids, taxonomy, split_level)
+    memory = BYTES_PER_PAIR[method]
+
+    def search(features: np.ndarray, radius: float) -> Neighbors:
+        return find_neighbors(sequences.take(features), radius, distance, memory)
+
+    with use_threads(threads):
+        sequences = on_one_strand(sequences)
+        neighbors = find_neighbors(
+            sequences, cutoff, distance, memory, with_distances=settings.needs_distances
+        )
+        pairs = Pairs.of_all(neighbors)
+        clustering = cluster(pairs, table.feature_totals, settings, groups, search)
+    leaders, clustered, assignments = _named_otus(table, clustering, cutoff)
+    stats = clustering.stats(settings.described())
+    return clustered, sequences.take(leaders).degapped(), assignments, stats
+
+
+def cluster_neighbors(
+    neighbors: Neighbors,
+    table: Counts,
+    taxonomy: Lineages = None,  # type: ignore[assignment]
+    cutoff: float = DEFAULT_CUTOFF,
+    method: str = Settings.method,
+    metric: str = Settings.metric,
+    refine: bool = Settings.refine,
+    split_level: int | None = None,
+    initialize: str = Settings.initialize,
+    delta: float = Settings.delta,
+    max_passes: int = Settings.max_passes,
+    seed: int = 0,
+    threads: int = 1,
+) -> (Counts, Assignments, pd.DataFrame):  # type: ignore[syntax]
+    from q2_otukernel.core.clustering.de_novo import cluster
+    from q2_otukernel.core.clustering.graph import Pairs
+
+    check_cutoff(cutoff)
+    require_content(table)
+    settings = Settings(cutoff, method, metric, refine, initialize, delta, max_passes, seed)
+    ids = table.feature_ids
+    pairs = Pairs(neighbors, positions_among(ids, neighbors, cutoff), len(ids))
+    groups = taxon_groups(ids, taxonomy, split_level)
+    with use_threads(threads):
+        clustering = cluster(pairs, table.feature_totals, settings, groups)
+    _, clustered, assignments = _named_otus(table, clustering, cutoff)
+    return clustered, assignments, clustering.stats(settings.described())
+
+
+def evaluate_clustering(
+    assignments: Assignments,
+    neighbors: Neighbors,
+    cutoff: float | None = None,
+    threads: int = 1,
+) -> pd.DataFrame:
+    from q2_otukernel.core.clustering.de_novo import evaluate
+    from q2_otukernel.core.clustering.graph import Pairs
+
+    cutoff = first_cutoff(cutoff, neighbors.cutoff, assignments.cutoff)
+    assignments = spelled_like(assignments, neighbors.ids)
+    ids, (labels, _) = assignments.ids, assignments.numbered()
+    pairs = Pairs(neighbors, positions_among(ids, neighbors, cutoff), len(ids))
+    with use_threads(threads):
+        return evaluate(pairs, labels, cutoff).stats({"cutoff": cutoff})
+
+
+def consensus_taxonomy(
+    assignments: Assignments, taxonomy: Lineages, table: Counts, min_consensus: float = 0.5
+) -> pd.DataFrame:
+    require_content(table)
+    voters, reads = _voters(spelled_like(assignments, table.feature_ids), table)
+    labels, otu_ids = voters.numbered()
+    lineages = lineages_of(voters.ids, taxonomy).lineages
+    agreed, shares = consensus(labels, lineages, reads, min_consensus)
+    taxa = Lineages(otu_ids, agreed, taxonomy.separator).texts()
+    return taxonomy_frame(otu_ids, taxa, Consensus=shares).sort_index()
+
+
+def summarize_clustering(
+    output_dir: str,
+    stats: pd.DataFrame,
+    assignments: Assignments = None,  # type: ignore[assignment]
+    table: Counts = None,  # type: ignore[assignment]
+) -> None:
+    from q2_otukernel.clustering.report import clustering_sections
+    from q2_otukernel.common.page import render
+
+    if assignments is not None and table is not None:
+        assignments = spelled_like(assignments, table.feature_ids)
+    render(output_dir, "OTU clustering", clustering_sections(stats, assignments, table))
+
+
+def _voters(assignments: Assignments, table: Counts) -> tuple[Assignments, np.ndarray]:
+    """Return the table's features that have an OTU, and their reads."""
+    ids, otus = table.feature_ids, set(assignments.otus)
+    rows = pd.Index(assignments.ids).get_indexer(ids)
+    placed = rows >= 0
+    # OTUs are named after features, so their table would pass for a table of those.
+    if not placed.any() or (len(otus) < len(assignments.ids) and otus == set(ids)):
+        raise InputError(
+            "Give the table as it was before clustering, so that every feature votes. "
+            f"This one has {len(ids):,} ids ({quoted(ids)}), and the assignments have "
+            f"{len(assignments.ids):,} features ({quoted(assignments.ids)})."
+        )
+    if not placed.all():
+        warn(
+            f"{np.sum(~placed):,} of {len(ids):,} features are in no OTU, as after a "
+            f"closed fit, and had no vote: {quoted(ids[~placed])}."
+        )
+    return assignments.take(rows[placed]), table.feature_totals[placed]
+
+
+def _named_otus(
+    table: Counts, clustering: Clustering, cutoff: float
+) -> tuple[np.ndarray, Counts, Assignments]:
+    """Name each OTU after its most abundant member; return those members first."""
+    ids = table.feature_ids
+    named_after = most_abundant(clustering.labels, table.feature_totals)
+    leaders, labels = np.unique(named_after, return_inverse=True)
+    clustered = collapse(table, labels, ids[leaders])
+    return leaders, clustered, Assignments(ids, ids[named_after], cutoff)

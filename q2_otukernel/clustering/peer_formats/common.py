@@ -1,0 +1,107 @@
+"""What the readers and writers of other programs' files share."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from os import PathLike
+from typing import TypeVar
+
+import numpy as np
+from qiime2.plugin import TextFileFormat, ValidationError
+
+from q2_otukernel.common.text import read_text
+from q2_otukernel.core.errors import InputError, quoted
+from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF
+
+Format = TypeVar("Format", bound=TextFileFormat)
+
+_QUOTED_CELL = re.compile(r'(?<![^\s,;])"([^"\n]*)"(?![^\s,;])')
+
+
+class PeerFormat(TextFileFormat):
+    """A file that is checked as it is imported, so that a large one is read once."""
+
+    def _validate_(self, level: str) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """Raise the kind of error that ``qiime tools import`` shows without a traceback."""
+    try:
+        yield
+    except InputError as error:
+        raise ValidationError(str(error)) from error
+
+
+def read_lines(path: str | PathLike[str]) -> list[str]:
+    """Return the lines that hold anything, without blanks around them or R's quotes."""
+    text = read_text(path)
+    if "\0" in text:
+        raise InputError("Save the file as plain UTF-8 text: it holds a zero byte.")
+    if '"' in text:
+        text = _QUOTED_CELL.sub(r"\1", text)
+    lines = [line for line in map(str.strip, text.split("\n")) if line]
+    if not lines:
+        raise InputError("Give a file with at least one row. This one is empty.")
+    return lines
+
+
+def read_table(path: str | PathLike[str], second: str, header: str) -> list[str]:
+    """Return a table's lines from its header on, whose second cell is ``second``.
+
+    Titles and comments above it are skipped. If a spreadsheet put commas or semicolons
+    between the cells, they become tabs.
+    """
+    lines = read_lines(path)
+    pattern = re.compile(rf"[^\s,;]+(\s+|[,;]){second}($|[\s,;])", re.IGNORECASE)
+    for number, line in enumerate(lines):
+        if found := pattern.match(line):
+            if found[1].isspace():
+                return lines[number:]
+            rows = (row.replace(found[1], "\t").strip() for row in lines[number:])
+            return list(filter(None, rows))
+    raise InputError(
+        f"Give the table the header {header}. It starts with {quoted(lines[:1])}."
+    )
+
+
+def one_label(labels: Sequence[str]) -> float | None:
+    """Return the cutoff that labels the rows of one of mothur's files, if it is one."""
+    distinct = list(dict.fromkeys(labels))
+    if len(distinct) != 1:
+        raise InputError(
+            "Keep the header and the rows of one cutoff, as mothur's get.label lists them. "
+            f"This file has {len(distinct):,} labels: {quoted(distinct)}."
+        )
+    return float(distinct[0]) if re.fullmatch(r"0(\.\d+)?", distinct[0], re.ASCII) else None
+
+
+def label_for(cutoff: float | None) -> str:
+    return f"{DEFAULT_CUTOFF if cutoff is None else cutoff:g}"
+
+
+def require_plain_names(ids: np.ndarray, forbidden: str = "") -> None:
+    """Refuse to write ids that mothur would read as several."""
+    splits = re.compile(f"[\\s{forbidden}]")
+    if unfit := [id_ for id_ in ids if splits.search(id_)]:
+        what = "spaces or commas" if forbidden else "spaces"
+        raise InputError(
+            f"Rename the ids with {what}, where mothur splits them: {quoted(unfit)}."
+        )
+
+
+def full_row(columns: list[int], values: Iterable[object], width: int, blank: str) -> str:
+    """Write each cell of a sparse row after a tab; a run of blanks is one step."""
+    pieces, done, filler = [], 0, f"\t{blank}"
+    for column, value in zip(columns, values, strict=True):
+        pieces += [filler * (column - done), f"\t{value}"]
+        done = column + 1
+    return "".join(pieces) + filler * (width - done)
+
+
+def written(format_: type[Format], lines: Iterable[str]) -> Format:
+    result = format_()
+    with open(result.path, "w", encoding="utf-8", newline="\n") as file:
+        file.writelines(f"{line}\n" for line in lines)
+    return result

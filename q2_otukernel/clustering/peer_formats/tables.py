@@ -1,0 +1,207 @@
+"""mothur's tables: shared (samples by OTUs) and count_table (features by samples)."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+
+import numpy as np
+from q2_types.feature_table import BIOMV210Format
+from qiime2.plugin import Plugin
+from scipy import sparse
+
+from q2_otukernel.clustering.peer_formats.common import (
+    PeerFormat,
+    full_row,
+    importing,
+    label_for,
+    one_label,
+    read_table,
+    require_plain_names,
+    written,
+)
+from q2_otukernel.common.counts import read_counts, write_counts
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.errors import InputError, quoted
+from q2_otukernel.core.ids import as_ids, require_unique
+
+_DIGITS_AND_BLANKS = b"0123456789 \t"
+_MOST_READS = 2**53
+# 12.0, or R's 1e+05. Not 1.000, which is a thousand in much of the world.
+_AS_A_FLOAT = re.compile(r"(?<!\S)\d+(\.(?!000(?!\S))\d+|(\.\d+)?[eE]\+?\d\d?)(?!\S)")
+
+
+class MothurSharedFormat(PeerFormat):
+    """A .shared file with one cutoff."""
+
+
+class MothurCountTableFormat(PeerFormat):
+    """A .count_table file. An import may be compressed, and an export is full."""
+
+
+class MothurCompressedCountTableFormat(PeerFormat):
+    """A .count_table file that lists only the counts that are not zero."""
+
+
+def _whole_number(found: re.Match[str]) -> str:
+    value = Decimal(found[0])
+    return str(int(value)) if value == int(value) else found[0]
+
+
+def _numbers(text: str, row: str) -> np.ndarray:
+    if text.encode().translate(None, _DIGITS_AND_BLANKS):
+        text = _AS_A_FLOAT.sub(_whole_number, text)
+    if not text.encode().translate(None, _DIGITS_AND_BLANKS):
+        numbers = np.fromstring(text, np.int64, sep=" ")
+        if numbers.max(initial=0) < _MOST_READS:
+            return numbers
+    odd = [word for word in text.split() if not word.isdecimal() or len(word) > 15]
+    raise InputError(f"Give whole numbers of reads. The row of {row!r} has {quoted(odd)}.")
+
+
+def _matrix(rows: list[tuple[np.ndarray, np.ndarray]], width: int) -> sparse.csr_matrix:
+    """Stack rows that are each given as columns and their counts."""
+    if not (rows and width):
+        raise InputError("Give a table with at least one row and one column of counts.")
+    columns, counts = (np.concatenate(part) for part in zip(*rows, strict=True))
+    offsets = np.cumsum([0, *(len(row[0]) for row in rows)])
+    return sparse.csr_matrix((counts, columns, offsets), (len(rows), width), dtype=float)
+
+
+def _stored(
+    samples: list[str], features: list[str], matrix: sparse.spmatrix
+) -> BIOMV210Format:
+    counts = Counts(as_ids(samples), as_ids(features), matrix.tocsr())
+    require_unique(counts.sample_ids, "the table's samples")
+    require_unique(counts.feature_ids, "the table's features")
+    return write_counts(counts)
+
+
+def _import_shared(data: MothurSharedFormat) -> BIOMV210Format:
+    with importing():
+        header, *lines = read_table(
+            data.path, "Group", "'label Group numOtus' and the OTUs"
+        )
+        otus, cells = header.split()[3:], [line.split(None, 2) for line in lines]
+        one_label([row[0] for row in cells])
+        rows = []
+        for row in cells:
+            numbers = _numbers(row[2], row[1]) if len(row) == 3 else np.zeros(1)
+            if not numbers[0] == len(numbers) - 1 == len(otus):
+                raise InputError(
+                    f"Give each row a label, a sample, the number {len(otus)} and that "
+                    f"many counts. One reads {quoted([' '.join(row)])}."
+                )
+            filled = np.flatnonzero(numbers[1:])
+            rows.append((filled, numbers[1:][filled]))
+        return _stored([row[1] for row in cells], otus, _matrix(rows, len(otus)))
+
+
+def _import_count_table(data: MothurCountTableFormat) -> BIOMV210Format:
+    with importing():
+        expected = "'Representative_Sequence total' and the samples"
+        header, *lines = read_table(data.path, "total", expected)
+        samples = header.split()[2:]
+        cells = [[*line.split(None, 1), ""][:2] for line in lines]
+        rows = [_count_row(name, text, len(samples)) for name, text in cells]
+        samples = samples or ["total"]
+        matrix = _matrix(rows, len(samples))
+        if cells[-1][0].lower() == "total" and 2 * matrix[-1].sum() == matrix.sum():
+            raise InputError("Remove the last row, which is the total of the others.")
+        return _stored(samples, [name for name, _ in cells], matrix.T)
+
+
+def _count_row(name: str, text: str, samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Read a total, then either a count for each sample or items such as ``3,12``."""
+    numbers = _numbers(text.replace(",", " "), name)
+    total, rest = numbers[:1].tolist(), numbers[1:]
+    if items := text.count(","):
+        columns, counts = rest[0::2] - 1, rest[1::2]
+        distinct = set(columns.tolist())
+        fits = len(rest) == 2 * items == 2 * len(distinct)
+        fits = fits and min(distinct) >= 0 and max(distinct) < samples
+    else:
+        dense = rest if samples else numbers[:1]
+        columns = np.flatnonzero(dense)
+        counts, fits = dense[columns], len(rest) in (0, samples)
+    if not fits or total != [counts.sum()]:
+        raise InputError(
+            f"Give each row a name, a total, and counts in the {samples:,} samples that "
+            f"add up to it. The row of {name!r} reads {quoted([text])}."
+        )
+    return columns, counts
+
+
+def _import_compressed(data: MothurCompressedCountTableFormat) -> BIOMV210Format:
+    return _import_count_table(data)
+
+
+def _exportable(data: BIOMV210Format) -> Counts:
+    """Read a table as integers."""
+    table = read_counts(data)
+    require_plain_names(np.append(table.sample_ids, table.feature_ids))
+    if (fractions := table.matrix.data % 1 != 0).any():
+        raise InputError(
+            "Give a table of whole reads, as mothur needs. This one has fractions for "
+            f"{quoted(table.feature_ids[np.unique(table.matrix.indices[fractions])])}."
+        )
+    return Counts(table.sample_ids, table.feature_ids, table.matrix.astype(np.int64))
+
+
+def _rows(matrix: sparse.csr_matrix) -> Iterator[tuple[list[int], list[int]]]:
+    for start, stop in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True):
+        yield matrix.indices[start:stop].tolist(), matrix.data[start:stop].tolist()
+
+
+def _export_shared(data: BIOMV210Format) -> MothurSharedFormat:
+    table = _exportable(data)
+    width = len(table.feature_ids)
+
+    def lines() -> Iterator[str]:
+        yield "\t".join(["label", "Group", "numOtus", *table.feature_ids])
+        for sample, row in zip(table.sample_ids, _rows(table.matrix), strict=True):
+            yield f"{label_for(None)}\t{sample}\t{width}{full_row(*row, width, '0')}"
+
+    return written(MothurSharedFormat, lines())
+
+
+def _count_lines(table: Counts, compressed: bool) -> Iterator[str]:
+    samples = table.sample_ids
+    if (empty := table.feature_totals == 0).any():
+        raise InputError(
+            "Remove the features that have no reads, which mothur refuses, with `qiime "
+            f"feature-table filter-features --p-min-frequency 1`: "
+            f"{quoted(table.feature_ids[empty])}."
+        )
+    if compressed:
+        yield "#Compressed Format: an item such as 2,7 means 7 reads in sample 2."
+        yield "#" + "".join(f"{i},{name}\t" for i, name in enumerate(samples, 1))
+    yield "\t".join(["Representative_Sequence", "total", *samples])
+    for name, row in zip(table.feature_ids, _rows(table.matrix.T.tocsr()), strict=True):
+        if compressed:
+            cells = "".join(f"\t{i + 1},{count}" for i, count in zip(*row, strict=True))
+        else:
+            cells = full_row(*row, len(samples), "0")
+        yield f"{name}\t{sum(row[1])}{cells}"
+
+
+def _export_count_table(data: BIOMV210Format) -> MothurCountTableFormat:
+    return written(MothurCountTableFormat, _count_lines(_exportable(data), False))
+
+
+def _export_compressed(data: BIOMV210Format) -> MothurCompressedCountTableFormat:
+    return written(MothurCompressedCountTableFormat, _count_lines(_exportable(data), True))
+
+
+def register(plugin: Plugin) -> None:
+    plugin.register_formats(
+        MothurSharedFormat, MothurCountTableFormat, MothurCompressedCountTableFormat
+    )
+    for transformer in (
+        _import_shared,
+        _import_count_table,
+        _import_compressed,
+        _export_shared,
+        _export_count_table,
+        _export_compressed,
+    ):
+        plugin.register_transformer(transformer)

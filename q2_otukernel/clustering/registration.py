@@ -1,0 +1,138 @@
+"""Registration of the clustering actions."""
+
+import pandas as pd
+from qiime2 import Artifact
+from qiime2.plugin import Plugin
+
+from q2_otukernel.clustering import (
+    actions,
+    fit,
+    neighbor_types,
+    neighbors,
+    otu_types,
+    peer_formats,
+    pipelines,
+)
+from q2_otukernel.clustering.arguments import ARGUMENTS
+from q2_otukernel.common.example_data import made_by, sequences, table
+from q2_otukernel.common.registration import Topic
+
+_OTUS = ["clustered_table", "clustered_sequences", "assignments", "stats"]
+_NEIGHBORS = made_by("find_neighbors")
+_ASSIGNMENTS = made_by("cluster_features_de_novo", "assignments")
+
+
+def _earlier_assignments() -> Artifact:
+    """Stand in for an earlier study, which saw every other feature."""
+    half = _ASSIGNMENTS().view(pd.Series).iloc[::2]
+    return Artifact.import_data("FeatureData[OTUAssignment]", half)
+
+
+def register(plugin: Plugin) -> None:
+    for module in (otu_types, neighbor_types, peer_formats):
+        module.register(plugin)
+    _add_search(Topic(plugin, ARGUMENTS, ["westcott2017opticlust", "schloss2009mothur"]))
+    _add_clustering(Topic(plugin, ARGUMENTS, ["westcott2017opticlust"]))
+
+
+def _add_search(topic: Topic) -> None:
+    topic.add(
+        neighbors.find_neighbors,
+        "Find every pair of close sequences",
+        "Find every pair of sequences within a distance, exactly, without an all-pairs "
+        "matrix. The result can be clustered at that cutoff or any lower one, scores any "
+        "set of OTUs, and exports as a distance file for mothur.",
+        outputs=["neighbors"],
+        examples={"close_pairs": {"cutoff": 0.05}},
+    )
+    topic.add(
+        pipelines.find_neighbors_partitioned,
+        "Find every pair of close sequences, in partitions",
+        "Give the result of find-neighbors from several tasks, which a parallel run of "
+        "QIIME 2 spreads over processes or machines.",
+        outputs=["neighbors"],
+        examples={"in_two_tasks": {"num_partitions": 2}},
+    )
+    topic.add(
+        neighbors.find_neighbors_part,
+        "Find one partition of the close pairs",
+        "Run one task of find-neighbors-partitioned.",
+        outputs=["part"],
+        examples={"first_of_two": {"partition": 0, "num_partitions": 2}},
+    )
+    parts = [made_by("find_neighbors_part", partition=i, num_partitions=2) for i in (0, 1)]
+    topic.add(
+        neighbors.collate_neighbors,
+        "Join the partitions of the close pairs",
+        "Join the results of find-neighbors-part, one for each partition.",
+        outputs=["neighbors"],
+        examples={"join_two": {"parts": parts}},
+    )
+
+
+def _add_clustering(topic: Topic) -> None:
+    topic.add(
+        actions.cluster_features_de_novo,
+        "Cluster features into OTUs",
+        "Find every close pair of sequences, and form the OTUs that best keep close pairs "
+        "together and far pairs apart (OptiClust). An OTU is named after its most abundant "
+        "feature, whose sequence represents it.",
+        outputs=_OTUS,
+        examples={"otus_at_97_percent": {}},
+    )
+    topic.add(
+        actions.cluster_neighbors,
+        "Cluster features whose close pairs are known",
+        "Cluster as cluster-features-de-novo does, from the result of find-neighbors at "
+        "the same or a higher cutoff, or from an imported distance file.",
+        outputs=["clustered_table", "assignments", "stats"],
+        examples={"at_a_lower_cutoff": {"neighbors": _NEIGHBORS, "cutoff": 0.01}},
+    )
+    topic.add(
+        fit.cluster_features_fit,
+        "Fit features to existing OTUs",
+        "Add a new table's features to existing OTUs, whose ids and members stay as they "
+        "are (OptiFit). The statistics cover the reference and the new sequences together.",
+        outputs=_OTUS,
+        examples={
+            "fit_to_a_reference": {
+                "reference_sequences": sequences,
+                "reference_assignments": _earlier_assignments,
+            }
+        },
+        citations=["sovacool2022optifit", "westcott2017opticlust"],
+        cutoff="The largest distance at which two sequences are close. By default the "
+        "existing OTUs' cutoff or, if that is not known, 0.03.",
+    )
+    topic.add(
+        actions.evaluate_clustering,
+        "Score any set of OTUs",
+        "Count the close and far pairs that an assignment puts together and apart, and "
+        "give the metrics. The assignment may be imported from mothur, vsearch, swarm or "
+        "sumaclust. Features that it does not list are ignored.",
+        outputs=["stats"],
+        examples={"score_otus": {"assignments": _ASSIGNMENTS, "neighbors": _NEIGHBORS}},
+        cutoff="The largest distance at which a pair is close. By default the neighbors' "
+        "cutoff; for imported distances, the assignment's, or else 0.03.",
+    )
+    taxonomy = made_by("classify", classifier=made_by("fit_classifier", method="rdp"))
+    topic.add(
+        actions.consensus_taxonomy,
+        "Name OTUs by the vote of their reads",
+        "Give each OTU the deepest taxon that holds more than half of its reads, as "
+        "mothur's classify.otu does.",
+        outputs=["consensus"],
+        examples={"name_otus": {"assignments": _ASSIGNMENTS, "taxonomy": taxonomy}},
+        citations=["schloss2009mothur"],
+        taxonomy="The lineage of each feature.",
+        table="The table of features, before clustering.",
+    )
+    stats = made_by("cluster_features_de_novo", "stats")
+    topic.add(
+        actions.summarize_clustering,
+        "Report on a clustering",
+        "Show the confusion matrix, the metric after each pass and the sizes of the OTUs, "
+        "with tables to download.",
+        examples={"report": {"stats": stats, "assignments": _ASSIGNMENTS, "table": table}},
+        table="The table of features or of OTUs, to count each OTU's reads.",
+    )

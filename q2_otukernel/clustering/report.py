@@ -1,0 +1,163 @@
+"""The report on a clustering. Its files are all named clustering-*."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from q2_otukernel.common.figures import GREY, new_figure
+from q2_otukernel.common.page import Facts, Plot, Section, Table
+from q2_otukernel.core.clustering.assignments import Assignments
+from q2_otukernel.core.clustering.metrics import METRICS, Confusion
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.ids import locate
+
+_METHODS = {
+    "opticlust": "OptiClust",
+    "nearest": "Nearest neighbour",
+    "furthest": "Furthest neighbour",
+    "average": "Average neighbour",
+    "agc": "Greedy, by abundance",
+    "dgc": "Greedy, by distance",
+}
+
+
+def clustering_sections(
+    stats: pd.DataFrame, assignments: Assignments | None = None, table: Counts | None = None
+) -> list[Section]:
+    """Return the whole report; ``table`` is of the features or of the OTUs."""
+    sections = [quality_section(stats), passes_section(stats)]
+    sections.append(sizes_section(stats, assignments, table))
+    if stats.attrs.get("left_out"):
+        sections.append(_left_out_section(stats.attrs["left_out"]))
+    return sections
+
+
+def quality_section(stats: pd.DataFrame) -> Section:
+    """Give the headline figures and the confusion matrix."""
+    info, final = stats.attrs, _confusions(stats)[-1]
+    metrics, close = final.reported(), final.tp + final.fn
+    facts: dict[str, object] = {"OTUs": final.otus, "MCC": metrics["mcc"]}
+    if "otu_sizes" in info:
+        facts = {"Features": sum(size * count for size, count in info["otu_sizes"])} | facts
+    if "cutoff" in info:
+        facts["Cutoff"] = info["cutoff"]
+    if "method" in info:
+        name = f"OptiFit, {info['mode']}" if "mode" in info else _METHODS[info["method"]]
+        facts["Method"] = name + (", refined" if info.get("refine") else "")
+
+    if close and final.tn + final.fp:
+        text = (
+            f"Of the {close:,} close pairs of features, {metrics['sensitivity']:.1%} share "
+            f"an OTU. Of the {final.tp + final.fp:,} pairs that share an OTU, "
+            f"{metrics['ppv']:.1%} are close. The Matthews correlation coefficient (MCC) "
+            "weighs both, and is 1 if every pair is placed rightly."
+        )
+    else:
+        which = "Every" if close else "No"
+        text = f"{which} pair of features is close, so MCC is undefined. It is given as 0."
+    if "mode" in info:
+        text += " These figures cover the reference and the new features together."
+    if lost := stats.get("pairs_across_taxa", pd.Series([0])).iloc[-1]:
+        text += f" The split by taxonomy kept {lost:,} close pairs apart."
+    matrix = pd.DataFrame(
+        {"In one OTU": [final.tp, final.fp], "In two OTUs": [final.fn, final.tn]},
+        pd.Index(["Close", "Far"], name="Pairs of features"),
+    )
+    caption = "The confusion matrix: TP and FN above, FP and TN below."
+    return Section("OTUs", [Facts(facts), text, Table("clustering-pairs", matrix, caption)])
+
+
+def passes_section(stats: pd.DataFrame) -> Section:
+    """Show how the metric rose, and every metric at each stage."""
+    mcc_first = stats[["mcc", *stats.columns.drop("mcc")]]
+    parts: list[Plot | Table] = [Table("clustering-passes", mcc_first, "Metrics by stage.")]
+    if len(stats) > 1:
+        metric = stats.attrs.get("metric", "mcc")
+        caption = f"The optimised metric, {metric}, after each pass. Higher is better."
+        parts.insert(0, Plot("clustering-metric", _metric_figure(stats, metric), caption))
+    return Section("Metrics", parts)
+
+
+def sizes_section(
+    stats: pd.DataFrame, assignments: Assignments | None = None, table: Counts | None = None
+) -> Section:
+    """Plot the OTUs' sizes and, given the assignments, list the OTUs."""
+    parts: list[Plot | Table] = []
+    histogram = np.reshape(stats.attrs.get("otu_sizes", []), (-1, 2)).T
+    if assignments is not None:
+        otus = _otu_table(assignments, table, stats.attrs.get("left_out", {}))
+        histogram = np.array(np.unique(otus["features"], return_counts=True))
+        members = pd.DataFrame({"feature": assignments.ids, "OTU": assignments.otus})
+        parts = [
+            Table("clustering-otus", otus, "The OTUs, largest first.", shown_rows=20),
+            Table("clustering-assignments", members, "Each feature's OTU.", shown_rows=0),
+        ]
+    caption = "How many OTUs hold each number of features."
+    return Section(
+        "Sizes", [Plot("clustering-sizes", _sizes_figure(*histogram), caption), *parts]
+    )
+
+
+def _left_out_section(reads: dict[str, float]) -> Section:
+    frame = pd.DataFrame({"feature": reads.keys(), "reads": _whole(list(reads.values()))})
+    text = (
+        f"{len(frame):,} features, with {frame['reads'].sum():,.0f} reads, fit no "
+        "reference OTU. They are in none of the other outputs."
+    )
+    frame = frame.sort_values("reads", ascending=False, kind="stable")
+    return Section("Left out", [text, Table("clustering-left-out", frame, shown_rows=20)])
+
+
+def _confusions(stats: pd.DataFrame) -> list[Confusion]:
+    return [Confusion(*row) for row in stats[list(Confusion._fields)].to_numpy().tolist()]
+
+
+def _whole(reads: object) -> np.ndarray:
+    """Show counts as integers, unless a table holds fractions."""
+    values = np.asarray(reads, float)
+    return values if (values % 1).any() else values.astype(np.int64)
+
+
+def _otu_table(
+    assignments: Assignments, table: Counts | None, left_out: dict[str, float]
+) -> pd.DataFrame:
+    labels, ids = assignments.numbered()
+    otus = pd.DataFrame({"features": np.bincount(labels)}, pd.Index(ids, name="OTU"))
+    if table is not None:
+        features, reads = table.feature_ids, table.feature_totals
+        columns = otus.index.get_indexer(features)
+        if (columns < 0).any():
+            remedy = "Give the table that was clustered, or the table of its OTUs."
+            kept = ~pd.Index(features).isin(list(left_out))
+            columns = labels[locate(features[kept], assignments.ids, remedy)]
+            reads = reads[kept]
+        otus["reads"] = _whole(np.bincount(columns, reads, len(otus)))
+    return otus.sort_values(otus.columns[-1], ascending=False, kind="stable")
+
+
+def _metric_figure(stats: pd.DataFrame, metric: str) -> Figure:
+    scores = [each.score(METRICS.index(metric)) for each in _confusions(stats)]
+    figure, (whole, detail) = new_figure(1, 2, (8, 3.2))
+    # The first pass does nearly all, so the second panel starts after it.
+    for axes, first in ((whole, 0), (detail, 1)):
+        places = np.arange(first, len(stats))
+        axes.plot(places, scores[first:], marker="o")
+        ticks = places[:: -(len(places) // 6 + 1)]
+        axes.set_xticks(ticks, stats.index[ticks])
+        axes.ticklabel_format(axis="y", useOffset=False)
+    whole.set_ylabel(metric)
+    detail.set_title("From the first pass on", color=GREY, fontsize="medium")
+    return figure
+
+
+def _sizes_figure(sizes: np.ndarray, counts: np.ndarray) -> Figure:
+    """Draw bars for 1, 2, 3-4, 5-8 and so on."""
+    totals = np.bincount(np.ceil(np.log2(sizes)).astype(int), counts, 1).astype(int)
+    names = [
+        f"{2**i // 2 + 1:,}-{2**i:,}" if i > 1 else str(2**i) for i in range(len(totals))
+    ]
+    figure, axes = new_figure(size=(6.4, 1.2 + 0.28 * len(totals)))
+    axes.bar_label(axes.barh(names, totals), [f"{total:,}" for total in totals], padding=3)
+    axes.invert_yaxis()
+    axes.set(xlabel="OTUs", ylabel="Features in the OTU")
+    return figure

@@ -1,0 +1,87 @@
+"""Checks for the arguments that every action with a string kernel shares."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from q2_otukernel.common.framework import warn, warn_ignored
+from q2_otukernel.common.inputs import on_one_strand, require_reads, sequences_of
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.errors import InputError, quoted
+from q2_otukernel.core.kernels.description import KERNELS, PARAMETERS, Kernel
+from q2_otukernel.core.kernels.transforms import DEPTH_SENSITIVE, rarefied
+from q2_otukernel.core.sequences.encoding import Sequences
+
+# Numbering words takes up to 30 bytes a base, and is done once for each gap.
+MOST_LETTERS = 500_000_000
+# A square matrix of this many rows takes 5 GB, and 13 GB as text.
+MOST_SAMPLES = 25_000
+
+
+def chosen_kernel(arguments: Mapping[str, Any]) -> Kernel:
+    """Make the kernel that an action's arguments describe, with its defaults filled in."""
+    name = arguments["kernel"]
+    family = KERNELS[name]
+    defaults = {key: PARAMETERS[key].default for key in family.parameters}
+    if family.default_k:
+        defaults["k"] = family.default_k
+    given = {
+        key: arguments[key] for key in ("k", *PARAMETERS) if arguments[key] is not None
+    }
+    unused = {key: value for key, value in given.items() if value and key not in defaults}
+    warn_ignored(unused, f"the {name} kernel has no such parameter")
+    used = {key: given.get(key, default) for key, default in defaults.items()}
+    return Kernel(name, **used, normalize=arguments["normalize"])
+
+
+def at_sampling_depth(
+    table: Counts, transform: str, sampling_depth: int | None, seed: int
+) -> Counts:
+    """Rarefy if asked to, which may drop samples; insist on a choice where it matters."""
+    if len(table.sample_ids) > MOST_SAMPLES:
+        raise InputError(
+            f"Give at most {MOST_SAMPLES:,} samples, not {len(table.sample_ids):,}."
+        )
+    totals = table.sample_totals
+    depths = f"Samples have {totals.min():,.0f} to {totals.max():,.0f} reads."
+    if sampling_depth is None and transform in DEPTH_SENSITIVE:
+        raise InputError(
+            "Set sampling_depth to the reads to keep of each sample, or to 0 to keep "
+            f"them all: the {transform} transform mistakes depth for biology. {depths}"
+        )
+    if not sampling_depth:
+        require_reads(table)
+        if (
+            sampling_depth is None
+            and transform != "relative"
+            and totals.max() > 2 * totals.min()
+        ):
+            warn(
+                f"{depths} With transform={transform}, groups that differ in depth will "
+                "seem to differ in composition. Set sampling_depth to rarefy, or to 0."
+            )
+        return table
+    if (shallow := totals < sampling_depth).all():
+        raise InputError(f"Lower sampling_depth from {sampling_depth:,}. {depths}")
+    if shallow.any():
+        warn(
+            f"{shallow.sum():,} of {len(totals):,} samples were dropped for having fewer "
+            f"than {sampling_depth:,} reads: {quoted(table.sample_ids[shallow])}."
+        )
+    return rarefied(table, sampling_depth, seed)
+
+
+def kernel_sequences(table: Counts, sequences: Sequences, kernel: Kernel) -> Sequences:
+    """Return the sequence of each of the table's features, ready for a kernel."""
+    return ready_for(kernel, sequences_of(table, sequences))
+
+
+def ready_for(kernel: Kernel, sequences: Sequences) -> Sequences:
+    """Check the size of the job, and put the sequences on one strand."""
+    if kernel.name == "identity":
+        return sequences
+    if (letters := len(sequences.letters)) > (most := MOST_LETTERS // (kernel.gaps + 1)):
+        raise InputError(
+            f"Filter or cluster the features first: {kernel} takes at most {most:,} "
+            f"bases in all, and these sequences have {letters:,}."
+        )
+    return on_one_strand(sequences)

@@ -1,0 +1,113 @@
+"""Labels, traits, subjects and covariates, from sample metadata."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from qiime2 import Metadata
+
+from q2_otukernel.common.framework import warn
+from q2_otukernel.common.labels import check_groups, check_subjects
+from q2_otukernel.core.errors import InputError, quoted
+from q2_otukernel.core.ids import as_ids, id_order, locate
+
+
+@dataclass(frozen=True, eq=False)
+class StudyDesign:
+    """The samples that have every value asked for, sorted by id.
+
+    ``rows`` are their positions among the ids given. Numeric columns are float64
+    and categorical ones hold ``str``. ``dropped`` are the other samples' ids.
+    """
+
+    rows: np.ndarray
+    values: pd.Series
+    subjects: pd.Series | None
+    covariates: pd.DataFrame
+    dropped: list[str]
+
+    @property
+    def numeric(self) -> bool:
+        return self.values.dtype.kind == "f"
+
+
+def study_design(
+    metadata: Metadata,
+    sample_ids: np.ndarray,
+    column: str,
+    subject_column: str | None = None,
+    covariates: Sequence[str] | None = None,
+) -> StudyDesign:
+    """Read and check the columns of a test or a model."""
+    covariates = list(covariates or ())
+    names = [column, *covariates, *([subject_column] if subject_column else [])]
+    if len(set(names)) < len(names):
+        raise InputError(
+            "Name each column once, as the column, the subject column or a covariate. "
+            f"Given: {quoted(names)}."
+        )
+    order = id_order(sample_ids)
+    frame = metadata_columns(metadata, sample_ids[order], names, subject_column)
+    complete = frame.notna().all(axis=1).to_numpy()
+    dropped = frame.index[~complete].tolist()
+    if not complete.any():
+        raise InputError(
+            f"Choose other columns: no sample has a value in all of {quoted(names)}."
+        )
+    if dropped:
+        warn(
+            f"{len(dropped):,} of {len(frame):,} samples have an empty value in "
+            f"{quoted(frame.columns[frame.isna().any()])} and were left out: "
+            f"{quoted(dropped)}."
+        )
+    frame = frame[complete]
+    _require_variation(frame[column])
+    subjects = frame[subject_column].astype(str) if subject_column else None
+    return StudyDesign(order[complete], frame[column], subjects, frame[covariates], dropped)
+
+
+def metadata_columns(
+    metadata: Metadata,
+    sample_ids: np.ndarray,
+    names: Sequence[str],
+    subject_column: str | None = None,
+) -> pd.DataFrame:
+    """Return the named columns for these samples, with NaN for an empty cell."""
+    if unknown := [name for name in names if name not in metadata.columns]:
+        known = {name.casefold(): name for name in metadata.columns}
+        closest = difflib.get_close_matches(
+            unknown[0].casefold(), known, len(known) or 1, 0
+        )
+        raise InputError(
+            f"Choose a column of the metadata: it has no {quoted(unknown)}. "
+            f"It has {quoted(known[name] for name in closest)}."
+        )
+    remedy = "Give a metadata row for every sample, or filter the samples by the metadata."
+    rows = locate(sample_ids, as_ids(metadata.ids), remedy)
+    frame = pd.DataFrame(
+        {name: metadata.get_column(name).to_series().iloc[rows] for name in names},
+        index=pd.Index(sample_ids, name="id"),
+    )
+    for name in names:
+        values = frame[name].dropna()
+        if name == subject_column:
+            check_subjects(values)
+        elif values.dtype.kind != "f":
+            check_groups(values, metadata.get_column(name).to_series().dropna())
+    return frame
+
+
+def _require_variation(values: pd.Series) -> None:
+    sizes = values.value_counts().sort_index()
+    if len(sizes) < 2:
+        raise InputError(
+            f"Choose a column that varies: {values.name!r} is {quoted(sizes.index)} "
+            f"in all {len(values):,} samples."
+        )
+    if values.dtype.kind != "f" and (sizes < 2).any():
+        raise InputError(
+            f"Remove or merge the groups of {values.name!r} that have only one sample: "
+            f"{quoted(sizes.index[sizes < 2])}."
+        )

@@ -1,0 +1,1 @@
+"""What tests and models both need: subjects, covariates and sample kernels."""

@@ -1,0 +1,1 @@
+"""Similarities between features, and distances between samples."""

@@ -1,1 +1,0 @@
-"""Signatures, help text, citations and usage examples, by topic."""

@@ -1,1 +1,0 @@
-"""Figures and pages. These modules import matplotlib: import them late."""

@@ -1,0 +1,1 @@
+"""Simulated studies, and the power of a planned one."""

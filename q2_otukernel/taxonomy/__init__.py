@@ -1,0 +1,1 @@
+"""Taxonomic classifiers: training, naming reads and cross-validation."""

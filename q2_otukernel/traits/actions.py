@@ -1,0 +1,152 @@
+"""Fit a trait model, predict with it, and report on it or on its cross-validation."""
+
+import pandas as pd
+from qiime2 import Metadata
+
+from q2_otukernel.common.framework import warn
+from q2_otukernel.common.inputs import on_one_strand, require_reads, sequences_of
+from q2_otukernel.common.metadata import metadata_columns
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.design.covariates import CovariateCoding
+from q2_otukernel.core.errors import InputError, quoted
+from q2_otukernel.core.gp.model import TraitModel
+from q2_otukernel.core.gp.trait import INTERVAL
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.taxonomy.lineages import Lineages
+from q2_otukernel.core.threads import use_threads
+from q2_otukernel.traits.inputs import chosen_search, require_room, trait_study
+
+
+def fit_trait_model(
+    table: Counts,
+    sequences: Sequences,
+    metadata: Metadata,
+    column: str,
+    subject_column: str | None = None,
+    covariates: list | None = None,
+    search: str = "auto",
+    average: bool = True,
+    kernel: str | None = None,
+    k: int | None = None,
+    mismatches: int | None = None,
+    gaps: int | None = None,
+    normalize: bool = True,
+    transform: str | None = None,
+    sample_kernel: str | None = None,
+    seed: int = 0,
+    threads: int = 1,
+) -> TraitModel:
+    from q2_otukernel.core.gp.search import fit_model
+
+    chosen = chosen_search(locals())
+    with use_threads(threads):
+        study = trait_study(
+            table, sequences, metadata, column, subject_column, covariates, chosen
+        )
+        return fit_model(study, chosen, seed)
+
+
+def predict_traits(
+    model: TraitModel,
+    table: Counts,
+    sequences: Sequences,
+    metadata: Metadata | None = None,
+    interval: float = INTERVAL,
+    threads: int = 1,
+) -> pd.DataFrame:
+    from q2_otukernel.core.gp.prediction import predict
+
+    sequences = sequences_of(table, sequences)
+    require_reads(table)
+    require_room(len(model.table.sample_ids), len(table.sample_ids))
+    fixed = model.training.fixed_effects
+    basis = fixed.basis(_covariates(metadata, table, fixed.coding))
+    with use_threads(threads):
+        sequences = on_one_strand(sequences, model.sequences)
+        predictions = predict(model, table, sequences, basis, interval)
+    if (strange := predictions["unseen"] > 0.5).any():
+        warn(
+            f"In {strange.sum():,} of {len(strange):,} samples, most reads are of "
+            f"sequences that training did not have: {quoted(predictions.index[strange])}. "
+            "Their predictions are extrapolations; check that the gene region is the same."
+        )
+    predictions.attrs = model.training.trait.description(interval)
+    return predictions
+
+
+def trait_effects(model: TraitModel, threads: int = 1) -> pd.DataFrame:
+    from q2_otukernel.core.gp.effects import effects
+
+    require_room(len(model.table.sample_ids), effects=True)
+    with use_threads(threads):
+        return effects(model)
+
+
+def _covariates(
+    metadata: Metadata | None, table: Counts, coding: CovariateCoding
+) -> pd.DataFrame:
+    if not (names := coding.names):
+        return pd.DataFrame(index=table.sample_ids)
+    if metadata is None:
+        raise InputError(f"Give metadata with the model's covariates: {quoted(names)}.")
+    frame = metadata_columns(metadata, table.sample_ids, names)
+    if (empty := frame.isna()).any(axis=None):
+        raise InputError(
+            f"Give every sample a value of {quoted(frame.columns[empty.any()])}, or filter "
+            f"the table. Empty for {quoted(frame.index[empty.any(axis=1)])}."
+        )
+    for name, levels in coding.levels.items():
+        # Labels such as 1 and 2 arrive as numbers unless the file declares them.
+        if frame[name].dtype.kind == "f":
+            numbers = pd.to_numeric(pd.Series(levels, levels), errors="coerce")
+            labels = {x: label for label, x in numbers.drop_duplicates(keep=False).items()}
+            frame[name] = [labels.get(x, x) for x in frame[name]]
+    return frame
+
+
+def summarize_trait_model(
+    output_dir: str,
+    model: TraitModel,
+    taxonomy: Lineages = None,  # type: ignore[assignment]
+    threads: int = 1,
+) -> None:
+    from q2_otukernel.common.page import render
+    from q2_otukernel.traits.report import model_sections
+
+    require_room(len(model.table.sample_ids), effects=True)
+    with use_threads(threads):
+        sections = model_sections(model, taxonomy)
+    render(output_dir, f"A model of {model.training.trait.name}", sections)
+
+
+def summarize_trait_validation(
+    output_dir: str,
+    predictions: pd.DataFrame,
+    scores: pd.DataFrame,
+    model: TraitModel = None,  # type: ignore[assignment]
+    taxonomy: Lineages = None,  # type: ignore[assignment]
+    threads: int = 1,
+) -> None:
+    from q2_otukernel.common.page import render
+    from q2_otukernel.traits.report import (
+        features_section,
+        search_section,
+        validation_sections,
+    )
+
+    name = predictions.attrs["trait"]
+    if (
+        "fold" not in predictions
+        or set(predictions["fold"]) != set(scores["fold"])
+        or (model is not None and model.training.trait.name != name)
+    ):
+        raise InputError(
+            "Give the predictions and scores of one run of cross-validate-traits, and a "
+            "model of the same column."
+        )
+    sections = validation_sections(predictions, scores)
+    if model is not None:
+        require_room(len(model.table.sample_ids), effects=True)
+        with use_threads(threads):
+            sections += [search_section(model), features_section(model, taxonomy)]
+    render(output_dir, f"Predicting {name}: cross-validation", sections)

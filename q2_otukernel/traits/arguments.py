@@ -1,0 +1,70 @@
+"""The trait actions' arguments and outputs, as name: (type, help)."""
+
+from q2_types.feature_data import FeatureData, Taxonomy
+from q2_types.sample_data import SampleData
+from qiime2.plugin import Bool, Choices, Float, Int, List, Str
+
+from q2_otukernel.common.arguments import SHARED, Arguments, between
+from q2_otukernel.core.gp.candidates import SEARCHES, TRAIT_TRANSFORMS
+from q2_otukernel.traits import table_types
+from q2_otukernel.traits.model_type import GPTraitModel
+
+ARGUMENTS: Arguments = {
+    "model": (GPTraitModel, "A model from fit-trait-model."),
+    "taxonomy": (FeatureData[Taxonomy], "Names for the strongest features in the report."),
+    "column": (
+        Str,
+        "The trait. A numeric column is fitted by regression, and a categorical one by a "
+        "classifier. Samples with an empty value are left out.",
+    ),
+    "search": (
+        Str % Choices(SEARCHES),
+        "How the kernel is chosen. 'auto' weighs 18: identity, spectrum k=30 and spectrum "
+        "k=8; on relative, hellinger and log-relative abundances; linear and rbf. 'paper' "
+        "picks the best of the paper's 159 string kernels on relative abundances. 'none' "
+        "uses the kernel, transform and sample kernel that you give.",
+    ),
+    "average": (
+        Bool,
+        "For the auto search: average the kernels, with the weights that best predict "
+        "left-out subjects. Otherwise pick the one with the best training objective.",
+    ),
+    "kernel": (
+        SHARED["kernel"][0],
+        f"With search 'none'; by default spectrum. {SHARED['kernel'][1]}",
+    ),
+    "transform": (
+        Str % Choices(TRAIT_TRANSFORMS),
+        f"With search 'none'; by default relative. {SHARED['transform'][1]} "
+        "'log-relative' is log(1 + reads per 10,000), which does not shift with depth.",
+    ),
+    "sample_kernel": (
+        SHARED["sample_kernel"][0],
+        "With search 'none'. 'linear', the default, adds up the features' effects. "
+        "'energy', 'rbf' and 'matern32' are nonlinear functions of the samples' distance.",
+    ),
+    "interval": (
+        between(Float, 0.5, 0.999),
+        "For a numeric trait: the probability that a value lies between lower and upper.",
+    ),
+    "folds": (
+        between(Int, 2, 1000),
+        "The number of folds. With fewer subjects than this, each is a fold.",
+    ),
+    "predictions": (
+        SampleData[table_types.TraitPredictions],
+        "Each sample's held-out prediction, with its observed value and its fold.",
+    ),
+    "scores": (
+        table_types.TraitModelScores,
+        "For each fold, the training objective (lml) and the held-out log predictive "
+        "density (lpd) of the string model and of the linear one.",
+    ),
+    "effects": (
+        FeatureData[table_types.TraitEffects],
+        "Effects per unit and, standardized, per SD of the feature. They can be used as "
+        "feature metadata.",
+    ),
+    "part": (table_types.TraitValidationPart, "These folds' predictions and scores."),
+    "parts": (List[table_types.TraitValidationPart], "All the parts, once each."),
+}

@@ -1,0 +1,90 @@
+"""Checks for the arguments that fitting and cross-validating a trait model share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from qiime2 import Metadata
+
+from q2_otukernel.common.framework import warn_ignored
+from q2_otukernel.common.inputs import require_content, require_reads, sequences_of
+from q2_otukernel.common.kernel_inputs import chosen_kernel, ready_for
+from q2_otukernel.common.metadata import study_design
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.gp.candidates import Candidate, Search
+from q2_otukernel.core.gp.model import Study
+from q2_otukernel.core.kernels.description import PARAMETERS, Kernel
+from q2_otukernel.core.memory import require_memory
+from q2_otukernel.core.sequences.encoding import Sequences
+
+FEWEST_SAMPLES, MOST_SAMPLES = 4, 20_000
+# Square matrices that a fit or a prediction holds at once, and that effects do.
+_MATRICES, _MATRICES_FOR_EFFECTS = 6, 9
+
+
+def chosen_search(arguments: Mapping[str, Any]) -> Search:
+    """Make the search that an action's arguments describe."""
+    search = arguments["search"]
+    if search == "none":
+        kernel = chosen_kernel({**arguments, "kernel": arguments["kernel"] or "spectrum"})
+        transform, sample_kernel = arguments["transform"], arguments["sample_kernel"]
+        return Search.none(
+            Candidate(kernel, transform or "relative", sample_kernel or "linear")
+        )
+    names = "kernel", "k", *PARAMETERS, "transform", "sample_kernel"
+    given = {name: arguments[name] for name in names if arguments[name] is not None}
+    if not arguments["normalize"]:
+        given["normalize"] = False
+    warn_ignored(given, f"search={search} chooses its own kernels. Set search to none")
+    return Search.auto(arguments["average"]) if search == "auto" else Search.paper()
+
+
+def trait_study(
+    table: Counts,
+    sequences: Sequences,
+    metadata: Metadata,
+    column: str,
+    subject_column: str | None,
+    covariates: list[str] | None,
+    search: Search,
+) -> Study:
+    """Return the samples that have every value, with their sequences on one strand."""
+    require_content(table)
+    design = study_design(metadata, table.sample_ids, column, subject_column, covariates)
+    if not FEWEST_SAMPLES <= (count := len(design.rows)) <= MOST_SAMPLES:
+        raise InputError(
+            f"Give from {FEWEST_SAMPLES} to {MOST_SAMPLES:,} samples with a value of "
+            f"{column!r}, not {count:,}."
+        )
+    require_room(count)
+    _require_usual_units(pd.concat([design.values, design.covariates], axis=1))
+    table = table.take_samples(design.rows)
+    require_reads(table)
+    # Even the identity kernel needs one strand, to recognise another run's features.
+    gaps = max(each.kernel.gaps for each in search.candidates)
+    costliest = Kernel("gappy-pair", 15, gaps=gaps) if gaps else Kernel("spectrum", 30)
+    sequences = ready_for(costliest, sequences_of(table, sequences))
+    subjects = (
+        np.arange(count) if design.subjects is None else pd.factorize(design.subjects)[0]
+    )
+    return Study(table, sequences, design.values, subjects, design.covariates)
+
+
+def _require_usual_units(columns: pd.DataFrame) -> None:
+    """Refuse numbers whose squares a float cannot hold."""
+    for name, size in columns.select_dtypes(float).abs().max().items():
+        if size and not 1e-100 <= size <= 1e100:
+            raise InputError(
+                f"Give {name!r} in another unit, or as logarithms: its values reach "
+                f"{size:.3g}, and must reach between 1e-100 and 1e100."
+            )
+
+
+def require_room(training: int, new: int = 0, effects: bool = False) -> None:
+    """Refuse a fit, predictions for new samples or effects that memory cannot hold."""
+    matrices = _MATRICES_FOR_EFFECTS if effects else _MATRICES
+    needed = 8 * training * (matrices * training + new)
+    job = f"{training:,} training samples and {new:,} new ones"
+    require_memory(needed, job, "Give fewer samples")

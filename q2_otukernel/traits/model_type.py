@@ -1,0 +1,210 @@
+"""GPTraitModel: a Gaussian process with the training samples that it predicts from."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from qiime2.plugin import Plugin, SemanticType
+from scipy import sparse
+
+from q2_otukernel.common.bundle import Bundle, BundleFormat, register_bundle
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.design.covariates import CovariateCoding
+from q2_otukernel.core.gp.candidates import SEARCHES, Candidate
+from q2_otukernel.core.gp.model import (
+    FixedEffects,
+    Member,
+    Selection,
+    Training,
+    TraitModel,
+)
+from q2_otukernel.core.gp.posterior import Posterior
+from q2_otukernel.core.gp.trait import Trait
+from q2_otukernel.core.ids import as_ids, require_unique
+from q2_otukernel.core.kernels.description import Kernel
+from q2_otukernel.core.sequences.encoding import BASES, Sequences
+
+GPTraitModel = SemanticType("GPTraitModel")
+
+# Each is stored as members by latent functions, and the last two by samples as well.
+_POSTERIOR = "objective", "variance", "noise", "precisions", "weights"
+
+
+class GPTraitModelDirectoryFormat(BundleFormat):
+    def check(self, bundle: Bundle) -> None:
+        _model(bundle)
+
+
+def _write(data: TraitModel) -> GPTraitModelDirectoryFormat:
+    training, selection, matrix = data.training, data.selection, data.table.matrix
+    info = {
+        "sample_ids": data.table.sample_ids.tolist(),
+        "feature_ids": data.table.feature_ids.tolist(),
+        "values": training.values.tolist(),
+        "trait": asdict(training.trait),
+        "fixed_effects": asdict(training.fixed_effects),
+        "search": selection.search,
+        "searched_samples": selection.samples,
+        "log_bayes_factor": selection.log_bayes_factor,
+        "objectives": [[asdict(key), value] for key, value in selection.objectives.items()],
+        "members": [[asdict(member.candidate), member.weight] for member in data.members],
+    }
+    arrays = {
+        "counts": matrix.data,
+        "count_columns": matrix.indices,
+        "count_ends": matrix.indptr,
+        "letters": np.frombuffer(data.sequences.letters, np.uint8),
+        "offsets": data.sequences.offsets,
+        "subjects": training.subjects,
+        "basis": training.basis,
+    }
+    for name in _POSTERIOR:
+        arrays[name] = np.array(
+            [[getattr(each, name) for each in member.posteriors] for member in data.members]
+        )
+    return GPTraitModelDirectoryFormat.write(Bundle(info, arrays))
+
+
+def _read(data: GPTraitModelDirectoryFormat) -> TraitModel:
+    return _model(data.read())
+
+
+def _model(bundle: Bundle) -> TraitModel:
+    info, arrays = bundle.info, bundle.arrays
+    table = _table(_ids(info["sample_ids"]), _ids(info["feature_ids"]), arrays)
+    training = _training(len(table.sample_ids), info, arrays)
+    objectives, weights = (
+        {_candidate(**key): float(value) for key, value in info[name]}
+        for name in ("objectives", "members")
+    )
+    factor = float(info["log_bayes_factor"])
+    _require(
+        info["search"] in SEARCHES
+        and np.isfinite([factor, *objectives.values()]).all()
+        and weights.keys() <= objectives.keys()
+        and min(weights.values()) > 0
+        and np.isclose(sum(weights.values()), 1),
+        "its search and its members do not agree",
+    )
+    samples = int(info["searched_samples"])
+    return TraitModel(
+        table,
+        _sequences(table.feature_ids, arrays),
+        training,
+        Selection(info["search"], samples, objectives, weights, factor),
+        _members(weights, training, arrays),
+    )
+
+
+def _ids(texts: list[str]) -> np.ndarray:
+    _require(
+        isinstance(texts, list) and set(map(type, texts)) == {str} and all(texts),
+        "a name is not text",
+    )
+    ids = as_ids(texts)
+    require_unique(ids, "a list of names")
+    return ids
+
+
+def _table(samples: np.ndarray, features: np.ndarray, arrays: dict[str, Any]) -> Counts:
+    counts = _array(arrays, "counts", "f", (None,))
+    columns = _array(arrays, "count_columns", "i", counts.shape)
+    ends = _array(arrays, "count_ends", "i", (len(samples) + 1,))
+    _require(
+        ends[0] == 0
+        and ends[-1] == len(counts)
+        and (ends[1:] > ends[:-1]).all()
+        and ((columns >= 0) & (columns < len(features)) & (counts > 0)).all(),
+        "its table is not one of counts",
+    )
+    matrix = sparse.csr_matrix((counts, columns, ends), (len(samples), len(features)))
+    _require(matrix.has_canonical_format, "its table has repeated entries")
+    return Counts(samples, features, matrix)
+
+
+def _sequences(ids: np.ndarray, arrays: dict[str, Any]) -> Sequences:
+    letters = arrays["letters"].tobytes()
+    offsets = _array(arrays, "offsets", "i", (len(ids) + 1,))
+    _require(
+        offsets[0] == 0
+        and offsets[-1] == len(letters)
+        and (offsets[1:] >= offsets[:-1]).all()
+        and not letters.translate(None, BASES),
+        "its sequences are not DNA",
+    )
+    return Sequences(ids, letters, offsets)
+
+
+def _training(count: int, info: dict[str, Any], arrays: dict[str, Any]) -> Training:
+    trait, stored = Trait(**info["trait"]), info["fixed_effects"]
+    _ids([trait.name])
+    values = np.array(info["values"], object if trait.classes else float)
+    if trait.classes:
+        sound = _ids(trait.classes).tolist() == sorted(set(info["values"]))
+    else:
+        sound = bool(np.isfinite([trait.mean, trait.sd, *values]).all())
+    _require(
+        sound and trait.sd > 0 and values.shape == (count,) and len(set(values)) > 1,
+        "its trait and its values do not agree",
+    )
+    scales, levels = dict(stored["coding"]["scales"]), dict(stored["coding"]["levels"])
+    fixed = FixedEffects(CovariateCoding(scales, levels), stored["intercept"], stored["sd"])
+    _require(
+        isinstance(fixed.intercept, bool)
+        and 0 < fixed.sd < np.inf
+        and all(np.isfinite(mean) and 0 < sd < np.inf for mean, sd in scales.values()),
+        "its covariates have no scale",
+    )
+    width = fixed.intercept + len(scales) + sum(len(_ids(x)) - 1 for x in levels.values())
+    subjects = _array(arrays, "subjects", "i", (count,))
+    basis = _array(arrays, "basis", "f", (count, width))
+    return Training(np.arange(count), values, subjects, trait, fixed, basis)
+
+
+def _members(
+    weights: dict[Candidate, float], training: Training, arrays: dict[str, Any]
+) -> list[Member]:
+    shape = len(weights), *training.targets.shape
+    fields = [
+        _array(arrays, name, "f", shape[:2] if i < 3 else shape)
+        for i, name in enumerate(_POSTERIOR)
+    ]
+    _require(all((each > 0).all() for each in fields[1:4]), "a variance is not positive")
+    return [
+        Member(candidate, weight, [Posterior(*each) for each in zip(*own, strict=True)])
+        for (candidate, weight), *own in zip(weights.items(), *fields, strict=True)
+    ]
+
+
+def _candidate(kernel: dict[str, Any], transform: str, sample_kernel: str) -> Candidate:
+    return Candidate(Kernel(**kernel), transform, sample_kernel)
+
+
+def _array(
+    arrays: dict[str, Any], name: str, kind: str, shape: tuple[int | None, ...]
+) -> np.ndarray:
+    """Return finite 64-bit numbers of this shape, in which None is any length."""
+    array = arrays[name]
+    _require(
+        array.dtype.kind == kind
+        and array.ndim == len(shape)
+        and all(want in (None, have) for want, have in zip(shape, array.shape, strict=True))
+        and np.isfinite(array).all(),
+        f"its array {name!r} has the wrong kind, shape or values",
+    )
+    return np.ascontiguousarray(array, f"{kind}8")
+
+
+def _require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def register(plugin: Plugin) -> None:
+    register_bundle(
+        plugin,
+        GPTraitModel,
+        GPTraitModelDirectoryFormat,
+        "A Gaussian process that predicts a trait. It holds its training samples.",
+        [_write, _read],
+    )

@@ -1,0 +1,46 @@
+"""Cross-validation of a trait model, in partitions, with its report."""
+
+from q2_otukernel.core.gp.trait import INTERVAL
+from q2_otukernel.traits.validation import FOLDS
+
+
+def cross_validate_traits(
+    ctx,
+    table,
+    sequences,
+    metadata,
+    column,
+    taxonomy=None,
+    subject_column=None,
+    covariates=None,
+    folds=FOLDS,
+    search="auto",
+    average=True,
+    kernel=None,
+    k=None,
+    mismatches=None,
+    gaps=None,
+    normalize=True,
+    transform=None,
+    sample_kernel=None,
+    interval=INTERVAL,
+    num_partitions=1,
+    seed=0,
+    threads=1,
+):
+    own = "ctx", "taxonomy", "folds", "interval", "num_partitions"
+    shared = {name: value for name, value in locals().items() if name not in (*own, "own")}
+    count = min(num_partitions, folds)
+    parts = [
+        ctx.get_action("otukernel", "cross_validate_traits_part")(
+            **shared, folds=folds, interval=interval, partition=i, num_partitions=count
+        ).part
+        for i in range(count)
+    ]
+    # The report names the strongest features of the model of all samples.
+    (model,) = ctx.get_action("otukernel", "fit_trait_model")(**shared)
+    predictions, scores = ctx.get_action("otukernel", "collate_trait_folds")(parts)
+    (visualization,) = ctx.get_action("otukernel", "summarize_trait_validation")(
+        predictions, scores, model, taxonomy, threads=threads
+    )
+    return predictions, scores, visualization

@@ -1,0 +1,107 @@
+"""Cross-validate a trait model in parts, and join them."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+from qiime2 import Metadata
+
+from q2_otukernel.common.framework import warn
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.gp.model import Study
+from q2_otukernel.core.gp.trait import INTERVAL, Trait
+from q2_otukernel.core.ids import id_order
+from q2_otukernel.core.partitions import Part, fingerprint, part_order
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.threads import use_threads
+from q2_otukernel.traits.inputs import chosen_search, trait_study
+
+FOLDS = 10
+
+
+def cross_validate_traits_part(
+    table: Counts,
+    sequences: Sequences,
+    metadata: Metadata,
+    column: str,
+    subject_column: str | None = None,
+    covariates: list | None = None,
+    folds: int = FOLDS,
+    search: str = "auto",
+    average: bool = True,
+    kernel: str | None = None,
+    k: int | None = None,
+    mismatches: int | None = None,
+    gaps: int | None = None,
+    normalize: bool = True,
+    transform: str | None = None,
+    sample_kernel: str | None = None,
+    interval: float = INTERVAL,
+    partition: int = 0,
+    num_partitions: int = 1,
+    seed: int = 0,
+    threads: int = 1,
+) -> pd.DataFrame:
+    from q2_otukernel.core.gp.validation import assign_folds, cross_validate
+
+    chosen = chosen_search(locals())
+    with use_threads(threads):
+        study = trait_study(
+            table, sequences, metadata, column, subject_column, covariates, chosen
+        )
+        description = Trait.learn(study.values).description(interval)
+        folds = _possible_folds(study, folds, subject_column)
+        assigned = assign_folds(study.values, study.subjects, folds, seed)
+        job = fingerprint(*_content(study), assigned, chosen, description, seed)
+        part = Part(partition, num_partitions, job)
+        own = range(partition, folds, num_partitions)
+        results = (
+            cross_validate(study, chosen, assigned, own, interval, seed) if own else []
+        )
+    frames = [result.predictions for result in results]
+    predictions = pd.concat(frames) if frames else pd.DataFrame(columns=["fold"])
+    predictions.attrs = {
+        "part": asdict(part),
+        "scores": [row for result in results for row in result.scores],
+        "description": {
+            **description,
+            "search": search,
+            "subject_column": subject_column,
+            "covariates": list(study.covariates),
+            "dropped": len(table.sample_ids) - len(assigned),
+        },
+    }
+    return predictions
+
+
+def collate_trait_folds(parts: pd.DataFrame) -> (pd.DataFrame, pd.DataFrame):  # type: ignore[syntax]
+    order = part_order([Part(**part.attrs["part"]) for part in parts])
+    predictions = pd.concat([parts[i] for i in order if len(parts[i])])
+    predictions = predictions.iloc[id_order(predictions.index.to_numpy())]
+    predictions.attrs = parts[0].attrs["description"]
+    scores = pd.DataFrame([row for part in parts for row in part.attrs["scores"]])
+    return predictions, scores.sort_values(["fold", "model"], ignore_index=True)
+
+
+def _possible_folds(study: Study, folds: int, subject_column: str | None) -> int:
+    units = int(study.subjects.max()) + 1
+    if units < 2:
+        raise InputError(
+            f"Give samples of at least two subjects, or leave out subject_column: "
+            f"{subject_column!r} is the same in all."
+        )
+    if units < folds:
+        kind = "subjects" if subject_column else "samples"
+        warn(f"There are only {units} {kind}, so there are {units} folds, not {folds}.")
+    return min(folds, units)
+
+
+def _content(study: Study) -> list[object]:
+    table, matrix = study.table, study.table.matrix
+    columns = (study.values, *(values for _, values in study.covariates.items()))
+    return [
+        *(table.sample_ids, matrix.data, matrix.indices.astype(np.int64)),
+        *(matrix.indptr.astype(np.int64), study.sequences.letters, study.sequences.offsets),
+        *(study.subjects, *(values.to_numpy() for values in columns)),
+    ]

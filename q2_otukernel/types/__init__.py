@@ -1,1 +1,0 @@
-"""Semantic types, their formats and transformers, and other tools' files."""

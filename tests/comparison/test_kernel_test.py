@@ -1,0 +1,236 @@
+import itertools
+
+import numpy as np
+import pytest
+from skbio import DistanceMatrix
+from skbio.stats.distance import permanova
+
+from q2_otukernel.core.design.sample_kernels import (
+    SAMPLE_KERNELS,
+    centred_kernel,
+    kernel_values,
+    median_heuristic,
+)
+from q2_otukernel.core.mmd.design import Design
+from q2_otukernel.core.mmd.group_sums import GroupSums
+from q2_otukernel.core.mmd.kernel_test import kernel_test, mmd_test
+from q2_otukernel.core.mmd.multiple import benjamini_hochberg, smallest_p_adjusted
+from q2_otukernel.core.mmd.permutations import Permutations
+from q2_otukernel.core.mmd.statistic import TIE, Statistic
+from q2_otukernel.core.mmd.units import FREE, MIXED, WHOLE, WITHIN
+from q2_otukernel.core.mmd.weights import unit_weights
+from q2_otukernel.core.threads import use_threads
+from tests.comparison.support import distances_of, hat, indicators, plain_f
+
+FOUR_AND_FOUR = np.repeat([0, 1], 4)
+
+
+@pytest.mark.parametrize("name", SAMPLE_KERNELS)
+def test_both_estimates_equal_their_textbook_formulas(rng, name):
+    distances = distances_of(rng.normal(size=(19, 4)))
+    kernel = kernel_values(name, distances, median_heuristic(distances))
+    xx, yy, xy = kernel[:7, :7], kernel[7:, 7:], kernel[:7, 7:]
+    off_diagonal = sum(k[~np.eye(len(k), dtype=bool)].mean() for k in (xx, yy))
+    result = mmd_test(distances, np.repeat([0, 1], [7, 12]), sample_kernel=name)
+    assert result.mmd2 == pytest.approx(xx.mean() + yy.mean() - 2 * xy.mean())
+    assert result.unbiased_mmd2 == pytest.approx(off_diagonal - 2 * xy.mean())
+
+
+def test_several_groups_give_the_mean_over_pairs(rng):
+    distances, groups = distances_of(rng.normal(size=(30, 4))), np.arange(30) % 7 % 4
+    pairs = [np.isin(groups, pair) for pair in itertools.combinations(range(4), 2)]
+    tests = [mmd_test(distances[rows][:, rows], groups[rows]) for rows in pairs]
+    overall = mmd_test(distances, groups)
+    assert overall.mmd2 == pytest.approx(np.mean([test.mmd2 for test in tests]))
+    assert overall.unbiased_mmd2 == pytest.approx(np.mean([t.unbiased_mmd2 for t in tests]))
+
+
+def test_a_numeric_column_gives_hsic(rng):
+    distances, values = distances_of(rng.normal(size=(25, 3))), rng.normal(9, 4, 25)
+    kernel = centred_kernel("rbf", distances)
+    scores = (values - values.mean()) / values.std()
+    result = mmd_test(distances, values, sample_kernel="rbf")
+    assert result.mmd2 == pytest.approx(scores @ kernel @ scores / 25**2)
+    assert result.r2 == pytest.approx(np.trace(hat(scores) @ kernel) / np.trace(kernel))
+
+
+@pytest.mark.parametrize("count", [2, 3, 20])
+def test_agrees_with_permanova(rng, count):
+    distances = distances_of(rng.normal(size=(150, 5))) ** 1.3
+    groups = np.arange(150) % 23 % count
+    theirs = permanova(DistanceMatrix(distances), groups, permutations=1999)
+    ours = mmd_test(distances, groups, permutations=9999)
+    assert ours.pseudo_f == pytest.approx(theirs["test statistic"])
+    assert ours.p_value == pytest.approx(theirs["p-value"], abs=0.06)
+
+
+@pytest.mark.parametrize("name", SAMPLE_KERNELS)
+def test_separated_groups_get_the_exact_p_value(rng, name):
+    points = rng.normal(size=(8, 3)) + 50 * FOUR_AND_FOUR[:, None]
+    result = mmd_test(distances_of(points), FOUR_AND_FOUR, sample_kernel=name)
+    assert result.exact
+    assert result.p_value == 2 / 70
+
+
+@pytest.mark.parametrize("name", SAMPLE_KERNELS)
+@pytest.mark.parametrize("permutations", [49, 999])
+@pytest.mark.parametrize("outlier", [0, 1e-9, 0.37, 1e9])
+def test_ties_count_against_the_observed(name, permutations, outlier):
+    distances = distances_of(np.eye(8)[:, 2:3] * outlier)
+    result = mmd_test(
+        distances, FOUR_AND_FOUR, sample_kernel=name, permutations=permutations
+    )
+    assert result.p_value == 1
+    assert np.isfinite([result.mmd2, result.unbiased_mmd2, result.r2]).all()
+
+
+def test_random_permutations_count_the_observed_one(rng):
+    groups = np.repeat([0, 1], 20)
+    distances = distances_of(rng.normal(size=(40, 2)) + 9 * groups[:, None])
+    assert mmd_test(distances, groups, permutations=199).p_value == 1 / 200
+
+
+def test_covariates_follow_freedman_and_lane(rng):
+    groups, covariates = np.arange(6) % 2, rng.normal(size=(6, 1))
+    points = rng.normal(size=(6, 3)) + covariates
+    untested = np.column_stack([np.ones(6), covariates])
+    fitted = hat(untested) @ points
+    null = [
+        plain_f(fitted + (points - fitted)[list(order)], groups, untested)
+        for order in itertools.permutations(range(6))
+    ]
+    result = mmd_test(distances_of(points), groups, covariates=covariates)
+    assert result.pseudo_f == pytest.approx(null[0])
+    assert np.sort(result.null_f) == pytest.approx(np.sort(null))
+    difference = np.linalg.lstsq(np.column_stack([groups, untested]), points, None)[0][0]
+    assert result.mmd2 == pytest.approx(difference @ difference)
+
+
+def test_within_subjects_equals_a_model_with_subject_effects(rng):
+    subjects = np.repeat(np.arange(12), np.arange(12) % 3 + 2)
+    groups = np.arange(len(subjects)) % 3
+    covariates = np.column_stack([rng.normal(size=len(groups)), subjects])
+    points = rng.normal(size=(len(groups), 4)) + rng.normal(size=(12, 4))[subjects]
+    result = mmd_test(
+        distances_of(points), groups, subjects=subjects, covariates=covariates
+    )
+    untested = np.column_stack([indicators(subjects), covariates])
+    assert result.pseudo_f == pytest.approx(plain_f(points, indicators(groups), untested))
+
+
+def test_paired_samples_give_the_paired_estimates(rng):
+    points = rng.normal(size=(12, 3))
+    changes = points[1::2] - points[::2]
+    products = changes @ changes.T
+    result = mmd_test(distances_of(points), np.arange(12) % 2, subjects=np.arange(12) // 2)
+    assert len(result.shares) == 2**6
+    assert result.mmd2 == pytest.approx(products.mean())
+    assert result.unbiased_mmd2 == pytest.approx(products[~np.eye(6, dtype=bool)].mean())
+
+
+@pytest.mark.parametrize("sizes", [[3] * 8, [1, 5, 2, 2, 7, 1, 3, 4]])
+def test_whole_subjects_are_averaged_and_permuted(rng, sizes):
+    subjects = np.repeat(np.arange(8), sizes)
+    groups = FOUR_AND_FOUR[subjects]
+    points = rng.normal(size=(len(groups), 3)) + 20 * groups[:, None]
+    means = np.array([points[subjects == s].mean(axis=0) for s in range(8)])
+    result = mmd_test(distances_of(points), groups, subjects=subjects)
+    averaged = mmd_test(distances_of(means), FOUR_AND_FOUR)
+    assert result.p_value == 2 / 70
+    assert (result.mmd2, result.r2) == pytest.approx((averaged.mmd2, averaged.r2))
+
+
+def test_a_mixed_design_is_a_weighted_regression(rng):
+    subjects = np.repeat(np.arange(9), [2, 2, 3, 1, 2, 3, 1, 4, 2])
+    groups = np.where(subjects < 3, np.arange(20) % 2, subjects % 2)
+    points = rng.normal(size=(20, 3)) + rng.normal(size=(9, 3))[subjects]
+    kernel = centred_kernel("linear", distances_of(points))
+    design = Design.of(groups, subjects)
+    units = design.units
+    roots = np.sqrt(unit_weights(kernel, design))[:, None]
+    expected = plain_f(
+        roots * units.means(points),
+        roots * design.groups[:, None],
+        roots * indicators(units.strata),
+    )
+    result = kernel_test(kernel, design, 999, 0)
+    assert result.pseudo_f == pytest.approx(expected)
+    assert len(result.shares) == 2 * 2 * 3 * 20
+
+
+@pytest.mark.parametrize(
+    ("subjects", "scheme"),
+    [("abcdef", FREE), ("aabbcc", WITHIN), ("ababcd", WHOLE), ("aabcbc", MIXED)],
+)
+def test_the_design_decides_the_scheme(subjects, scheme):
+    assert Design.of(np.arange(6) % 2, np.array(list(subjects))).units.scheme == scheme
+
+
+def test_enumeration_makes_each_arrangement_once():
+    kinds, strata = np.array([0, 1, 1, 2, 0, 0, 1, 3]), np.array([0, 1, 0, 0, 1, 0, 1, 2])
+    plan = Permutations(kinds, strata, 35, 0)
+    rows = np.vstack([plan.block(0, 10), plan.block(10, plan.count)])
+    expected = {
+        tuple(kinds[list(order)])
+        for order in itertools.permutations(range(8))
+        if (strata[list(order)] == strata).all()
+    }
+    assert sorted(map(tuple, kinds[rows])) == sorted(expected)
+    assert not Permutations(kinds, strata, 34, 0).exact
+
+
+@pytest.mark.parametrize("wanted", [4000, 10**6])
+def test_random_permutations_are_uniform_within_strata(rng, wanted):
+    strata = rng.permutation(np.repeat(np.arange(5), [4, 4, 1, 7, 3]))
+    rows = Permutations(np.arange(19), strata, wanted, 0).block(0, 4000)
+    assert (np.sort(rows) == np.arange(19)).all()
+    moves = (rows[:, :, None] == np.arange(19)).mean(axis=0)
+    assert moves == pytest.approx(hat(indicators(strata)), abs=0.03)
+
+
+@pytest.mark.parametrize("count", [2, 3, 9])
+@pytest.mark.parametrize("n", [9, 96, 97, 128, 389])
+def test_group_sums_are_within_their_bound_of_a_plain_twin(rng, n, count):
+    groups = np.minimum(np.arange(n) % 11, count - 1)
+    # Two tight clusters, in order, make the largest sums that a tile can hold.
+    points = rng.normal(size=(n, 3)) + 30 * (np.arange(n) < n / 2)[:, None]
+    kernel = centred_kernel("linear", distances_of(points))
+    orders = np.array([np.argsort(groups), *(rng.permutation(n) for _ in range(6))])
+    expected = [np.trace(hat(indicators(groups[order])) @ kernel) for order in orders]
+    sums = GroupSums(kernel, groups)
+    assert np.abs(sums(orders) - expected).max() <= sums.error < 1e-5 * np.trace(kernel)
+
+
+@pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.parametrize("distinct", [2, 3, 120])
+def test_fixed_point_changes_no_p_value(rng, count, distinct):
+    points = rng.normal(size=(distinct, 2))[rng.integers(distinct, size=120)]
+    kernel = centred_kernel("linear", distances_of(points))
+    design = Design.of(np.arange(120) % count)
+    rows = Permutations(design.kinds, design.units.strata, 600, 0).block(0, 600)
+    exact, fixed = (Statistic(design, kernel, None, planned) for planned in (1, 10**7))
+    shares = exact.shares(rows), fixed.shares(rows)
+    assert not np.array_equal(*shares)
+    assert np.array_equal(*(each >= exact.observed - TIE for each in shares))
+
+
+def test_threads_change_nothing(rng):
+    distances = distances_of(rng.normal(size=(300, 3)))
+    results = []
+    for threads in (1, 3):
+        with use_threads(threads):
+            results.append(mmd_test(distances, np.arange(300) % 2, permutations=5000))
+    assert np.array_equal(results[0].shares, results[1].shares)
+
+
+def test_benjamini_hochberg_equals_r():
+    p_values = np.array([0.04, 0.001, 0.03, 0.9, 0.03])
+    assert benjamini_hochberg(p_values) == pytest.approx([0.05, 0.005, 0.05, 0.9, 0.05])
+
+
+def test_a_scan_pays_only_for_tests_that_differ(rng):
+    groups = np.arange(30) % 2
+    tests = [mmd_test(distances_of(rng.normal(size=(30, 1))), groups) for _ in range(3)]
+    assert smallest_p_adjusted(tests[:1] * 5) == pytest.approx([tests[0].p_value] * 5)
+    independent = [1 - (1 - test.p_value) ** 3 for test in tests]
+    assert smallest_p_adjusted(tests) == pytest.approx(independent, abs=0.05)
