@@ -15,8 +15,9 @@ from benchmarks.taxonomy.peers import run_peer
 from q2_otukernel.common.fasta import read_fasta
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineage, parse_lineage
-from q2_otukernel.core.taxonomy.model import CONFIDENCE, METHODS
-from q2_otukernel.core.taxonomy.protocol import LOWEST
+from q2_otukernel.core.taxonomy.methods import METHODS
+from q2_otukernel.core.taxonomy.model import CONFIDENCE
+from q2_otukernel.core.taxonomy.validation import LOWEST
 
 _MOCKS = (12, 13, 16, 18)
 _PAPER_METHODS = [method for method in METHODS if method != "hybrid"]

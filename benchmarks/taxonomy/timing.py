@@ -19,7 +19,7 @@ from benchmarks.taxonomy.peers import run_peer
 from q2_otukernel.common.fasta import read_fasta
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
-from q2_otukernel.core.taxonomy.model import COUNT_METHODS
+from q2_otukernel.core.taxonomy.methods import QUICK_METHODS
 
 # The slower peers get fewer reads; 0 is all.
 _PEER_READS = {"sintax": 0, "mothur": 4000, "q2-feature-classifier": 8000, "dada2": 500}
@@ -47,7 +47,7 @@ def speed() -> None:
                 f"{run.training_seconds:.3g} s" if run.training_seconds else "in the run"
             )
             yield _row(peer, trained, rates[peer], rates["sintax"], run.peak_mb)
-        for method in ("hybrid", *COUNT_METHODS, "nn"):
+        for method in QUICK_METHODS:
             fitted, run = _train_and_classify("rdp9", method, "all")
             times = training["q2-feature-classifier"] / fitted.seconds
             trained = f"{fitted} ({times:.1f}x q2-feature-classifier)"

@@ -5,12 +5,12 @@ from q2_types.feature_table import FeatureTable, RelativeFrequency
 from qiime2.plugin import Choices, Float, Int, List, Range, Str
 
 from q2_otukernel.common.arguments import Arguments, between
-from q2_otukernel.core.taxonomy.model import LONGEST_WORD, METHODS, PRIORS, SHORTEST_WORD
-from q2_otukernel.core.taxonomy.protocol import LEAVE_OUT
-from q2_otukernel.taxonomy.model_type import KmerTaxonomyModel
-from q2_otukernel.taxonomy.table_types import TaxonomyValidationScores
+from q2_otukernel.core.taxonomy.methods import LONGEST_WORD, METHODS, SHORTEST_WORD
+from q2_otukernel.core.taxonomy.model import PRIORS
+from q2_otukernel.core.taxonomy.validation import LEAVE_OUT
+from q2_otukernel.taxonomy.types import KmerTaxonomyModel, TaxonomyValidationScores
 
-_METHOD = Str % Choices(METHODS)
+_METHOD = Str % Choices(list(METHODS))
 _WORD_LENGTH = between(Int, SHORTEST_WORD, LONGEST_WORD)
 
 ARGUMENTS: Arguments = {
@@ -22,13 +22,7 @@ ARGUMENTS: Arguments = {
         FeatureData[Taxonomy],
         "Their lineages, which may differ in depth and have empty ranks.",
     ),
-    "method": (
-        _METHOD,
-        "hybrid joins k-mer evidence with alignment to the nearest references, and "
-        "calibrates its confidence on the reference. rdp, multinomial and markov are naive "
-        "Bayes; nn and plsnn take the nearest reference by word frequencies, plsnn after a "
-        "PLS projection.",
-    ),
+    "method": (_METHOD, " ".join(f"{name} {row.help}." for name, row in METHODS.items())),
     "word_length": (_WORD_LENGTH, "The k of the k-mers; hybrid uses at least 7."),
     "priors": (
         Str % Choices(PRIORS),

@@ -14,10 +14,10 @@ def classify_partitioned(
     seed=0,
     num_partitions=1,
 ):
+    arguments = {name: value for name, value in locals().items() if name != "ctx"}
     classify = ctx.get_action("otukernel", "classify_part")
     collate = ctx.get_action("otukernel", "collate_classifications")
-    arguments = reads, classifier, class_weight, confidence, novel_share, threads, seed
-    parts = [classify(*arguments, num_partitions, i).part for i in range(num_partitions)]
+    parts = [classify(**arguments, partition=i).part for i in range(num_partitions)]
     return collate(parts).classification
 
 

@@ -4,21 +4,13 @@ from qiime2.plugin import List, Plugin
 
 from q2_otukernel.common.example_data import made_by
 from q2_otukernel.common.registration import Topic
-from q2_otukernel.taxonomy import (
-    classify,
-    fit,
-    model_type,
-    pipelines,
-    table_types,
-    validate,
-)
+from q2_otukernel.taxonomy import actions, pipelines, types, validate
 from q2_otukernel.taxonomy.arguments import ARGUMENTS
-from q2_otukernel.taxonomy.table_types import KmerClassificationPart, TaxonomyValidationPart
+from q2_otukernel.taxonomy.types import KmerClassificationPart, TaxonomyValidationPart
 
 
 def register(plugin: Plugin) -> None:
-    model_type.register(plugin)
-    table_types.register(plugin)
+    types.register(plugin)
     topic = Topic(plugin, ARGUMENTS, ["vinje2015kmer", "wang2007rdp"])
     _add_classifiers(topic)
     _add_validation(topic)
@@ -27,7 +19,7 @@ def register(plugin: Plugin) -> None:
 def _add_classifiers(topic: Topic) -> None:
     trained = {"classifier": made_by("fit_classifier", method="rdp")}
     topic.add(
-        fit.fit_classifier,
+        actions.fit_classifier,
         "Train a taxonomic classifier",
         "Train a k-mer classifier on reference sequences and their lineages. The model "
         "holds plain arrays, so it keeps working when libraries change.",
@@ -36,7 +28,7 @@ def _add_classifiers(topic: Topic) -> None:
         classifier="The trained classifier.",
     )
     topic.add(
-        classify.classify,
+        actions.classify,
         "Assign taxonomy",
         "Name each read as far down as the classifier is confident. The strand is found "
         "read by read, and reads of another gene are Unassigned.",
@@ -52,7 +44,7 @@ def _add_classifiers(topic: Topic) -> None:
         examples={"in_two_tasks": {**trained, "num_partitions": 2}},
     )
     topic.add(
-        classify.classify_part,
+        actions.classify_part,
         "Assign taxonomy to one partition of the reads",
         "Run one task of classify-partitioned.",
         outputs=["part"],
@@ -60,7 +52,7 @@ def _add_classifiers(topic: Topic) -> None:
         part=(KmerClassificationPart, "The lineages of this task's reads."),
     )
     topic.add(
-        classify.collate_classifications,
+        actions.collate_classifications,
         "Join the partitions of a classification",
         "Join the results of classify-part, one for each partition.",
         outputs=["classification"],

@@ -4,8 +4,8 @@ import pandas as pd
 
 from q2_otukernel.common.figures import COLOURS, GREY, new_figure
 from q2_otukernel.common.page import Facts, Plot, Section, Table
-from q2_otukernel.core.taxonomy.model import METHODS
-from q2_otukernel.core.taxonomy.protocol import LOWEST, Protocol
+from q2_otukernel.core.taxonomy.methods import METHODS
+from q2_otukernel.core.taxonomy.validation import LOWEST, Protocol
 
 _COLOUR_OF = dict(zip(METHODS, COLOURS, strict=False))
 _OUTCOMES = {
@@ -37,11 +37,13 @@ def _summary(best: pd.DataFrame, protocol: Protocol, untested: int | None) -> Se
         reads = (
             f"the region between {protocol.forward_primer} and {protocol.reverse_primer}"
         )
-    shares = best[["method", "word_length"]].rename(columns={"word_length": "word length"})
+    percentages = best[["method", "word_length"]].rename(
+        columns={"word_length": "word length"}
+    )
     for kind, outcomes in _OUTCOMES.items():
         for outcome in outcomes if best[kind].any() else ():
             name = f"{outcome.replace('_', '-')}, %"
-            shares[name] = (100 * best[outcome] / best[kind]).round(2)
+            percentages[name] = (100 * best[outcome] / best[kind]).round(2)
     facts = {
         "Folds": protocol.folds,
         "Confidence asked for": protocol.confidence,
@@ -60,7 +62,7 @@ def _summary(best: pd.DataFrame, protocol: Protocol, untested: int | None) -> Se
             "is an over-classification; at confidence 0, nearly every read gets one.",
             Table(
                 "classifiers-summary",
-                shares,
+                percentages,
                 "At the last name of each lineage, with each method's best word length. "
                 "Over-classified is a share of the novel reads; the rest, of the known.",
             ),
@@ -115,10 +117,10 @@ def _by_rank(chosen: pd.DataFrame, kind: str) -> Plot:
     for method, axes in zip(methods, row, strict=True):
         own, start = chosen[chosen["method"] == method], 0
         for outcome, colour in _OUTCOMES[kind].items():
-            share = (100 * own[outcome] / own[kind]).to_numpy()
+            percent = (100 * own[outcome] / own[kind]).to_numpy()
             name = outcome.replace("_", "-")
-            axes.barh(own["rank"].tolist(), share, left=start, color=colour, label=name)
-            start = start + share
+            axes.barh(own["rank"].tolist(), percent, left=start, color=colour, label=name)
+            start = start + percent
         axes.set_title(f"{method}, k={own['word_length'].iloc[0]}", fontsize="medium")
         axes.set(xlabel=f"% of {kind}", xlim=(0, 100))
     row[0].invert_yaxis()

@@ -6,17 +6,22 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.framework import warn
+from q2_otukernel.common.framework import warn, warn_ignored
 from q2_otukernel.core.errors import quoted
 from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
-from q2_otukernel.core.taxonomy.model import CONFIDENCE, METHODS, NOVEL_SHARE
-from q2_otukernel.core.taxonomy.protocol import LOWEST, TALLIES, Protocol
+from q2_otukernel.core.taxonomy.methods import METHODS, QUICK_METHODS
+from q2_otukernel.core.taxonomy.model import CONFIDENCE, NOVEL_SHARE
+from q2_otukernel.core.taxonomy.validation import (
+    LOWEST,
+    TALLIES,
+    Protocol,
+    held_out_reads,
+    tally_jobs,
+)
 from q2_otukernel.core.threads import use_threads
-from q2_otukernel.taxonomy.fit import usable_references
-
-_QUICK_METHODS = [method for method in METHODS if method != "plsnn"]
+from q2_otukernel.taxonomy.actions import usable_references, warn_unused
 
 
 def cross_validate_classifiers_part(
@@ -39,16 +44,33 @@ def cross_validate_classifiers_part(
     num_partitions: int = 1,
     partition: int = 0,
 ) -> pd.DataFrame:
-    from q2_otukernel.core.taxonomy.validation import held_out_reads, tally_jobs
-
     if confidence is None:
         confidence = CONFIDENCE if leave_out == "taxa" else 0.0
-    reads = fragment_length, forward_primer, reverse_primer, primer_mismatches
     protocol = Protocol(
-        folds, leave_out, *reads, confidence, novel_share, priors, components, seed
+        folds=folds,
+        leave_out=leave_out,
+        fragment_length=fragment_length,
+        forward_primer=forward_primer,
+        reverse_primer=reverse_primer,
+        primer_mismatches=primer_mismatches,
+        confidence=confidence,
+        novel_share=novel_share,
+        priors=priors,
+        components=components,
+        seed=seed,
     )
-    chosen = [method for method in METHODS if method in (methods or _QUICK_METHODS)]
+    chosen = [method for method in METHODS if method in (methods or QUICK_METHODS)]
     lengths = sorted(set(word_lengths or [8]))
+    warn_unused(
+        chosen,
+        lengths,
+        with_confidence=confidence > 0,
+        novel_share=novel_share,
+        priors=priors,
+        components=components,
+    )
+    if primer_mismatches and not protocol.primers:
+        warn_ignored({"primer_mismatches": primer_mismatches}, "no primers were given")
     pairs = list(product(range(folds), chosen))[partition::num_partitions]
     with use_threads(threads):
         sequences, taxonomy = usable_references(reference_reads, reference_taxonomy)
@@ -77,7 +99,7 @@ def cross_validate_classifiers_part(
 def collate_classifier_folds(parts: pd.DataFrame) -> pd.DataFrame:
     part_order([Part(**part.attrs["part"]) for part in parts])
     tallies = pd.concat([part for part in parts if len(part)])
-    tallies["method"] = pd.Categorical(tallies["method"], METHODS)
+    tallies["method"] = pd.Categorical(tallies["method"], list(METHODS))
     scores = _summed(tallies, ["level", "rank"]).drop(columns="level")
     by_size = _summed(
         tallies[(tallies["rank"] == LOWEST) & (tallies["known"] > 0)], ["size"]

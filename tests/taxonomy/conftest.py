@@ -13,7 +13,8 @@ def classifier(otukernel, example):
     @cache
     def trained(method):
         reference = example.reference_reads, example.reference_taxonomy
-        return otukernel.fit_classifier(*reference, method, components=80).classifier
+        options = {"components": 80} if method == "plsnn" else {}
+        return otukernel.fit_classifier(*reference, method, **options).classifier
 
     return trained
 

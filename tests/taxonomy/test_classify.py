@@ -10,7 +10,7 @@ from qiime2.sdk import PluginManager
 
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.taxonomy.lineages import parse_lineage
-from q2_otukernel.core.taxonomy.model import METHODS
+from q2_otukernel.core.taxonomy.methods import METHODS
 from tests.support import (
     half_reversed,
     import_text,
@@ -21,7 +21,7 @@ from tests.support import (
 )
 from tests.taxonomy.support import reference_artifacts, simulated, table_of
 
-every_method = pytest.mark.parametrize("method", METHODS)
+every_method = pytest.mark.parametrize("method", list(METHODS))
 main_methods = pytest.mark.parametrize("method", ["hybrid", "rdp"])
 
 
@@ -77,10 +77,10 @@ def test_strand_order_threads_and_company_change_nothing(
     pd.testing.assert_frame_equal(
         other.drop(columns="Strand"), clean.drop(columns="Strand")
     )
-    turned = [mixed[id_] != reads[id_] for id_ in other.index]
+    reverse = [mixed[id_] != reads[id_] for id_ in other.index]
     related = other["Strand"] != "unknown"
     assert related.mean() > 0.9
-    assert (other["Strand"] == np.where(turned, "reverse", "forward"))[related].all()
+    assert (other["Strand"] == np.where(reverse, "reverse", "forward"))[related].all()
 
 
 @every_method

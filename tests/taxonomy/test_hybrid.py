@@ -3,12 +3,11 @@ from itertools import compress
 import numpy as np
 import pytest
 
-from q2_otukernel.core.taxonomy import evidence, hybrid, network
-from q2_otukernel.core.taxonomy import measures as m
 from q2_otukernel.core.taxonomy.classify import classify_reads
-from q2_otukernel.core.taxonomy.fit import fit
-from q2_otukernel.core.taxonomy.model import Options
-from q2_otukernel.core.taxonomy.shortlist import QUOTAS, Shortlist, choose
+from q2_otukernel.core.taxonomy.hybrid import classifier, evidence, network
+from q2_otukernel.core.taxonomy.hybrid import measures as m
+from q2_otukernel.core.taxonomy.hybrid.shortlist import QUOTAS, Shortlist, choose
+from q2_otukernel.core.taxonomy.model import Options, fit
 from q2_otukernel.core.taxonomy.word_index import WordIndex
 from q2_otukernel.core.taxonomy.words import Words
 from tests.support import as_sequences, mutated, random_dna
@@ -17,7 +16,9 @@ from tests.taxonomy.support import reference_of, simulated, texts_of, words_of
 
 def named(reference, reads, share=0.2):
     calls = classify_reads(
-        fit(reference, "hybrid", 8, "flat", 0, 0), as_sequences(reads), Options(share, 0)
+        fit(reference, "hybrid", word_length=8, priors="flat", seed=0),
+        as_sequences(reads),
+        Options(share, 0),
     )
     return [";".join(each) for each in calls.lineages(reference, calls.named_depth(0.8))]
 
@@ -35,21 +36,23 @@ def test_the_index_counts_shared_words(rng):
 @pytest.mark.parametrize("taxa", [3, 100])
 def test_the_shortlist_takes_each_taxons_best(taxa, rng):
     starts = np.cumsum([0, *rng.integers(1, 12, taxa)])
-    shared, favour = (
+    shared, precedence = (
         rng.integers(40, size=starts[-1]).astype(np.uint16),
         rng.permutation(taxa),
     )
     out = Shortlist.empty()
-    count = choose(shared, starts, favour, out)
+    count = choose(shared, starts, precedence, out)
     groups = np.split(shared, starts[1:-1])
-    order = sorted(range(taxa), key=lambda t: (groups[t].max(), favour[t]), reverse=True)
+    order = sorted(
+        range(taxa), key=lambda t: (groups[t].max(), precedence[t]), reverse=True
+    )
     assert out.taxa[:count].tolist() == order[: len(QUOTAS)]
     for i, (taxon, quota) in enumerate(zip(order, QUOTAS, strict=False)):
         sent = out.members[out.bounds[i] : out.bounds[i + 1]]
         assert shared[sent].tolist() == sorted(filter(None, groups[taxon]))[::-1][:quota]
 
 
-def test_measures_of_a_hand_made_pile(rng):
+def test_measures_of_a_hand_made_pileup(rng):
     gene = random_dna(rng, 200)
     flip = {"A": "C", "C": "A", "G": "T", "T": "G"}
 
@@ -58,31 +61,16 @@ def test_measures_of_a_hand_made_pile(rng):
 
     gapped = gene[:150] + "GATTACA" + gene[150:]
     pairs = [(changed(20), "A"), (changed(20, 60, 100), "A"), (gapped[:-30], "B")]
-    search = evidence.Search.of(reference_of(pairs), 8, np.ones(2))
+    search = evidence.Gatherer.of(reference_of(pairs), 8, np.ones(2))
     found = search.evidence(as_sequences([gene]), np.zeros((1, 2), int))
     assert found.taxa[0, :3].tolist() == [0, 1, -1]
     a, b = found.of_candidate[0, :2]
-    assert a[[m.DISTANCE, m.TRANSVERSIONS, m.GAPS]].tolist() == [
-        1,
-        1,
-        0,
-    ]
-    assert a[[m.UNMATCHED, m.MIXED, m.MEAN_DISTANCE]].tolist() == [
-        1,
-        2,
-        2,
-    ]
-    assert a[[m.ABSENT, m.UNSHARED, m.MEAN_UNSHARED]].tolist() == [
-        8,
-        8,
-        16,
-    ]
-    assert a[[m.SECOND_DISTANCE, m.THIRD_DISTANCE, m.TO_MATE, m.TO_MATES]].tolist() == [
-        3,
-        3,
-        2,
-        2,
-    ]
+    assert a[[m.DISTANCE, m.TRANSVERSIONS, m.GAPS]].tolist() == [1, 1, 0]
+    assert a[[m.UNMATCHED, m.MIXED, m.MEAN_DISTANCE]].tolist() == [1, 2, 2]
+    assert a[[m.ABSENT, m.UNSHARED, m.MEAN_UNSHARED]].tolist() == [8, 8, 16]
+    assert a[
+        [m.SECOND_DISTANCE, m.THIRD_DISTANCE, m.TO_SIBLING, m.TO_SIBLINGS]
+    ].tolist() == [3, 3, 2, 2]
     assert b[[m.EDITS, m.KNOWN, m.UNSEEN]].tolist() == [7, 170, 30]
 
 
@@ -100,7 +88,7 @@ def test_hiding_references_equals_removing_them(hidden, rng):
     for reference, span in ((whole, hidden), (rest, (0, 0))):
         priors = np.array([1 + whole.taxa.index(taxon) / 1e3 for taxon in reference.taxa])
         results.append(
-            evidence.Search.of(reference, 8, priors).evidence(reads, np.array([span]))
+            evidence.Gatherer.of(reference, 8, priors).evidence(reads, np.array([span]))
         )
     for name in ("distances", "of_read", "of_candidate"):
         np.testing.assert_allclose(*(getattr(each, name) for each in results), rtol=1e-5)
@@ -169,7 +157,7 @@ def test_abstaining_moves_probability_within_the_clade_only():
     placements[0, 1, 1:3] = 0.12, 0.06  # novel beside B, and within it
     expected = placements.copy()
     expected[0, :2, -1], expected[0, 1, 2] = (0.058, 0.348), 0.174
-    hybrid._abstain(placements, outcomes, taxa, reference)
+    classifier._abstain(placements, outcomes, taxa, reference)
     np.testing.assert_allclose(placements, expected)
 
 

@@ -6,9 +6,9 @@ from sklearn.cross_decomposition import PLSRegression
 
 from q2_otukernel.core.taxonomy import nearest
 from q2_otukernel.core.taxonomy.bayes import NaiveBayes
-from q2_otukernel.core.taxonomy.classify import classify_reads, support
-from q2_otukernel.core.taxonomy.fit import fit
-from q2_otukernel.core.taxonomy.model import COUNT_METHODS, Options
+from q2_otukernel.core.taxonomy.bootstrap import support
+from q2_otukernel.core.taxonomy.classify import classify_reads
+from q2_otukernel.core.taxonomy.model import Options, fit
 from q2_otukernel.core.taxonomy.nearest import NearestProfile, NearestProjection
 from q2_otukernel.core.taxonomy.pls import fit_projection
 from q2_otukernel.core.taxonomy.products import Rounded, products_less
@@ -20,6 +20,8 @@ from tests.taxonomy.support import (
     simulated,
     texts_of,
 )
+
+COUNT_METHODS = ["rdp", "multinomial", "markov"]
 
 
 def groups_of(reference):
@@ -138,6 +140,6 @@ def test_a_proportional_prior_breaks_a_tie(priors, depth, rng):
     reference = reference_of(
         [(text, "A;large"), (text, "A;large"), (f"{text}N{text}", "A;small")]
     )
-    model = fit(reference, "multinomial", 8, priors, 0, 0)
+    model = fit(reference, "multinomial", word_length=8, priors=priors)
     calls = classify_reads(model, as_sequences([text]), Options(0.2, 0))
     assert calls.lineages(reference, calls.depth) == [("A", "large")[:depth]]

@@ -1,21 +1,24 @@
 """A damaged or edited model is refused, or at least does no harm."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from qiime2 import Artifact
 from qiime2.plugin import ValidationError
 
 from q2_otukernel.common.bundle import Bundle
+from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.classify import classify_reads
-from q2_otukernel.core.taxonomy.fit import fit
-from q2_otukernel.core.taxonomy.model import Options
-from q2_otukernel.taxonomy.model_type import (
+from q2_otukernel.core.taxonomy.hybrid.inputs import input_names
+from q2_otukernel.core.taxonomy.model import Model, Options, fit
+from q2_otukernel.taxonomy.types import (
     KmerTaxonomyModelDirectoryFormat,
     read_model,
     write_model,
 )
-from tests.support import as_sequences, damaged_copies
+from tests.support import ROOT, as_sequences, damaged_copies
 from tests.taxonomy.support import reference_of, simulated
 
 
@@ -23,7 +26,14 @@ from tests.taxonomy.support import reference_of, simulated
 def stored(request):
     pairs = simulated(np.random.default_rng(0), length=120)
     pairs[0] = "NN" + pairs[0][0], pairs[0][1]
-    model = fit(reference_of(pairs), request.param, 5, "flat", 0, 0)
+    model = fit(
+        reference_of(pairs),
+        request.param,
+        word_length=5,
+        priors="flat",
+        components=0,
+        seed=0,
+    )
     return write_model(model), as_sequences([pairs[0][0]])
 
 
@@ -80,3 +90,47 @@ def test_edits_with_a_fresh_checksum_are_refused_or_harmless(stored, rng):
             calls = classify_reads(model, stored[1], Options(0.2, 0))
             assert ((calls.confidence >= 0) & (calls.confidence <= 1)).all()
     assert refused > 90
+
+
+def released(name, view):
+    return Artifact.load(str(ROOT / "tests/stored/0.2.0" / f"{name}.qza")).view(view)
+
+
+def confidences(model):
+    reads = released("input-reads", Sequences)
+    return classify_reads(model, reads, Options(0.2, 0)).confidence
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3, 7])
+def test_version_1_had_the_inputs_that_a_new_model_has(ranks, rng, monkeypatch):
+    """The order counts too: with the seed, it decides what the network learns."""
+    pairs = [(text, "A;" * (ranks - 1) + name[-4:]) for text, name in simulated(rng)]
+    model = fit(reference_of(pairs), "hybrid", word_length=8, priors="flat", seed=0)
+    bundle = write_model(model).read()
+    assert tuple(bundle.info.pop("inputs")) == input_names(model.reference)
+    with pytest.raises(ValidationError, match="its inputs cannot be right"):
+        read_model(KmerTaxonomyModelDirectoryFormat.write(bundle))
+    with monkeypatch.context() as patch:
+        patch.setattr(KmerTaxonomyModelDirectoryFormat, "version", 1)
+        old = KmerTaxonomyModelDirectoryFormat.write(bundle)
+    assert read_model(old).inputs == model.inputs
+
+
+def test_a_model_gets_its_inputs_in_its_own_order(rng):
+    model = released("classifier-hybrid", Model)
+    order = rng.permutation(len(model.inputs))
+    rows = {name: model.learned[name][order] for name in ("mean", "spread", "weights0")}
+    renamed = replace(model, inputs=tuple(model.inputs[i] for i in order))
+    reordered = read_model(write_model(replace(renamed, learned=model.learned | rows)))
+    np.testing.assert_allclose(confidences(reordered), confidences(model), atol=2e-6)
+    assert np.abs(confidences(renamed) - confidences(model)).max() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("gc_content", "Train this classifier again.*'gc_content'"), ("stop", "its inputs")],
+)
+def test_an_unknown_or_repeated_input_is_refused(name, message):
+    model = released("classifier-hybrid", Model)
+    with pytest.raises(ValidationError, match=message):
+        read_model(write_model(replace(model, inputs=(name, *model.inputs[1:]))))

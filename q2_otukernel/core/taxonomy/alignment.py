@@ -5,7 +5,7 @@ length. Shared 8-mers place each piece on each reference, and Myers's bit-parall
 recurrence then aligns it within a band of 64 diagonals, with a reference in each
 vector lane. An ambiguous base, or none, matches anything and counts as unknown.
 
-The result is a *pile*: a row for each base of the read and a column for each
+The result is a *pileup*: a row for each base of the read and a column for each
 reference, each cell one byte.
 
     bits 7 to 3   bases of the reference that are skipped after this one
@@ -30,15 +30,15 @@ from q2_otukernel.core.sequences.encoding import AMBIGUOUS, GAP, Sequences
 from q2_otukernel.core.taxonomy.reference import Reference
 
 UNKNOWN = AMBIGUOUS
-PILE = 64  # the most references in a pile
+MOST_ALIGNED = 64  # the references in a pileup: a bit each in one word
 GROUP = 16  # references aligned together
 
-_BAND = 64
-_LONGEST_PIECE = 512
+_BAND = 64  # diagonals: a bit each in one word
+_LONGEST_PIECE = 512  # short enough that its gaps seldom lead out of the band
 _JOINT = 5  # this many Ns in a row may stand for any number of bases
-_ANCHOR = 8
+_ANCHOR = 8  # the length of the shared words that place a piece
 _DRIFT = 24  # anchors this near in diagonal agree
-_LEAST_ANCHORS = 3
+_LEAST_ANCHORS = 3  # with fewer, a piece takes the diagonal of the read's surest one
 
 
 class Target(NamedTuple):
@@ -54,9 +54,9 @@ class Target(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """The pile, its columns' sums, and the scratch arrays of one thread."""
+    """The pileup, its columns' sums, and the scratch arrays of one thread."""
 
-    pile: np.ndarray
+    pileup: np.ndarray
     edits: np.ndarray
     known: np.ndarray
     match: np.ndarray
@@ -64,7 +64,7 @@ class Workspace(NamedTuple):
     place_of: np.ndarray
     anchors: np.ndarray
     diagonals: np.ndarray
-    support: np.ndarray
+    votes: np.ndarray
     window: np.ndarray
     trace: np.ndarray
 
@@ -73,15 +73,15 @@ class Workspace(NamedTuple):
         longest = int(reads.lengths.max(initial=0))
         pieces = longest // _JOINT + 2
         return cls(
-            pile=aligned_zeros((longest, PILE), np.uint8),
-            edits=np.zeros(PILE, np.int32),
-            known=np.zeros(PILE, np.int32),
-            match=np.zeros(PILE, np.int32),
+            pileup=aligned_zeros((longest, MOST_ALIGNED), np.uint8),
+            edits=np.zeros(MOST_ALIGNED, np.int32),
+            known=np.zeros(MOST_ALIGNED, np.int32),
+            match=np.zeros(MOST_ALIGNED, np.int32),
             cuts=np.zeros(pieces + 1, np.int64),
             place_of=np.full(4**_ANCHOR, -1, np.int16),
             anchors=np.zeros(np.diff(reference.offsets).max() // 4 + 2, np.int64),
-            diagonals=np.zeros((pieces, PILE), np.int64),
-            support=np.zeros((pieces, PILE), np.int64),
+            diagonals=np.zeros((pieces, MOST_ALIGNED), np.int64),
+            votes=np.zeros((pieces, MOST_ALIGNED), np.int64),
             window=np.zeros((_LONGEST_PIECE + _BAND, GROUP), np.uint8),
             trace=aligned_zeros((_LONGEST_PIECE, 5, GROUP), np.uint64),
         )
@@ -90,7 +90,7 @@ class Workspace(NamedTuple):
 def best_alignments(
     reads: Sequences, reference: Reference, members: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each read's best match score and identity, over a row of references."""
+    """Return each read's best match score and identity, over its row of ``members``."""
     edits, known, match = sums = np.zeros((3, *members.shape), np.int32)
     work = Workspace.of(reads, reference)
     _align_all(reads.codes, reads.offsets, Target.of(reference), members, work, sums)
@@ -120,18 +120,18 @@ def _align_all(
 
 @njit
 def align(read: np.ndarray, target: Target, members: np.ndarray, work: Workspace) -> None:
-    """Fill the pile and its sums, in the first ``len(members)`` columns."""
-    cuts, diagonals, support = work.cuts, work.diagonals, work.support
+    """Fill a column of the pileup, and its sums, for each reference in ``members``."""
+    cuts, diagonals, votes = work.cuts, work.diagonals, work.votes
     pieces = _cut(read, cuts)
     for piece in range(pieces):
         _place(read, piece, target, members, work)
     for column in range(len(members)):
         surest = 0
         for piece in range(pieces):
-            if support[piece, column] > support[surest, column]:
+            if votes[piece, column] > votes[surest, column]:
                 surest = piece
         for piece in range(pieces):
-            if support[piece, column] < _LEAST_ANCHORS:
+            if votes[piece, column] < _LEAST_ANCHORS:
                 diagonals[piece, column] = diagonals[surest, column]
     for piece in range(pieces):
         bases = read[cuts[piece] : cuts[piece + 1]]
@@ -141,7 +141,7 @@ def align(read: np.ndarray, target: Target, members: np.ndarray, work: Workspace
                 own = target.codes[target.offsets[member] : target.offsets[member + 1]]
                 _fill_window(own, start, len(bases) + _BAND, work.window, lane)
             ends = _fill_band(bases, work.window, work.trace)
-            _trace_back(bases, ends, work.trace, work.pile[cuts[piece] :], first)
+            _trace_back(bases, ends, work.trace, work.pileup[cuts[piece] :], first)
     _sum_columns(read, work)
 
 
@@ -187,7 +187,7 @@ def _place(
                 low, high = min(low, diagonal), max(high, diagonal)
                 agreeing += 1
         work.diagonals[piece, column] = (low + high) // 2
-        work.support[piece, column] = agreeing
+        work.votes[piece, column] = agreeing
     _mark(read, start, stop, place_of, False)
 
 
@@ -253,7 +253,7 @@ def _fill_band(bases: np.ndarray, window: np.ndarray, trace: np.ndarray) -> obje
 
 @inline
 def _trace_back(
-    bases: np.ndarray, bit: np.ndarray, trace: np.ndarray, pile: np.ndarray, first: int
+    bases: np.ndarray, bit: np.ndarray, trace: np.ndarray, pileup: np.ndarray, first: int
 ) -> None:
     for i in range(len(bases) - 1, -1, -1):
         straight = load(trace, (i, 0, 0), GROUP)
@@ -265,16 +265,16 @@ def _trace_back(
         known = (load(trace, (i, 4, 0), GROUP) >> bit & 1 | bases[i] >> 2) == 0
         inserted = ~straight >> bit & 1
         symbol = where(inserted == 0, where(known, base, UNKNOWN), GAP)
-        store(pile, (i, first), symbol | where(skipped < 31, skipped, 31) << 3)
+        store(pileup, (i, first), symbol | where(skipped < 31, skipped, 31) << 3)
         bit = bit + inserted
 
 
 @inline
 def _sum_columns(read: np.ndarray, work: Workspace) -> None:
     """Count edits and known bases, and find the best stretch: +1 a match, -2 an edit."""
-    edits = known = run = match = filled(0, np.int32, PILE)
+    edits = known = run = match = filled(0, np.int32, MOST_ALIGNED)
     for i in range(len(read)):
-        cell = convert(load(work.pile, (i, 0), PILE), np.int32)
+        cell = convert(load(work.pileup, (i, 0), MOST_ALIGNED), np.int32)
         seen = cell & 7 != UNKNOWN
         same = convert(seen & (cell & 7 == read[i]), np.int32)
         cost = convert(seen, np.int32) - same + (cell >> 3)

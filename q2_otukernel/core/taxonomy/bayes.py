@@ -15,15 +15,68 @@ zero where g lacks the word. Only the increments are stored.
 import numpy as np
 
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.taxonomy.bootstrap import FRACTION_BITS, sample_winners
+from q2_otukernel.core.taxonomy.alignment import GROUP, best_alignments
+from q2_otukernel.core.taxonomy.bootstrap import FRACTION_BITS, sample_winners, support
+from q2_otukernel.core.taxonomy.model import Calls, Model, Options
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.word_table import WordTable
 from q2_otukernel.core.taxonomy.words import Words, sequences_holding
 
 _UNIT = 2.0**FRACTION_BITS
+_TIE = 1e-12  # scores within this fraction differ only by rounding
+
+
+class BayesClassifier:
+    """Call the taxon that scores highest, or the common ancestor of those that tie."""
+
+    def __init__(self, model: Model, options: Options) -> None:
+        self.reference, self.options = model.reference, options
+        self.cost = len(model.reference.taxa)
+        priors = taxon_log_priors(model, options)
+        self.bayes = NaiveBayes(model.reference, model.method, model.k, priors)
+
+    def __call__(self, reads: Sequences) -> Calls:
+        reference = self.reference
+        if self.options.with_confidence:
+            scores, winners = self.bayes.bootstrap(reads, self.options.seed)
+        else:
+            scores, winners = self.bayes.scores(reads), None
+        first, last = first_and_last(highest(scores))
+        # Members at even steps through the taxon show whether the read is of its gene.
+        steps = reference.sizes[first, None] * np.arange(GROUP) // GROUP
+        match, _ = best_alignments(reads, reference, reference.starts[first, None] + steps)
+        return Calls(
+            taxon=first,
+            depth=reference.shared_depths(first, last),
+            confidence=support(reference, winners, first),
+            match=match,
+            identity=np.full(len(reads), np.nan),
+            reverse=np.zeros(len(reads), bool),
+        )
+
+
+def taxon_log_priors(model: Model, options: Options) -> np.ndarray:
+    if options.weights is not None:
+        return np.log2(options.weights)
+    if model.priors == "proportional":
+        return np.log2(model.reference.sizes)
+    return np.zeros(len(model.reference.taxa))
+
+
+def highest(scores: np.ndarray) -> np.ndarray:
+    """Mark each row's highest score, and those that tie with it."""
+    top = scores.max(axis=1, keepdims=True)
+    return scores >= top - _TIE * np.abs(top)
+
+
+def first_and_last(tied: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Find the ends of each row's tie. Taxa are sorted, so these two give its ancestor."""
+    return tied.argmax(axis=1), tied.shape[1] - 1 - tied[:, ::-1].argmax(axis=1)
 
 
 class NaiveBayes:
+    """The scores of one of the three methods; ``log_priors`` has a log2 for each taxon."""
+
     def __init__(
         self, reference: Reference, method: str, k: int, log_priors: np.ndarray
     ) -> None:
@@ -41,7 +94,12 @@ class NaiveBayes:
             return np.negative(weights, out=weights, where=rows >= 4**k)
 
         self.table = WordTable.of(
-            reference, reference.starts, k, weigh, self.distinct, chain=method == "markov"
+            reference,
+            reference.starts,
+            k,
+            weigh,
+            distinct=self.distinct,
+            chain=method == "markov",
         )
         self.taxon_terms = {
             "rdp": -np.log2(reference.sizes + 1),

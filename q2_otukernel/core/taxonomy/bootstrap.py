@@ -21,6 +21,7 @@ from q2_otukernel.core.lanes import (
     store,
     where,
 )
+from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.word_table import STRIP, WordTable
 from q2_otukernel.core.taxonomy.words import Words
 
@@ -30,9 +31,24 @@ SAMPLES = 100
 FRACTION_BITS = 24
 _SHIFT, _RUN = 19, 16
 _UNIT = 2.0 ** (FRACTION_BITS - _SHIFT)
-_LEAST_DRAWS = 5
-_NEVER = -(2**30)
+_LEAST_DRAWS = 5  # an eighth of a very short read would be no word at all
+_NEVER = -(2**30)  # the score of a column that pads the last strip
+_GOLDEN = 0x9E3779B1  # 2^32 over the golden ratio, which scatters the bits of a product
 _PLACES = np.arange(STRIP, dtype=np.uint32)
+
+
+def support(
+    reference: Reference, winners: np.ndarray | None, taxa: np.ndarray
+) -> np.ndarray:
+    """Give, rank by rank, the fraction of each read's samples won within its lineage.
+
+    ``taxa`` has each read's call. Where no samples were drawn, nothing disputes it.
+    """
+    clades = reference.clades.T
+    if winners is None:
+        return np.ones((len(taxa), len(clades)))
+    within = (clade[winners] == clade[taxa, None] for clade in clades)
+    return np.stack([each.mean(axis=1) for each in within], axis=1)
 
 
 def sample_winners(
@@ -44,6 +60,7 @@ def sample_winners(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the taxon that wins each sample of each read, and ``table.sums(reads)``.
 
+    A taxon scores its log prior, and for each word drawn its term and the word's weight.
     The sums cost little here, where their rows are fetched anyway.
     """
     counts = reads.counts
@@ -53,13 +70,13 @@ def sample_winners(
     salts = np.empty((len(reads), SAMPLES), np.uint32)
     _draw(reads.words, reads.offsets, seed, starts, picks, salts)
 
-    # The best of each sample so far: its score above the lot that it drew.
+    # The best of each sample so far: its score, above the bits of its tie-breaker.
     best = np.full((len(reads), SAMPLES), _NEVER << 32, np.int64)
     winners = np.zeros((len(reads), SAMPLES), np.int64)
     tile = aligned_zeros((counts.max(initial=0) * STRIP,), np.int16)
     width = len(taxon_terms) + -len(taxon_terms) % STRIP
     sums = np.empty((len(reads), width), np.int64)
-    lots = np.random.RandomState(0).randint(2**32, size=width, dtype=np.uint32)
+    taxon_keys = np.random.RandomState(0).randint(2**32, size=width, dtype=np.uint32)
     sizes, size_of = np.unique(draws, return_inverse=True)
     bases = np.full((len(sizes), width), _NEVER, np.int32)
     bases[:, : len(taxon_terms)] = np.rint(
@@ -72,7 +89,7 @@ def sample_winners(
             strip.ravel(),
             number * STRIP,
             (rows, reads.offsets),
-            (starts, picks, salts, lots, _PLACES),
+            (starts, picks, salts, taxon_keys, _PLACES),
             (bases, size_of),
             (coarse, tile),
             (sums, best, winners),
@@ -107,16 +124,16 @@ def _contest(
     strip: np.ndarray,
     first: int,
     reads: tuple[np.ndarray, np.ndarray],
-    chance: tuple[np.ndarray, ...],
+    randomness: tuple[np.ndarray, ...],
     base_scores: tuple[np.ndarray, np.ndarray],
-    spare: tuple[np.ndarray, np.ndarray],
+    scratch: tuple[np.ndarray, np.ndarray],
     out: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
     """Let the taxa of one strip, from ``first`` on, compete for every sample."""
     rows, offsets = reads
-    starts, picks, salts, lots, places = chance
+    starts, picks, salts, taxon_keys, places = randomness
     bases, base_of = base_scores
-    coarse, tile = spare
+    coarse, tile = scratch
     totals, best, winners = out
     for at in range(0, len(strip), STRIP):
         store(coarse, at, load(strip, at, STRIP) + (1 << _SHIFT - 1) >> _SHIFT)
@@ -129,17 +146,18 @@ def _contest(
         for sample in range(SAMPLES):
             sums, start = base, starts[read] + sample * draws
             for run in range(start, start + draws, _RUN):
-                some = filled(0, np.int16, STRIP)
+                partial = filled(0, np.int16, STRIP)
                 for draw in range(
                     np.uint64(run), np.uint64(min(run + _RUN, start + draws))
                 ):
-                    some += load(tile, picks[draw] * STRIP, STRIP)
-                sums += convert(some, np.int32)
+                    partial += load(tile, picks[draw] * STRIP, STRIP)
+                sums += convert(partial, np.int32)
             top = largest(sums)
             if top >= best[read, sample] >> 32:
-                lot = (load(lots, first, STRIP) ^ salts[read, sample]) * 0x9E3779B1
-                lot = lot >> 8 << 8 | load(places, 0, STRIP)
-                drawn = np.int64(largest(where(sums == top, lot, 0)))
+                key = (load(taxon_keys, first, STRIP) ^ salts[read, sample]) * _GOLDEN
+                # The low byte names the taxon within the strip.
+                key = key >> 8 << 8 | load(places, 0, STRIP)
+                drawn = np.int64(largest(where(sums == top, key, 0)))
                 if top << 32 | drawn > best[read, sample]:
                     best[read, sample] = top << 32 | drawn
                     winners[read, sample] = first + (drawn & 255)

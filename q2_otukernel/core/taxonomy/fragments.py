@@ -16,9 +16,9 @@ def windows(sequences: Sequences, length: int) -> tuple[Sequences, np.ndarray]:
 
     A sequence no longer than a window is taken whole, once.
     """
-    spare = np.maximum(sequences.lengths - length, 0)
-    sources, numbers = np.nonzero((spare[:, None] > 0) | (np.arange(WINDOWS) == 0))
-    starts = spare[sources] * numbers // (WINDOWS - 1)
+    slack = np.maximum(sequences.lengths - length, 0)
+    sources, numbers = np.nonzero((slack[:, None] > 0) | (np.arange(WINDOWS) == 0))
+    starts = slack[sources] * numbers // (WINDOWS - 1)
     return _cut(sequences, sources, starts, starts + length), sources
 
 

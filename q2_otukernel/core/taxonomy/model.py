@@ -4,17 +4,17 @@ A model keeps its reference, at two bits a base. Word counts are made from that
 when it is used: they are larger, and counting is about as quick as unpacking them.
 """
 
+import typing
 from dataclasses import dataclass, field, fields
 
 import numpy as np
 
+from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineage, named_prefix
+from q2_otukernel.core.taxonomy.methods import METHODS, imported
 from q2_otukernel.core.taxonomy.reference import Reference
 
-COUNT_METHODS = ("rdp", "multinomial", "markov")
-METHODS = ("hybrid", *COUNT_METHODS, "nn", "plsnn")
 PRIORS = ("flat", "proportional")
-SHORTEST_WORD, LONGEST_WORD = 2, 10
 MOST_RANKS = 40
 CONFIDENCE, NOVEL_SHARE = 0.8, 0.15
 # A read is of the reference's gene if some stretch of it aligns with this score,
@@ -24,22 +24,43 @@ LEAST_MATCH = 25
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """``learned`` holds the arrays of hybrid's network or plsnn's projection."""
+    """``learned`` has the method's arrays; ``inputs`` names what they weigh, in order."""
 
     method: str
     word_length: int
     priors: str
     reference: Reference
     learned: dict[str, np.ndarray] = field(default_factory=dict)
+    inputs: tuple[str, ...] = ()
+
+    @property
+    def k(self) -> int:
+        return METHODS[self.method].k(self.word_length)
+
+
+def fit(
+    reference: Reference, method: str, *, word_length: int, priors: str, **options: int
+) -> Model:
+    """Train a method, which takes of ``options`` those that its row lists for fitting."""
+    row, learned = METHODS[method], {}
+    if row.fit:
+        own = {name: options[name] for name in row.fit_options}
+        learned = imported(row.fit)(reference, row.k(word_length), **own)
+    inputs = imported(row.inputs)(reference) if row.inputs else ()
+    return Model(method, word_length, priors, reference, learned, inputs)
 
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    """How to classify. ``weights``, if given, has a positive prior for each taxon."""
+    """How to classify. ``weights``, if given, has a positive prior for each taxon.
+
+    Unless ``with_confidence``, a method may save time by giving a confidence of 1.
+    """
 
     novel_share: float
     seed: int
     weights: np.ndarray | None = None
+    with_confidence: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +69,8 @@ class Calls:
 
     Only the first ``depth`` ranks may be named: below them, taxa tie. ``match`` is
     the score of the read's best local alignment to the taxon, and ``identity``
-    (NaN where unknown) is to its nearest reference.
+    (NaN where unknown) is to its nearest reference. ``reverse`` marks the reads
+    that were called as their reverse complement.
     """
 
     taxon: np.ndarray
@@ -56,7 +78,7 @@ class Calls:
     confidence: np.ndarray
     match: np.ndarray
     identity: np.ndarray
-    turned: np.ndarray
+    reverse: np.ndarray
 
     @property
     def related(self) -> np.ndarray:
@@ -81,3 +103,11 @@ class Calls:
             pair: named_prefix(reference.taxa[pair[0]][: pair[1]]) for pair in set(pairs)
         }
         return [cut[pair] for pair in pairs]
+
+
+class Classifier(typing.Protocol):
+    """A model made ready to call reads on the strand given. Threads share one."""
+
+    cost: int  # of a base of a read, in the taxa or references that it is scored against
+
+    def __call__(self, reads: Sequences) -> Calls: ...

@@ -5,9 +5,20 @@ with the nearest profile; PLSNN first projects profiles on PLS components. As
 |a - x|^2 = |a|^2 - 2 (a.x - |x|^2 / 2), the nearest x has the highest bracket.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.taxonomy.alignment import best_alignments
+from q2_otukernel.core.taxonomy.bayes import (
+    NaiveBayes,
+    first_and_last,
+    highest,
+    taxon_log_priors,
+)
+from q2_otukernel.core.taxonomy.bootstrap import support
+from q2_otukernel.core.taxonomy.model import Calls, Classifier, Model, Options
 from q2_otukernel.core.taxonomy.products import (
     Rounded,
     from_strips,
@@ -22,6 +33,49 @@ from q2_otukernel.core.taxonomy.words import Words
 
 # The commonest words are projected in advance, which is all of them up to length 8.
 _PROJECTED_WORDS = 4**8
+_RDP_WORD_LENGTH = 8  # as Wang et al. have it
+
+
+def nn(model: Model, options: Options) -> Classifier:
+    nearest = NearestProfile(model.reference, model.k)
+    return _NearestClassifier(model, options, nearest.scores)
+
+
+def plsnn(model: Model, options: Options) -> Classifier:
+    nearest = NearestProjection(model.reference, model.k, model.learned)
+    return _NearestClassifier(model, options, nearest.scores)
+
+
+class _NearestClassifier:
+    """Call the taxon of the reference that ``scores`` highest, with rdp's confidence."""
+
+    def __init__(
+        self, model: Model, options: Options, scores: Callable[[Sequences], np.ndarray]
+    ) -> None:
+        self.reference, self.options, self.scores = model.reference, options, scores
+        self.cost = len(model.reference)
+        if options.with_confidence:
+            priors = taxon_log_priors(model, options)
+            self.rdp = NaiveBayes(model.reference, "rdp", _RDP_WORD_LENGTH, priors)
+
+    def __call__(self, reads: Sequences) -> Calls:
+        reference, options, winners = self.reference, self.options, None
+        if options.with_confidence:
+            _, winners = self.rdp.bootstrap(reads, options.seed)
+        tied = highest(self.scores(reads))
+        if options.weights is not None:
+            tied = highest(tied * options.weights[reference.taxon_of])
+        first, last = first_and_last(tied)
+        match, identity = best_alignments(reads, reference, first[:, None])
+        taxon = reference.taxon_of[first]
+        return Calls(
+            taxon=taxon,
+            depth=reference.shared_depths(taxon, reference.taxon_of[last]),
+            confidence=support(reference, winners, taxon),
+            match=match,
+            identity=identity,
+            reverse=np.zeros(len(reads), bool),
+        )
 
 
 class NearestProfile:
@@ -48,7 +102,7 @@ class NearestProjection:
     """``learned`` is what ``pls.fit_projection`` returned.
 
     A profile's projection is the mean of its words', less the centre's. A word's is
-    the sum of the duals of the references that hold it, each by the word's share.
+    the sum of the duals of the references that hold it, each by its frequency there.
     """
 
     def __init__(

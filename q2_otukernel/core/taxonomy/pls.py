@@ -17,6 +17,7 @@ from scipy.linalg import blas
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.taxonomy.model import Model
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.words import Words
 from q2_otukernel.core.threads import map_blocks, progress, spans, stream_blocks
@@ -24,9 +25,9 @@ from q2_otukernel.core.threads import map_blocks, progress, spans, stream_blocks
 MOST_COMPONENTS = 2000
 MOST_SEQUENCES, MOST_TAXA = 50_000, 8_000
 
-# Components end once the covariance left is this share of the first one's.
+# Components end once the covariance left is this fraction of the first one's.
 _EXHAUSTED = 1e-11
-_DENSE_TAXA = 64
+_DENSE_TAXA = 64  # up to here, finding every eigenvector is quicker than iterating
 _BAND = 1024  # the sequences that a thread takes at a time
 
 
@@ -52,6 +53,19 @@ def fit_projection(reference: Reference, k: int, components: int) -> dict[str, n
     }
 
 
+def checked_shapes(model: Model) -> dict[str, tuple[int, ...]]:
+    count, point_of = len(model.reference), model.learned["point_of"]
+    points, components = model.learned["points"].shape
+    if point_of.dtype != np.int64 or ((point_of < 0) | (point_of >= points)).any():
+        raise ValueError("its projection cannot be right")
+    return {
+        "centre": (count,),
+        "duals": (count, components),
+        "points": (points, components),
+        "point_of": (count,),
+    }
+
+
 def _profiles(reference: Reference, k: int) -> sparse.csr_matrix:
     def rows(span: tuple[int, int]) -> sparse.csr_matrix:
         block = Words.of(reference, k, span=span).profiles(k, np.float64)
@@ -74,8 +88,8 @@ def _components(
 
     def similarity(vector: np.ndarray) -> np.ndarray:
         """Multiply by XX'. The vector sums to zero, so X' needs no centring."""
-        shares = scales * vector
-        parts = stream_blocks(lambda band: found.spread(shares, band, k), bands)
+        scaled = scales * vector
+        parts = stream_blocks(lambda band: found.scatter(scaled, band, k), bands)
         weights = sum(parts, np.zeros(4**k))
         sums = map_blocks(lambda band: found.sums(weights, band), bands)
         product = scales * np.concatenate(sums)

@@ -75,7 +75,7 @@ def products_less(left: Rounded, right: Rounded, terms: np.ndarray) -> np.ndarra
     """Return left @ right.T - terms, exact wherever it may be a row's highest."""
     products = np.empty((len(left.integers), len(right.integers)), np.int32)
     _multiply(left.integers, right.integers, products)
-    # Rounding moves a row by at most half a unit in each column.
+    # Rounding moves a row by at most half a unit in each column, and float32 a little more.
     moved = 0.51 * np.sqrt(left.exact.shape[1])
     out = np.empty((len(left.exact), len(right.exact)))
     _refine(products, left, right, terms, moved * (2 * _LENGTH + moved), out)

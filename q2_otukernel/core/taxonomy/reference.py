@@ -53,14 +53,9 @@ class Reference:
         ceilings = _ceilings(pairs)
         ordered = Sequences.of((), [text for _, text in pairs])
         del pairs
-        return cls(
-            taxa,
-            taxonomy.separator,
-            starts,
-            ordered.offsets,
-            *_pack(ordered.codes),
-            ceilings,
-        )
+        packed, ambiguous = _pack(ordered.codes)
+        separator, offsets = taxonomy.separator, ordered.offsets
+        return cls(taxa, separator, starts, offsets, packed, ambiguous, ceilings)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -8,16 +8,13 @@ sequences; its test reads may be fragments.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.taxonomy.classify import classify_reads, name_every_read
-from q2_otukernel.core.taxonomy.fit import fit
-from q2_otukernel.core.taxonomy.fragments import amplicons, windows
-from q2_otukernel.core.taxonomy.hybrid import LEAST_WORD_LENGTH
+from q2_otukernel.core.errors import InputError, quoted
+from q2_otukernel.core.sequences.encoding import BASES, Sequences
 from q2_otukernel.core.taxonomy.lineages import (
     Lineage,
     Lineages,
@@ -25,28 +22,59 @@ from q2_otukernel.core.taxonomy.lineages import (
     shared_depth,
     telling_depth,
 )
-from q2_otukernel.core.taxonomy.model import Model, Options
-from q2_otukernel.core.taxonomy.protocol import LOWEST, TALLIES, Protocol
+from q2_otukernel.core.taxonomy.methods import METHODS
+from q2_otukernel.core.taxonomy.model import Model, Options, fit
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.threads import progress
 
+LEAVE_OUT = ("sequences", "taxa")
+LOWEST = "lowest"  # the rank of each lineage's last name, whatever its depth
+TALLIES = ["known", "right", "wrong", "unnamed", "novel", "over_classified"]
 # Errors are also tallied by the size of the read's taxon, in classes that start here.
 _SIZE_CLASSES = np.array([1, 2, 3, 4, 6, 10, 20, 50])
-_RANK_NAMES = {
-    f"{name[0]}__": name
-    for name in (
-        "domain",
-        "kingdom",
-        "phylum",
-        "class",
-        "order",
-        "family",
-        "genus",
-        "species",
-    )
-}
+_RANKS = "domain", "kingdom", "phylum", "class", "order", "family", "genus", "species"
+_RANK_NAMES = {f"{name[0]}__": name for name in _RANKS}
 
 Job = tuple[int, str, int]  # a fold, a method and a word length
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The settings of a cross-validation, named as the action's parameters are."""
+
+    folds: int
+    leave_out: str
+    fragment_length: int | None
+    forward_primer: str | None
+    reverse_primer: str | None
+    primer_mismatches: int
+    confidence: float
+    novel_share: float
+    priors: str
+    components: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        if (self.forward_primer is None) != (self.reverse_primer is None):
+            raise InputError("Give both primers, or neither.")
+        if self.primers and self.fragment_length:
+            raise InputError(
+                "Give either a fragment length or a pair of primers, not both."
+            )
+        for primer in self.primers:
+            if not primer or primer.translate(None, BASES):
+                raise InputError(
+                    f"Write primers in IUPAC letters only, not {quoted([primer.decode()])}."
+                )
+
+    @property
+    def primers(self) -> list[bytes]:
+        """The primers in plain letters; inosine pairs with any base."""
+        plain = str.maketrans("UI", "TN", " ")
+        given = (
+            each for each in (self.forward_primer, self.reverse_primer) if each is not None
+        )
+        return [each.upper().translate(plain).encode() for each in given]
 
 
 def deal_folds(lineages: Sequence[Lineage], protocol: Protocol) -> np.ndarray:
@@ -67,6 +95,8 @@ def held_out_reads(
     sequences: Sequences, protocol: Protocol
 ) -> tuple[Sequences, np.ndarray]:
     """Return the reads to test, and the sequence that each is cut from."""
+    from q2_otukernel.core.taxonomy.fragments import amplicons, windows
+
     if protocol.fragment_length:
         return windows(sequences, protocol.fragment_length)
     if not protocol.primers:
@@ -88,7 +118,10 @@ def tally_jobs(
     jobs: Sequence[Job],
     protocol: Protocol,
 ) -> pd.DataFrame:
-    """Return a row for each job, rank and class of taxon size. Jobs come fold by fold."""
+    """Return a row for each job, rank and class of taxon size.
+
+    ``held_out`` is what ``held_out_reads`` returned. Jobs come fold by fold.
+    """
     folds = deal_folds(taxonomy.lineages, protocol)
     reads, sources = held_out
     sizes = Counter(taxonomy.lineages)
@@ -103,10 +136,15 @@ def tally_jobs(
             reference = Reference.of(sequences.take(kept), taxonomy.take(kept))
             truths = taxonomy.take(sources[tested]).lineages
             answers: dict[tuple[str, int], list[Lineage]] = {}
-        key = method, max(k, LEAST_WORD_LENGTH) if method == "hybrid" else k
+        key = method, METHODS[method].k(k)
         if key not in answers:
             model = fit(
-                reference, *key, protocol.priors, protocol.components, protocol.seed
+                reference,
+                method,
+                word_length=k,
+                priors=protocol.priors,
+                components=protocol.components,
+                seed=protocol.seed,
             )
             answers[key] = _answers(model, reads.take(tested), protocol)
         for level, size, counts in _tallies(
@@ -119,6 +157,8 @@ def tally_jobs(
 
 
 def _answers(model: Model, reads: Sequences, protocol: Protocol) -> list[Lineage]:
+    from q2_otukernel.core.taxonomy.classify import classify_reads, name_every_read
+
     classify = classify_reads if protocol.confidence else name_every_read
     calls = classify(model, reads, Options(protocol.novel_share, protocol.seed))
     return calls.lineages(model.reference, calls.named_depth(protocol.confidence))
@@ -157,16 +197,15 @@ def _tallies(
         counted = np.array(has_name)[taxon] & (depth <= lowest) & (lowest > 0)
         known, novel = counted & (learnable >= depth), counted & (learnable < depth)
         right, given = agreed >= depth, named >= depth
-        kinds = np.array(
-            [
-                known,
-                known & right,
-                known & given & ~right,
-                known & ~given,
-                novel,
-                novel & given,
-            ]
-        )
+        marks = {
+            "known": known,
+            "right": known & right,
+            "wrong": known & given & ~right,
+            "unnamed": known & ~given,
+            "novel": novel,
+            "over_classified": novel & given,
+        }
+        kinds = np.array([marks[name] for name in TALLIES])
         for each in np.unique(size_class).tolist():
             yield level, each, kinds[:, size_class == each].sum(axis=1).tolist()
 

@@ -33,12 +33,12 @@ class WordIndex(NamedTuple):
     def of(cls, reference: Reference, k: int) -> "WordIndex":
         blocks = spans(len(reference), BLOCK)
         row_of = np.zeros((len(blocks), 4**k), np.uint32)
-        codes, spare = reference.codes, np.diff(reference.offsets).max()
+        codes, scratch = reference.codes, np.diff(reference.offsets).max()
         bounds = [reference.offsets[start : stop + 1] for start, stop in blocks]
 
         # Two passes, so that the rows are written straight to their final places.
         def number(b: int) -> int:
-            _mark_words(codes, bounds[b], k, np.empty(spare, np.int64), row_of[b])
+            _mark_words(codes, bounds[b], k, np.empty(scratch, np.int64), row_of[b])
             held = np.flatnonzero(row_of[b])
             row_of[b, held] = np.arange(1, len(held) + 1)
             return len(held) + 1
@@ -48,7 +48,7 @@ class WordIndex(NamedTuple):
         bits = aligned_zeros((starts[-1], _COLUMNS), np.uint64)
         map_blocks(
             lambda b: _set_bits(
-                codes, bounds[b], k, np.empty(spare, np.int64), row_of[b], bits
+                codes, bounds[b], k, np.empty(scratch, np.int64), row_of[b], bits
             ),
             range(len(blocks)),
             "Indexing words",
@@ -71,11 +71,11 @@ class WordIndex(NamedTuple):
 
 @njit
 def _mark_words(
-    codes: np.ndarray, bounds: np.ndarray, k: int, spare: np.ndarray, marks: np.ndarray
+    codes: np.ndarray, bounds: np.ndarray, k: int, scratch: np.ndarray, marks: np.ndarray
 ) -> None:
     for i in range(len(bounds) - 1):
-        for j in range(words(codes[bounds[i] : bounds[i + 1]], k, spare)):
-            marks[np.uint64(spare[j])] = 1
+        for j in range(words(codes[bounds[i] : bounds[i + 1]], k, scratch)):
+            marks[np.uint64(scratch[j])] = 1
 
 
 @njit
@@ -83,14 +83,14 @@ def _set_bits(
     codes: np.ndarray,
     bounds: np.ndarray,
     k: int,
-    spare: np.ndarray,
+    scratch: np.ndarray,
     row_of: np.ndarray,
     bits: np.ndarray,
 ) -> None:
     for i in range(len(bounds) - 1):
         column, bit = np.uint64(i // 64), np.uint64(1) << np.uint64(i % 64)
-        for j in range(words(codes[bounds[i] : bounds[i + 1]], k, spare)):
-            bits[row_of[np.uint64(spare[j])], column] |= bit
+        for j in range(words(codes[bounds[i] : bounds[i + 1]], k, scratch)):
+            bits[row_of[np.uint64(scratch[j])], column] |= bit
 
 
 @njit

@@ -52,20 +52,24 @@ class WordTable:
         starts: np.ndarray,
         k: int,
         weigh: Weigh,
+        *,
         distinct: bool = False,
         chain: bool = False,
     ) -> "WordTable":
-        """Count the words of the classes that begin at ``starts``, and weigh the counts."""
+        """Count the words of the classes that begin at ``starts``, and weigh the counts.
+
+        If ``distinct``, a sequence counts a word once. A ``chain`` counts prefixes too.
+        """
         prefixes = 4**k if chain else 0
         height = 4**k + prefixes // 4
         totals, squares = np.zeros((2, len(starts) - 1), np.int64)
 
         def build(span: tuple[int, int]) -> Shard:
             own = starts[span[0] : span[1] + 1]
-            found = Words.of(reference, k, distinct, (own[0], own[-1]))
+            found = Words.of(reference, k, distinct=distinct, span=(own[0], own[-1]))
             bounds = found.offsets[own - own[0]]
             totals[slice(*span)] = np.diff(bounds)
-            room = min(len(found.words) * (1 + chain), height * WIDTH) + 1
+            room = min(len(found.words) * (2 if chain else 1), height * WIDTH) + 1
             rows, counts = np.empty((2, room), np.int32)
             ends = np.zeros(len(own), np.int64)
             tally = np.zeros(height, np.int32)
@@ -86,7 +90,7 @@ class WordTable:
         return sums[:, : len(self.totals)]
 
     def strips(self, words: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield some words' rows in full, STRIP columns at a time, in a reused array."""
+        """Yield added words' rows in full, STRIP columns at a time, in a reused array."""
         strips = aligned_zeros((WIDTH // STRIP, len(words), STRIP), np.int32)
         each = np.arange(len(words) + 1)
         for number, shard in enumerate(self.shards):
@@ -173,10 +177,10 @@ def _sum_rows(
                 if stop - start == WIDTH:
                     for strip in range(WIDTH // STRIP):
                         at = first + strip * strip_step
-                        some = convert(
+                        added = convert(
                             load(weights, start + strip * STRIP, STRIP), out.dtype
                         )
-                        store(out, at, load(out, at, STRIP) + some)
+                        store(out, at, load(out, at, STRIP) + added)
                 else:
                     for entry in range(start, stop):
                         column = int(columns[entry])

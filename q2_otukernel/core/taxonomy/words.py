@@ -32,8 +32,8 @@ class Words:
         found = np.empty(bounds[-1] - bounds[0], np.int32)
         offsets = np.zeros(len(bounds), np.int64)
         seen_in = np.zeros(4**k if distinct else 0, np.int32)
-        spare = np.empty(np.diff(bounds).max(initial=0), np.int64)
-        _list_words(source.codes, bounds, k, seen_in, spare, found, offsets)
+        scratch = np.empty(np.diff(bounds).max(initial=0), np.int64)
+        _list_words(source.codes, bounds, k, seen_in, scratch, found, offsets)
         return cls(found[: offsets[-1]], offsets)
 
     def __len__(self) -> int:
@@ -45,8 +45,8 @@ class Words:
 
     def profiles(self, k: int, dtype: type) -> sparse.csr_matrix:
         """Give each sequence's word counts over their sum, with an entry a repeat."""
-        shares = np.repeat((1 / np.maximum(self.counts, 1)).astype(dtype), self.counts)
-        return sparse.csr_matrix((shares, self.words, self.offsets), (len(self), 4**k))
+        frequencies = np.repeat((1 / np.maximum(self.counts, 1)).astype(dtype), self.counts)
+        return sparse.csr_matrix((frequencies, self.words, self.offsets), (len(self), 4**k))
 
     def numbered(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the distinct words, and each word's place among them."""
@@ -62,10 +62,10 @@ class Words:
         _sum_values(self.words, self.offsets[span[0] :], values, sums)
         return sums
 
-    def spread(self, values: np.ndarray, span: tuple[int, int], k: int) -> np.ndarray:
+    def scatter(self, values: np.ndarray, span: tuple[int, int], k: int) -> np.ndarray:
         """Add up, for each word, the ``values`` of the sequences of a span that hold it."""
         sums = np.zeros(4**k)
-        _spread_values(self.words, self.offsets[span[0] :], values[slice(*span)], sums)
+        _scatter_values(self.words, self.offsets[span[0] :], values[slice(*span)], sums)
         return sums
 
 
@@ -73,7 +73,9 @@ def sequences_holding(reference: Reference, k: int, step: int = 1) -> np.ndarray
     """Count the sequences that hold each word, in every ``step``-th run of sequences."""
 
     def count(span: tuple[int, int]) -> np.ndarray:
-        return np.bincount(Words.of(reference, k, True, span).words, minlength=4**k)
+        return np.bincount(
+            Words.of(reference, k, distinct=True, span=span).words, minlength=4**k
+        )
 
     runs = spans(len(reference), 256 if step == 1 else 16)[::step]
     return sum(stream_blocks(count, runs), np.zeros(4**k, np.int64))
@@ -85,22 +87,22 @@ def _list_words(
     bounds: np.ndarray,
     k: int,
     seen_in: np.ndarray,
-    spare: np.ndarray,
+    scratch: np.ndarray,
     found: np.ndarray,
     offsets: np.ndarray,
 ) -> None:
     total = 0
     for i in range(1, len(bounds)):
-        count = words(codes[bounds[i - 1] : bounds[i]], k, spare)
+        count = words(codes[bounds[i - 1] : bounds[i]], k, scratch)
         if len(seen_in):
             for j in range(count):
-                word = np.uint32(spare[j])
+                word = np.uint32(scratch[j])
                 found[np.uint64(total)] = word
                 total += seen_in[word] != i
                 seen_in[word] = i
         else:
             for j in range(count):
-                found[np.uint64(total + j)] = spare[j]
+                found[np.uint64(total + j)] = scratch[j]
             total += count
         offsets[i] = total
 
@@ -117,7 +119,7 @@ def _sum_values(
 
 
 @njit
-def _spread_values(
+def _scatter_values(
     found: np.ndarray, offsets: np.ndarray, values: np.ndarray, sums: np.ndarray
 ) -> None:
     for i, value in enumerate(values):

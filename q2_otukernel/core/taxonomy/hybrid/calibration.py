@@ -12,26 +12,34 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.taxonomy.features import features, outcome_depths, outcome_offsets
-from q2_otukernel.core.taxonomy.hybrid import search_of, usual_priors
-from q2_otukernel.core.taxonomy.measures import CANDIDATES, Evidence
-from q2_otukernel.core.taxonomy.network import Network, train
+from q2_otukernel.core.taxonomy.hybrid.classifier import usual_priors
+from q2_otukernel.core.taxonomy.hybrid.evidence import Gatherer
+from q2_otukernel.core.taxonomy.hybrid.inputs import (
+    input_names,
+    network_inputs,
+    outcome_depths,
+    outcome_log_priors,
+)
+from q2_otukernel.core.taxonomy.hybrid.measures import CANDIDATES, Evidence
+from q2_otukernel.core.taxonomy.hybrid.network import Network, train
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.threads import map_blocks, spans
 
 _FEWEST_READS, _MOST_READS = 3000, 48_000
+_READS_SCALE, _READS_POWER = 120, 0.6  # between those, scale * sequences ** power
 _NOVEL_ODDS = 1 / 2  # a third of them are novel; any outsiders come on top
 _NEAR_COPIES = 400  # at least: real samples hold some of the reference's own strains
 _FAR_COPIES = 130  # less one for each sequence that the reference has
 _NOVEL_SIZE = 5  # a taxon that is large in the reference is seldom missing from it
 _HIGHER_CLADE = 0.2  # the chance of hiding one rank more, again and again
 _LENGTHS = 50, 220, 3000  # least, commonest and most, on a log scale
-_WHOLE = 0.1  # the share of reads that are whole sequences regardless
+_WHOLE = 0.1  # the fraction of reads that are whole sequences regardless
 # Substitutions in a copy that stands for the same taxon: the mean rate. In one that
 # stands for another: the range of rates, and the rate at which no rank is left.
 _NEAR_RATE = 0.003
 _FAR_RATES, _UNRELATED_RATE = (0.05, 0.35), 0.25
 _OUTSIDERS = 0.5  # for each novel read, where the reference is of one clade
+_OUTGROUPS = 20  # one taxon in this many, at either end, may lie outside that clade
 _RATE_A_RANK = 0.05  # the substitutions that take an outsider up one rank more
 _PATCH = 12  # a far copy's rate varies from one stretch of this many bases to the next
 # The most known reads that may find an identical twin of their hidden sequence. Beyond
@@ -44,44 +52,49 @@ class _Plan(NamedTuple):
     """For each read: its source, and what is done to it and to the reference."""
 
     source: np.ndarray
-    hidden: np.ndarray
-    rate: np.ndarray
+    hidden: np.ndarray  # a span of references
+    rate: np.ndarray  # of substitutions
     ranks: np.ndarray  # of the source's lineage, that the read is taken to keep
     novel: np.ndarray
 
 
-def calibrate(reference: Reference, word_length: int, seed: int) -> Network:
+def calibrate(reference: Reference, k: int, seed: int) -> Network:
+    """Train the network, for a shortlist by words of length ``k``."""
     rng = np.random.default_rng(seed)
     # A larger reference has more to teach, but less for each further sequence.
-    third = int(np.clip(120 * len(reference) ** 0.6, _FEWEST_READS, _MOST_READS)) // 3
+    reads = _READS_SCALE * len(reference) ** _READS_POWER
+    third = int(np.clip(reads, _FEWEST_READS, _MOST_READS)) // 3
     plans = [_known_reads(reference, 2 * third, rng), _novel_reads(reference, third, rng)]
     if trunk := _trunk(reference):
         plans.append(_outsiders(reference, trunk, int(_OUTSIDERS * third), rng))
     # In the reference's order, neighbouring reads meet the same parts of the index.
     order = np.argsort(np.concatenate([plan.source for plan in plans]), kind="stable")
     plan = _Plan(*(np.concatenate(each)[order] for each in zip(*plans, strict=True)))
-    return train(*_examples(reference, word_length, plan, seed), rng)
+    return train(*_examples(reference, k, plan, seed), rng)
 
 
 def _examples(
-    reference: Reference, word_length: int, plan: _Plan, seed: int
+    reference: Reference, k: int, plan: _Plan, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each read's features, the offsets of its outcomes, and the true ones."""
-    search = search_of(reference, word_length, usual_priors(reference))
+    """Return each read's inputs, the log priors of its outcomes, and the true ones."""
+    gatherer = Gatherer.of(reference, k, usual_priors(reference))
+    names = input_names(reference)
 
     def examples(span: tuple[int, int]) -> tuple[np.ndarray, ...]:
         own = _Plan(*(column[slice(*span)] for column in plan))
         rng = np.random.default_rng([seed, span[0]])
-        evidence = search.evidence(_reads(reference, own, rng), own.hidden)
+        evidence = gatherer.evidence(_reads(reference, own, rng), own.hidden)
         return (
-            features(evidence, reference, _sizes(evidence, reference, own, rng)),
-            offsets := outcome_offsets(evidence, reference, _NOVEL_ODDS),
-            _true_outcomes(evidence, reference, own) & np.isfinite(offsets),
+            network_inputs(
+                evidence, reference, _sizes(evidence, reference, own, rng), names
+            ),
+            log_priors := outcome_log_priors(evidence, reference, _NOVEL_ODDS),
+            _true_outcomes(evidence, reference, own) & np.isfinite(log_priors),
         )
 
     parts = map_blocks(examples, spans(len(plan.source), 128), "Classifying the reference")
-    inputs, offsets, true = map(np.concatenate, zip(*parts, strict=True))
-    return inputs, offsets, true
+    inputs, log_priors, true = map(np.concatenate, zip(*parts, strict=True))
+    return inputs, log_priors, true
 
 
 def _known_reads(reference: Reference, count: int, rng: np.random.Generator) -> _Plan:
@@ -90,19 +103,21 @@ def _known_reads(reference: Reference, count: int, rng: np.random.Generator) -> 
     twins = _twins(reference)
     copies = twins[:, 1] - twins[:, 0]
     twinned = weights[copies > 1].sum()
-    has_mates = reference.sizes[taxon_of] > (copies if twinned > _MOST_TWINNED else 1)
-    real = min(int(2 * has_mates.mean() * count), count - _NEAR_COPIES)
-    source = np.r_[_draw(weights * has_mates, real, rng), _draw(weights, count - real, rng)]
+    has_siblings = reference.sizes[taxon_of] > (copies if twinned > _MOST_TWINNED else 1)
+    real = min(int(2 * has_siblings.mean() * count), count - _NEAR_COPIES)
+    source = np.r_[
+        _draw(weights * has_siblings, real, rng), _draw(weights, count - real, rng)
+    ]
     copied = np.arange(count) >= real
-    hidden = np.stack([source, source + ~copied], axis=1)
+    hidden = np.stack([source, np.where(copied, source, source + 1)], axis=1)
     alone = ~copied & (np.arange(count) * twinned > _MOST_TWINNED * real)
     hidden[alone] = twins[source[alone]]
     return _Plan(
-        source,
-        hidden,
-        copied * rng.exponential(_NEAR_RATE, count),
-        reference.depths[taxon_of[source]],
-        np.zeros(count, bool),
+        source=source,
+        hidden=hidden,
+        rate=np.where(copied, rng.exponential(_NEAR_RATE, count), 0),
+        ranks=reference.depths[taxon_of[source]],
+        novel=np.zeros(count, bool),
     )
 
 
@@ -130,10 +145,10 @@ def _novel_reads(reference: Reference, count: int, rng: np.random.Generator) -> 
         hidden[higher] = np.searchsorted(clades, clades[taxa[higher], None] + [0, 1])
     lone = np.sum(~reference.stops_early) == 1
     copied = (np.arange(count) < _FAR_COPIES - len(reference)) | lone
-    rate = copied * rng.uniform(*_FAR_RATES, count)
+    rate = np.where(copied, rng.uniform(*_FAR_RATES, count), 0)
     kept = (depths * np.maximum(1 - rate / _UNRELATED_RATE, 0)).astype(np.int64)
-    hidden = reference.starts[hidden] * ~copied[:, None]
-    return _Plan(source, hidden, rate, kept, np.ones(count, bool))
+    hidden = np.where(copied[:, None], 0, reference.starts[hidden])
+    return _Plan(source, hidden, rate, ranks=kept, novel=np.ones(count, bool))
 
 
 def _trunk(reference: Reference) -> int:
@@ -141,7 +156,7 @@ def _trunk(reference: Reference) -> int:
     named = np.flatnonzero(~reference.stops_early)
     if len(named) == 1:
         return 0
-    ends = np.array([0, len(named) // 20])
+    ends = np.array([0, len(named) // _OUTGROUPS])
     every, most = reference.shared_depths(named[ends], named[-1 - ends]).tolist()
     return most if most > 1 else every
 
@@ -161,7 +176,9 @@ def _outsiders(
     most = max(trunk - 1, 1)
     lost = np.maximum(rng.uniform(-1, most + 2, count), 0)
     kept = np.maximum(most - lost.astype(np.int64), 0)
-    return _Plan(source, hidden, _RATE_A_RANK * lost, kept, np.ones(count, bool))
+    return _Plan(
+        source, hidden, _RATE_A_RANK * lost, ranks=kept, novel=np.ones(count, bool)
+    )
 
 
 def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -216,9 +233,8 @@ def _true_outcomes(evidence: Evidence, reference: Reference, plan: _Plan) -> np.
     """Mark the read's own taxon or, failing that, its nearest relatives at their depth."""
     taxa, truth = evidence.taxa[:, :CANDIDATES], reference.taxon_of[plan.source, None]
     own = (taxa == truth) & ~plan.novel[:, None]
-    shared = np.minimum(reference.shared_depths(taxa, truth), plan.ranks[:, None]) * (
-        taxa >= 0
-    )
+    shared = np.minimum(reference.shared_depths(taxa, truth), plan.ranks[:, None])
+    shared[taxa < 0] = 0
     deepest = shared.max(axis=1, keepdims=True)
     nearest = (shared == deepest) & ~own.any(axis=1, keepdims=True)
     true = nearest[..., None] & (outcome_depths(evidence, reference) == deepest[..., None])

@@ -1,6 +1,6 @@
 """A small neural network that scores a read's possible placements.
 
-Each candidate taxon's features go through the same layers, which give a score for
+Each candidate taxon's inputs go through the same layers, which give a score for
 each of its outcomes. One softmax over all outcomes of all candidates makes them
 probabilities. Training maximises the summed probability of the true outcomes. A
 candidate's last outcome is that the read is of that very taxon.
@@ -10,51 +10,65 @@ from itertools import pairwise
 
 import numpy as np
 
+from q2_otukernel.core.taxonomy.model import Model
 from q2_otukernel.core.threads import progress
 
 HIDDEN = (96, 32)
 _BATCH = 128
 _RATE, _DECAY = 0.003, 0.3
+_WARM_UP = 50  # steps over which the rate rises; it then falls evenly to 0
+_FIRST_GAIN, _SECOND_GAIN = 0.1, 0.01  # of Adam's two moments: one less its betas
+_SCALING_READS = 10_000  # enough to give each input's mean and spread
 # Passes over the reads: one for each thousand of them, but at least and at most.
 _EPOCHS = 15, 40
 # The extra weight on the two questions that decide the lowest rank: whether the read's
 # taxon is among the candidates and, if so, which it is. Each is a proper scoring rule.
 _EMPHASIS = 4.0
-# A feature that a small reference holds constant must not be blown up.
+# An input that a small reference holds constant must not be blown up.
 _LEAST_SPREAD = 0.02
 
 Network = dict[str, np.ndarray]
 _LAYERS = range(len(HIDDEN) + 1)
 
 
-def shapes(features: int, outcomes: int) -> dict[str, tuple[int, ...]]:
+def checked_shapes(model: Model) -> dict[str, tuple[int, ...]]:
+    if not (model.learned["spread"] > _LEAST_SPREAD / 2).all():
+        raise ValueError("its network cannot be right")
+    return _shapes(len(model.inputs), model.reference.depths.max() + 1)
+
+
+def _shapes(inputs: int, outcomes: int) -> dict[str, tuple[int, ...]]:
     """Name the arrays of a network, with their shapes."""
-    named: dict[str, tuple[int, ...]] = {"mean": (features,), "spread": (features,)}
-    for layer, (before, after) in enumerate(pairwise([features, *HIDDEN, outcomes])):
+    named: dict[str, tuple[int, ...]] = {"mean": (inputs,), "spread": (inputs,)}
+    for layer, (before, after) in enumerate(pairwise([inputs, *HIDDEN, outcomes])):
         named |= {f"weights{layer}": (before, after), f"bias{layer}": (after,)}
     return named
 
 
 def probabilities(
-    network: Network, features: np.ndarray, offsets: np.ndarray
+    network: Network, inputs: np.ndarray, log_priors: np.ndarray
 ) -> np.ndarray:
-    """Return reads by candidates by outcomes; ``offsets`` add to the scores."""
-    inputs = (features.astype(np.float64) - network["mean"]) / network["spread"]
-    return _softmax(_forward(network, inputs)[-1].reshape(offsets.shape) + offsets)
+    """Turn reads by candidates by inputs into reads by candidates by outcomes."""
+    inputs = (inputs.astype(np.float64) - network["mean"]) / network["spread"]
+    return _softmax(_forward(network, inputs)[-1].reshape(log_priors.shape) + log_priors)
 
 
 def train(
-    features: np.ndarray, offsets: np.ndarray, true: np.ndarray, rng: np.random.Generator
+    inputs: np.ndarray, log_priors: np.ndarray, true: np.ndarray, rng: np.random.Generator
 ) -> Network:
-    """Fit by Adam with weight decay. ``true`` marks the outcomes that would be right."""
+    """Fit by Adam with weight decay.
+
+    ``inputs`` are reads by candidates by inputs. ``log_priors`` and ``true``, which marks
+    what would be right, are reads by candidates by outcomes.
+    """
     network = {}
-    for name, shape in shapes(features.shape[-1], true.shape[-1]).items():
+    for name, shape in _shapes(inputs.shape[-1], true.shape[-1]).items():
         scale = shape[0] ** -0.5 if name.startswith("weights") else 0
         network[name] = scale * rng.standard_normal(shape, np.float32)
-    some = slice(None, None, len(true) // 10_000 + 1)
-    real = features[some][np.isfinite(offsets[some]).any(axis=-1)]
+    subsample = slice(None, None, len(true) // _SCALING_READS + 1)
+    real = inputs[subsample][np.isfinite(log_priors[subsample]).any(axis=-1)]
     network["mean"], network["spread"] = real.mean(axis=0), real.std(axis=0) + _LEAST_SPREAD
-    inputs = features - network["mean"]
+    inputs = inputs - network["mean"]
     inputs /= network["spread"]
     batches = [
         rows
@@ -63,12 +77,14 @@ def train(
     ]
     first, second = ({name: 0 * each for name, each in network.items()} for _ in range(2))
     for step, rows in enumerate(progress(batches, "Calibrating", len(batches)), 1):
-        rate = _RATE * min(step / 50, 1 - step / len(batches))
-        slopes = _gradient(network, inputs[rows], offsets[rows], true[rows])
-        for name, slope in slopes.items():
-            first[name] += 0.1 * (slope - first[name])
-            second[name] += max(0.01, 1 / step) * (slope * slope - second[name])
-            decay = _DECAY * name.startswith("weights") * network[name]
+        rate = _RATE * min(step / _WARM_UP, 1 - step / len(batches))
+        gradients = _gradient(network, inputs[rows], log_priors[rows], true[rows])
+        for name, gradient in gradients.items():
+            first[name] += _FIRST_GAIN * (gradient - first[name])
+            second[name] += max(_SECOND_GAIN, 1 / step) * (
+                gradient * gradient - second[name]
+            )
+            decay = _DECAY * network[name] if name.startswith("weights") else 0
             network[name] -= rate * (first[name] / (np.sqrt(second[name]) + 1e-8) + decay)
     return network
 
@@ -87,22 +103,22 @@ def _softmax(scores: np.ndarray) -> np.ndarray:
     return _normalized(np.exp(scores - scores.max(axis=(1, 2), keepdims=True)))
 
 
-def _normalized(shares: np.ndarray) -> np.ndarray:
-    return shares / shares.sum(axis=(1, 2), keepdims=True)
+def _normalized(odds: np.ndarray) -> np.ndarray:
+    return odds / odds.sum(axis=(1, 2), keepdims=True)
 
 
 def _gradient(
-    network: Network, inputs: np.ndarray, offsets: np.ndarray, true: np.ndarray
+    network: Network, inputs: np.ndarray, log_priors: np.ndarray, true: np.ndarray
 ) -> Network:
     *values, scores = _forward(network, inputs)
-    scores = scores.reshape(offsets.shape) + offsets
+    scores = scores.reshape(log_priors.shape) + log_priors
     known = true[..., -1].any(axis=1)
     same_kind = known[:, None, None] == (np.arange(true.shape[-1]) == true.shape[-1] - 1)
     # Clipped, so that no true outcome's probability is rounded to zero.
-    shares = np.exp(np.maximum(scores - scores.max(axis=(1, 2), keepdims=True), -40))
-    # The slope of -log P(a | b) is the probabilities given b, less those given a.
+    odds = np.exp(np.maximum(scores - scores.max(axis=(1, 2), keepdims=True), -40))
+    # The gradient of -log P(a | b) is the probabilities given b, less those given a.
     overall, given_kind, given_truth = map(
-        _normalized, (shares, shares * same_kind, shares * true)
+        _normalized, (odds, odds * same_kind, odds * true)
     )
     errors = overall - given_truth
     errors += _EMPHASIS * (
@@ -111,10 +127,10 @@ def _gradient(
     # Denormal numbers would slow every product below.
     errors[np.abs(errors) < 1e-12] = 0
     errors = errors.reshape(-1, errors.shape[-1]) / len(inputs)
-    slopes = {}
+    gradients = {}
     for layer in reversed(_LAYERS):
-        slopes[f"weights{layer}"] = values[layer].T @ errors
-        slopes[f"bias{layer}"] = errors.sum(axis=0)
+        gradients[f"weights{layer}"] = values[layer].T @ errors
+        gradients[f"bias{layer}"] = errors.sum(axis=0)
         if layer:
             errors = errors @ network[f"weights{layer}"].T * (values[layer] > 0)
-    return slopes
+    return gradients

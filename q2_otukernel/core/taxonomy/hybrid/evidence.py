@@ -1,7 +1,7 @@
 """Gather the evidence on a read, by words and by alignment.
 
 The references that share most words with the read are aligned to it. The nearest
-of their taxa become its candidates. Each is measured by its members in the pile,
+of their taxa become its candidates. Each is measured by its members in the pileup,
 and word by word over all its members.
 """
 
@@ -13,18 +13,22 @@ import numpy as np
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import words
-from q2_otukernel.core.taxonomy import measures as m
 from q2_otukernel.core.taxonomy.alignment import Target, Workspace, align
-from q2_otukernel.core.taxonomy.measures import CANDIDATES, Evidence
-from q2_otukernel.core.taxonomy.pile import Survey, measure_members, measure_taxon
+from q2_otukernel.core.taxonomy.hybrid import measures as m
+from q2_otukernel.core.taxonomy.hybrid.measures import CANDIDATES, TAXA, Evidence
+from q2_otukernel.core.taxonomy.hybrid.pileup import (
+    Variants,
+    measure_members,
+    measure_taxon,
+)
+from q2_otukernel.core.taxonomy.hybrid.shortlist import Shortlist, choose
 from q2_otukernel.core.taxonomy.reference import Reference
-from q2_otukernel.core.taxonomy.shortlist import TAXA, Shortlist, choose
 from q2_otukernel.core.taxonomy.word_index import WordIndex, add_holders
 from q2_otukernel.core.taxonomy.words import Words
 
-_PSEUDO_COUNTS = 0.1, 0.005
-# In picking candidates, an e-fold prior is worth this many differences.
-_PRIOR_WORTH = 0.4
+_PSEUDO_COUNTS = 0.1, 0.005  # for WORD_SURPRISE and SHARP_WORD_SURPRISE
+# In picking candidates, an e-fold prior offsets this many differences.
+_PRIOR_WEIGHT = 0.4
 
 
 class _Scratch(NamedTuple):
@@ -37,13 +41,13 @@ class _Scratch(NamedTuple):
 
 class _Taxa(NamedTuple):
     starts: np.ndarray
-    favour: np.ndarray
-    bonus: np.ndarray
+    precedence: np.ndarray  # in a tie for the shortlist
+    bonus: np.ndarray  # the differences that its prior offsets
     logs: np.ndarray  # log(count + pseudo-count), for each pseudo-count
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class Gatherer:
     """A reference, prepared for gathering evidence. Threads share one."""
 
     reference: Reference
@@ -51,25 +55,20 @@ class Search:
     taxa: _Taxa
 
     @classmethod
-    def of(cls, reference: Reference, k: int, priors: np.ndarray) -> "Search":
+    def of(cls, reference: Reference, k: int, priors: np.ndarray) -> "Gatherer":
+        """Index words of length ``k``; ``priors`` help taxa to become candidates."""
         # Of many equal taxa, the shortlist should take a spread rather than neighbours.
-        lots = np.arange(len(priors)) * (5**0.5 - 1) / 2 % 1
-        favour = np.argsort(np.lexsort([lots, priors]))
+        # Multiples of the golden ratio give the evenest one.
+        tie_breakers = np.arange(len(priors)) * (5**0.5 - 1) / 2 % 1
+        precedence = np.argsort(np.lexsort([tie_breakers, priors]))
         counts = np.arange(reference.sizes.max() + 1)
         logs = np.log(counts[:, None] + _PSEUDO_COUNTS)
-        taxa = _Taxa(reference.starts, favour, _PRIOR_WORTH * np.log(priors), logs)
+        taxa = _Taxa(reference.starts, precedence, _PRIOR_WEIGHT * np.log(priors), logs)
         return cls(reference, WordIndex.of(reference, k), taxa)
 
     def evidence(self, reads: Sequences, hidden: np.ndarray) -> Evidence:
         """Gather it as if each read's ``hidden`` span of references were not there."""
-        count, longest = len(reads), reads.lengths.max()
-        out = Evidence(
-            taxa=np.full((count, TAXA), -1),
-            distances=np.zeros((count, TAXA), np.float32),
-            nearest=np.zeros((count, CANDIDATES), np.int64),
-            of_read=np.zeros((count, m.OF_READ), np.float32),
-            of_candidate=np.zeros((count, CANDIDATES, m.OF_CANDIDATE), np.float32),
-        )
+        out, longest = Evidence.empty(len(reads)), reads.lengths.max()
         scratch = _Scratch(
             shared=self.index.shared_words(Words.of(reads, self.index.k)),
             words=np.zeros(longest, np.int64),
@@ -77,13 +76,19 @@ class Search:
             keys=np.zeros(TAXA),
             nearest=np.zeros(TAXA, np.int64),
         )
-        known = self.index, Target.of(self.reference), self.taxa
-        spare = (
-            Shortlist.empty(),
-            Workspace.of(reads, self.reference),
-            Survey.empty(longest),
+        _gather(
+            codes=reads.codes,
+            offsets=reads.offsets,
+            hidden=hidden,
+            index=self.index,
+            target=Target.of(self.reference),
+            taxa=self.taxa,
+            shortlist=Shortlist.empty(),
+            work=Workspace.of(reads, self.reference),
+            variants=Variants.empty(longest),
+            scratch=scratch,
+            out=out,
         )
-        _gather(reads.codes, reads.offsets, hidden, *known, *spare, scratch, out)
         return out
 
 
@@ -97,21 +102,21 @@ def _gather(
     taxa: _Taxa,
     shortlist: Shortlist,
     work: Workspace,
-    survey: Survey,
+    variants: Variants,
     scratch: _Scratch,
     out: Evidence,
 ) -> None:
-    distances, bounds = survey.of_member[m.DISTANCE], shortlist.bounds
+    distances, bounds = variants.of_member[m.DISTANCE], shortlist.bounds
     for i in range(len(hidden)):
         read, of_read = codes[offsets[i] : offsets[i + 1]], out.of_read[i]
         shared = scratch.shared[i]
         shared[hidden[i, 0] : hidden[i, 1]] = 0
-        listed = choose(shared, taxa.starts, taxa.favour, shortlist)
+        listed = choose(shared, taxa.starts, taxa.precedence, shortlist)
         if not listed:
             continue
         members = shortlist.members[: bounds[listed]]
         align(read, target, members, work)
-        varied, start, stop = measure_members(read, len(members), work, survey, of_read)
+        varied, start, stop = measure_members(read, len(members), work, variants, of_read)
         # Bases beyond the references' ends are no evidence against any taxon.
         found = scratch.words[: words(read[start:stop], index.k, scratch.words)]
         of_read[m.WORDS] = len(found)
@@ -132,7 +137,7 @@ def _gather(
             if place < CANDIDATES:
                 own, out.nearest[i, place] = out.of_candidate[i, place], members[column]
                 columns = column, bounds[t], bounds[t + 1], len(members)
-                measure_taxon(columns, varied, work.pile, survey, own)
+                measure_taxon(columns, varied, work.pileup, variants, own)
                 own[m.UNSHARED] = len(found) - np.int64(shared[members[bounds[t]]])
                 _measure_words(found, index, taxa, taxon, hidden[i], scratch.holders, own)
 
@@ -161,10 +166,10 @@ def _measure_words(
     taxa: _Taxa,
     taxon: int,
     hidden: np.ndarray,
-    spare: np.ndarray,
+    scratch: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    holders, logs = spare[: len(found)], taxa.logs
+    holders, logs = scratch[: len(found)], taxa.logs
     holders[:] = 0
     start, stop = taxa.starts[taxon], taxa.starts[taxon + 1]
     size = 0

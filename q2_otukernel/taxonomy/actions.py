@@ -1,23 +1,121 @@
-"""Name reads with a trained classifier."""
+"""Train a classifier, and name reads with it."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 import biom
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.framework import warn
-from q2_otukernel.common.inputs import sorted_sequences
+from q2_otukernel.common.framework import warn, warn_ignored
+from q2_otukernel.common.inputs import on_one_strand, sorted_sequences
 from q2_otukernel.common.lineages import taxonomy_frame
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text, parse_lineage
-from q2_otukernel.core.taxonomy.model import CONFIDENCE, NOVEL_SHARE, Model, Options
+from q2_otukernel.core.taxonomy.methods import METHODS
+from q2_otukernel.core.taxonomy.model import (
+    CONFIDENCE,
+    MOST_RANKS,
+    NOVEL_SHARE,
+    Model,
+    Options,
+    fit,
+)
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.threads import use_threads
 
 _DIGITS = 4
+# The options that only some methods use.
+_DEFAULTS = {"priors": "flat", "components": 0, "novel_share": NOVEL_SHARE}
+MOST_LETTERS = 4_000_000_000  # six times SILVA's non-redundant set
+
+
+def fit_classifier(
+    reference_reads: Sequences,
+    reference_taxonomy: Lineages,
+    method: str = "hybrid",
+    word_length: int = 8,
+    priors: str = "flat",
+    components: int = 0,
+    threads: int = 1,
+    seed: int = 0,
+) -> Model:
+    warn_unused([method], [word_length], priors=priors, components=components)
+    with use_threads(threads):
+        reference = Reference.of(*usable_references(reference_reads, reference_taxonomy))
+        return fit(
+            reference,
+            method,
+            word_length=word_length,
+            priors=priors,
+            components=components,
+            seed=seed,
+        )
+
+
+def warn_unused(
+    methods: Sequence[str],
+    word_lengths: Sequence[int] = (),
+    *,
+    with_confidence: bool = True,
+    **options: object,
+) -> None:
+    """Name the ``options`` that were set and that none of the methods uses."""
+    used: set[str] = set()
+    for method in methods:
+        row = METHODS[method]
+        used.update(row.fit_options, row.options)
+        if with_confidence:
+            used.update(row.confidence_options)
+        for k in word_lengths:
+            if k < row.shortest_word:
+                warn_ignored({"word_length": k}, f"{method} uses at least {row.k(k)}")
+    when = "" if with_confidence else " at confidence 0"
+    warn_ignored(
+        {key: x for key, x in options.items() if key not in used and x != _DEFAULTS[key]},
+        f"it has no effect on {' or '.join(methods)}{when}",
+    )
+
+
+def usable_references(reads: Sequences, taxonomy: Lineages) -> tuple[Sequences, Lineages]:
+    """Pair sequences with lineages, sorted by id and on one strand."""
+    if len(reads.letters) > MOST_LETTERS:
+        raise InputError(
+            f"Dereplicate or cluster the reference: it has {len(reads.letters):,} bases, "
+            f"and the limit is {MOST_LETTERS:,}."
+        )
+    reads = sorted_sequences(reads)
+    pairs = enumerate(zip(taxonomy.ids.tolist(), taxonomy.lineages, strict=True))
+    row_of = {id_: row for row, (id_, lineage) in pairs if lineage}
+    rows = np.array([row_of.get(id_, -1) for id_ in reads.ids.tolist()])
+    if (rows < 0).all():
+        raise InputError(
+            "Give a taxonomy with the ids of the reference sequences: none has a lineage. "
+            f"The sequences are {quoted(reads.ids)}; the taxonomy has "
+            f"{quoted(taxonomy.ids)}."
+        )
+    # A scrap holds so few words that it would outscore real taxa under some methods.
+    median = np.median(reads.lengths[rows >= 0])
+    scraps = (rows >= 0) & (reads.lengths < max(median / 8, min(median / 2, 30)))
+    for dropped, why in ((rows < 0, "have no lineage"), (scraps, "are mere fragments")):
+        if dropped.any():
+            warn(
+                f"{dropped.sum():,} of {len(reads):,} reference sequences {why}, and were "
+                f"left out: {quoted(reads.ids[dropped])}."
+            )
+    kept = np.flatnonzero((rows >= 0) & ~scraps)
+    taxonomy = taxonomy.take(rows[kept])
+    if deep := [
+        id_
+        for id_, lineage in zip(taxonomy.ids, taxonomy.lineages, strict=True)
+        if len(lineage) > MOST_RANKS
+    ]:
+        raise InputError(
+            f"Give lineages of at most {MOST_RANKS} ranks. Deeper: {quoted(deep)}."
+        )
+    return on_one_strand(reads.take(kept)), taxonomy
 
 
 def classify(
@@ -29,6 +127,7 @@ def classify(
     threads: int = 1,
     seed: int = 0,
 ) -> pd.DataFrame:
+    warn_unused([classifier.method], novel_share=novel_share)
     options = Options(novel_share, seed, _taxon_weights(class_weight, classifier.reference))
     return _classified(sorted_sequences(reads), classifier, options, confidence, threads)
 
@@ -44,6 +143,7 @@ def classify_part(
     num_partitions: int = 1,
     partition: int = 0,
 ) -> pd.DataFrame:
+    warn_unused([classifier.method], novel_share=novel_share)
     reads, reference = sorted_sequences(reads), classifier.reference
     weights = _taxon_weights(class_weight, reference)
     job = fingerprint(
@@ -67,7 +167,7 @@ def collate_classifications(parts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _taxon_weights(table: biom.Table | None, reference: Reference) -> np.ndarray | None:
-    """Give each taxon its mean share in a table whose features are lineages."""
+    """Give each taxon its mean frequency in a table whose features are lineages."""
     if table is None:
         return None
     names, values = table.ids("observation"), table.sum("observation")
@@ -108,10 +208,10 @@ def _classified(
     by_rank = calls.confidence.round(_DIGITS)
     last = np.where(depths > 0, by_rank[np.arange(len(reads)), depths - 1], 0)
     by_rank[np.arange(by_rank.shape[1]) >= guessed[:, None]] = np.nan
-    strands = np.array(["forward", "reverse", "unknown"], object)
+    strands = np.where(calls.reverse, "reverse", "forward")
     columns = {
         "Confidence": last,
-        "Strand": strands[np.where(calls.related, calls.turned, 2)],
+        "Strand": np.where(calls.related, strands, "unknown").astype(object),
         "Identity": np.where(calls.related, calls.identity.round(_DIGITS), np.nan),
         "Best guess": guesses.texts(),
         **{f"Confidence at rank {rank}": each for rank, each in enumerate(by_rank.T, 1)},

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.taxonomy.alignment import PILE
+from q2_otukernel.core.taxonomy.alignment import MOST_ALIGNED
+from q2_otukernel.core.taxonomy.hybrid.measures import TAXA
 
 # How many references the first taxon sends, the second, and so on.
 QUOTAS = (8, 6, 5, 4, 3, 3, 2, 2, 2, 2, 2, 2, *[1] * 20)
-TAXA = len(QUOTAS)
-assert sum(QUOTAS) <= PILE
+assert len(QUOTAS) == TAXA
+assert sum(QUOTAS) <= MOST_ALIGNED
 
 
 class Shortlist(NamedTuple):
@@ -26,24 +27,27 @@ class Shortlist(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Shortlist":
-        return cls(*(np.zeros(size, np.int64) for size in (TAXA, TAXA + 1, PILE, TAXA)))
+        return cls(
+            *(np.zeros(size, np.int64) for size in (TAXA, TAXA + 1, MOST_ALIGNED, TAXA))
+        )
 
 
 @njit
 def choose(
-    shared: np.ndarray, starts: np.ndarray, favour: np.ndarray, out: Shortlist
+    shared: np.ndarray, starts: np.ndarray, precedence: np.ndarray, out: Shortlist
 ) -> int:
     """Fill the shortlist and return its number of taxa; none shares no word.
 
-    Of taxa that share equally many words, the one with more ``favour`` comes first.
+    ``shared`` counts the read's words in each reference, and ``starts`` bounds the taxa.
+    Of taxa that share equally many, the one of higher ``precedence`` comes first.
     """
     taxa, bounds, members, keys = out
     count = 0
-    for taxon in range(len(favour)):
+    for taxon in range(len(precedence)):
         most = np.uint16(0)
         for member in range(np.uint64(starts[taxon]), np.uint64(starts[taxon + 1])):
             most = max(most, shared[member])
-        key = np.int64(most) << 32 | favour[taxon]
+        key = np.int64(most) << 32 | precedence[taxon]
         if most > 0 and (count < TAXA or key > keys[TAXA - 1]):
             count = _insert(key, taxon, keys, taxa, count)
     for i in range(count):
