@@ -11,6 +11,7 @@ from qiime2.sdk import PluginManager
 
 from benchmarks.clustering.inputs import Reads
 from benchmarks.harness import THREADS, Measurement, measure_call
+from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF
 
 
 def run(action: str, **arguments: Any) -> Any:
@@ -34,7 +35,9 @@ def neighbors_of(reads: Reads, **options: Any) -> Artifact:
 
 
 def scored(assignments: Artifact, neighbors: Artifact) -> dict[str, Any]:
-    return final(run("evaluate_clustering", assignments=assignments, neighbors=neighbors))
+    """Score at the cutoff that every peer is run with, which few of their files record."""
+    inputs = {"assignments": assignments, "neighbors": neighbors}
+    return final(run("evaluate_clustering", **inputs, cutoff=DEFAULT_CUTOFF))
 
 
 def de_novo(

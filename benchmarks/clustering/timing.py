@@ -71,8 +71,8 @@ def methods() -> None:
     """Repeat the OptiClust paper's comparison of methods."""
 
     def rows(reads: Reads) -> Iterator[list[object]]:
-        options = {"opticlust, refined": {}}
-        options |= {method: {"method": method, "refine": False} for method in METHODS}
+        options = {"opticlust, refined": {}} | {name: {"method": name} for name in METHODS}
+        options["opticlust"] = {"refine": False}
         options["opticlust from one OTU"] = {"initialize": "oneotu", "refine": False}
         for name, chosen in options.items():
             ours = measured(reads, reads.sample(500), **chosen)

@@ -1,27 +1,48 @@
-"""Cluster features into OTUs, and score the result."""
+"""Find the close pairs of features, cluster them into OTUs, and score the result."""
+
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from q2_otukernel.clustering.inputs import (
     check_cutoff,
-    distance_for,
-    first_cutoff,
+    chosen_distance,
+    chosen_settings,
     lineages_of,
     positions_among,
     require_bases,
+    scoring_cutoff,
     spelled_like,
     taxon_groups,
+    warn_of_fragments,
 )
 from q2_otukernel.common.framework import warn
-from q2_otukernel.common.inputs import on_one_strand, require_content, sequences_of
+from q2_otukernel.common.inputs import (
+    on_one_strand,
+    require_content,
+    sequences_of,
+    sorted_sequences,
+)
 from q2_otukernel.common.lineages import taxonomy_frame
-from q2_otukernel.core.clustering.assignments import Assignments, collapse, most_abundant
-from q2_otukernel.core.clustering.consensus import consensus
-from q2_otukernel.core.clustering.settings import BYTES_PER_PAIR, Clustering, Settings
+from q2_otukernel.core.clustering.assignments import (
+    Assignments,
+    collapse,
+    consensus,
+    most_abundant,
+)
+from q2_otukernel.core.clustering.settings import METHODS, Clustering, Settings
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
-from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE, DEFAULT_CUTOFF, Neighbors
+from q2_otukernel.core.neighbors.graph import (
+    DEFAULT_COVERAGE,
+    DEFAULT_CUTOFF,
+    Distance,
+    Neighbors,
+    NeighborsPart,
+    joined,
+)
+from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.threads import use_threads
@@ -39,38 +60,35 @@ def cluster_features_de_novo(
     initialize: str = Settings.initialize,
     delta: float = Settings.delta,
     max_passes: int = Settings.max_passes,
-    gap_rule: str = "onegap",
-    count_end_gaps: bool = True,
+    gap_rule: str = Distance.gap_rule,
+    count_end_gaps: bool = Distance.count_end_gaps,
     min_coverage: float = DEFAULT_COVERAGE,
-    aligner: str = "edits",
-    seed: int = 0,
+    aligner: str = Distance.aligner,
+    seed: int = Settings.seed,
     threads: int = 1,
 ) -> (Counts, Sequences, Assignments, pd.DataFrame):  # type: ignore[syntax]
-    from q2_otukernel.core.clustering.de_novo import cluster
     from q2_otukernel.core.clustering.graph import Pairs
-    from q2_otukernel.core.neighbors.search import find_neighbors
+    from q2_otukernel.core.clustering.methods import cluster
+    from q2_otukernel.core.neighbors.search import close_pairs
 
-    check_cutoff(cutoff)
-    settings = Settings(cutoff, method, metric, refine, initialize, delta, max_passes, seed)
+    settings = chosen_settings(locals())
     sequences = sequences_of(table, sequences)
     require_bases(sequences)
-    distance = distance_for(sequences, gap_rule, count_end_gaps, min_coverage, aligner)
+    distance = chosen_distance(sequences, locals())
     groups = taxon_groups(table.feature_ids, taxonomy, split_level)
-    memory = BYTES_PER_PAIR[method]
+    memory, measured = METHODS[method].bytes_per_pair, METHODS[method].needs_distances
 
     def search(features: np.ndarray, radius: float) -> Neighbors:
-        return find_neighbors(sequences.take(features), radius, distance, memory)
+        return close_pairs(sequences.take(features), radius, distance, memory)
 
     with use_threads(threads):
         sequences = on_one_strand(sequences)
-        neighbors = find_neighbors(
-            sequences, cutoff, distance, memory, with_distances=settings.needs_distances
-        )
-        pairs = Pairs.of_all(neighbors)
-        clustering = cluster(pairs, table.feature_totals, settings, groups, search)
-    leaders, clustered, assignments = _named_otus(table, clustering, cutoff)
+        found = close_pairs(sequences, cutoff, distance, memory, with_distances=measured)
+        reads = table.feature_totals
+        clustering = cluster(Pairs.of_all(found), reads, settings, groups, search)
+    representatives, clustered, assignments = _named_otus(table, clustering, cutoff)
     stats = clustering.stats(settings.described())
-    return clustered, sequences.take(leaders).degapped(), assignments, stats
+    return clustered, sequences.take(representatives).degapped(), assignments, stats
 
 
 def cluster_neighbors(
@@ -85,15 +103,14 @@ def cluster_neighbors(
     initialize: str = Settings.initialize,
     delta: float = Settings.delta,
     max_passes: int = Settings.max_passes,
-    seed: int = 0,
+    seed: int = Settings.seed,
     threads: int = 1,
 ) -> (Counts, Assignments, pd.DataFrame):  # type: ignore[syntax]
-    from q2_otukernel.core.clustering.de_novo import cluster
     from q2_otukernel.core.clustering.graph import Pairs
+    from q2_otukernel.core.clustering.methods import cluster
 
-    check_cutoff(cutoff)
     require_content(table)
-    settings = Settings(cutoff, method, metric, refine, initialize, delta, max_passes, seed)
+    settings = chosen_settings(locals())
     ids = table.feature_ids
     pairs = Pairs(neighbors, positions_among(ids, neighbors, cutoff), len(ids))
     groups = taxon_groups(ids, taxonomy, split_level)
@@ -109,10 +126,10 @@ def evaluate_clustering(
     cutoff: float | None = None,
     threads: int = 1,
 ) -> pd.DataFrame:
-    from q2_otukernel.core.clustering.de_novo import evaluate
     from q2_otukernel.core.clustering.graph import Pairs
+    from q2_otukernel.core.clustering.methods import evaluate
 
-    cutoff = first_cutoff(cutoff, neighbors.cutoff, assignments.cutoff)
+    cutoff = scoring_cutoff(cutoff, assignments, neighbors)
     assignments = spelled_like(assignments, neighbors.ids)
     ids, (labels, _) = assignments.ids, assignments.numbered()
     pairs = Pairs(neighbors, positions_among(ids, neighbors, cutoff), len(ids))
@@ -127,9 +144,9 @@ def consensus_taxonomy(
     voters, reads = _voters(spelled_like(assignments, table.feature_ids), table)
     labels, otu_ids = voters.numbered()
     lineages = lineages_of(voters.ids, taxonomy).lineages
-    agreed, shares = consensus(labels, lineages, reads, min_consensus)
+    agreed, support = consensus(labels, lineages, reads, min_consensus)
     taxa = Lineages(otu_ids, agreed, taxonomy.separator).texts()
-    return taxonomy_frame(otu_ids, taxa, Consensus=shares).sort_index()
+    return taxonomy_frame(otu_ids, taxa, Consensus=support).sort_index()
 
 
 def summarize_clustering(
@@ -144,6 +161,51 @@ def summarize_clustering(
     if assignments is not None and table is not None:
         assignments = spelled_like(assignments, table.feature_ids)
     render(output_dir, "OTU clustering", clustering_sections(stats, assignments, table))
+
+
+def find_neighbors(
+    sequences: Sequences,
+    cutoff: float = DEFAULT_CUTOFF,
+    gap_rule: str = Distance.gap_rule,
+    count_end_gaps: bool = Distance.count_end_gaps,
+    min_coverage: float | None = None,
+    aligner: str = Distance.aligner,
+    threads: int = 1,
+) -> Neighbors:
+    return find_neighbors_part(**locals(), partition=0, num_partitions=1).neighbors
+
+
+def find_neighbors_part(
+    sequences: Sequences,
+    partition: int,
+    num_partitions: int,
+    cutoff: float = DEFAULT_CUTOFF,
+    gap_rule: str = Distance.gap_rule,
+    count_end_gaps: bool = Distance.count_end_gaps,
+    min_coverage: float | None = None,
+    aligner: str = Distance.aligner,
+    threads: int = 1,
+) -> NeighborsPart:
+    from q2_otukernel.core.neighbors.search import close_pairs
+
+    check_cutoff(cutoff)
+    distance = chosen_distance(sequences, locals())
+    sequences = sorted_sequences(sequences)
+    job = fingerprint(sequences.ids, sequences.letters, sequences.offsets, cutoff, distance)
+    part = Part(partition, num_partitions, job)
+    with use_threads(threads):
+        neighbors = close_pairs(
+            on_one_strand(sequences), cutoff, distance, part=(partition, num_partitions)
+        )
+    if sequences.aligned and min_coverage is None:
+        warn_of_fragments(sequences, neighbors)
+    return NeighborsPart(neighbors, part)
+
+
+def collate_neighbors(parts: NeighborsPart) -> Neighbors:
+    # The framework passes a list, but wants the annotation of one member.
+    given = cast(list[NeighborsPart], parts)
+    return joined([given[i].neighbors for i in part_order([each.part for each in given])])
 
 
 def _voters(assignments: Assignments, table: Counts) -> tuple[Assignments, np.ndarray]:
@@ -172,6 +234,6 @@ def _named_otus(
     """Name each OTU after its most abundant member; return those members first."""
     ids = table.feature_ids
     named_after = most_abundant(clustering.labels, table.feature_totals)
-    leaders, labels = np.unique(named_after, return_inverse=True)
-    clustered = collapse(table, labels, ids[leaders])
-    return leaders, clustered, Assignments(ids, ids[named_after], cutoff)
+    representatives, labels = np.unique(named_after, return_inverse=True)
+    clustered = collapse(table, labels, ids[representatives])
+    return representatives, clustered, Assignments(ids, ids[named_after], cutoff)

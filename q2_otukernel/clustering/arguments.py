@@ -4,8 +4,12 @@ from q2_types.feature_data import AlignedSequence, FeatureData, Sequence, Taxono
 from q2_types.feature_table import FeatureTable, Frequency
 from qiime2.plugin import Bool, Choices, Float, Int, List, Range, Str
 
-from q2_otukernel.clustering.neighbor_types import OTUNeighbors, OTUNeighborsPart
-from q2_otukernel.clustering.otu_types import OTUAssignment, OTUClusteringStats
+from q2_otukernel.clustering.types import (
+    OTUAssignment,
+    OTUClusteringStats,
+    OTUNeighbors,
+    OTUNeighborsPart,
+)
 from q2_otukernel.common.arguments import Arguments, between
 from q2_otukernel.core.clustering.metrics import METRICS
 from q2_otukernel.core.clustering.settings import METHODS, STARTS
@@ -15,7 +19,7 @@ ARGUMENTS: Arguments = {
     "sequences": (
         FeatureData[Sequence | AlignedSequence],
         "The features' sequences. Aligned ones get mothur's distances. Unaligned ones "
-        "get edit distances, and any that are clearly on the other strand are turned.",
+        "get edit distances, once they are all on one strand.",
     ),
     "taxonomy": (
         FeatureData[Taxonomy],
@@ -46,9 +50,9 @@ ARGUMENTS: Arguments = {
     ),
     "min_coverage": (
         between(Float, 0, 1),
-        "Two sequences are far unless the shorter has this share of the longer's length, "
-        "so that fragments do not bridge OTUs. Where no default is shown it is 0.8 for "
-        "unaligned sequences and, as in mothur's dist.seqs, 0 for aligned ones.",
+        "Two sequences are far unless the shorter has this fraction of the longer's "
+        "length, so that fragments do not bridge OTUs. Where no default is shown it is 0.8 "
+        "for unaligned sequences and, as in mothur's dist.seqs, 0 for aligned ones.",
     ),
     "aligner": (
         Str % Choices(ALIGNERS),
@@ -56,9 +60,10 @@ ARGUMENTS: Arguments = {
         "mothur's pairwise.seqs does and apply the rules on gaps (needleman, slower).",
     ),
     "method": (
-        Str % Choices(METHODS),
+        Str % Choices(list(METHODS)),
         "opticlust; nearest, furthest or average neighbor; or greedy clustering that "
-        "joins the most abundant (agc) or the nearest (dgc) close centroid.",
+        "joins the most abundant (agc) or the nearest (dgc) close centroid. Only "
+        "opticlust uses metric, refine, initialize, delta, max_passes and seed.",
     ),
     "metric": (
         Str % Choices(METRICS),
@@ -96,11 +101,11 @@ ARGUMENTS: Arguments = {
     ),
     "min_consensus": (
         between(Float, 0.5, 1),
-        "The least share of an OTU's reads that a taxon needs. Exactly half is never "
+        "The least fraction of an OTU's reads that a taxon needs. Exactly half is never "
         "enough.",
     ),
     "neighbors": (OTUNeighbors, "The close pairs of features, with their distances."),
-    "part": (OTUNeighborsPart, "This task's share of the close pairs."),
+    "part": (OTUNeighborsPart, "This task's part of the close pairs."),
     "parts": (List[OTUNeighborsPart], "Every part of one search."),
     "clustered_table": (FeatureTable[Frequency], "Reads of each OTU in each sample."),
     "clustered_sequences": (
@@ -114,6 +119,6 @@ ARGUMENTS: Arguments = {
     ),
     "consensus": (
         FeatureData[Taxonomy],
-        "The lineage of each OTU, and the share of its reads that agree.",
+        "The lineage of each OTU, and the fraction of its reads that agree.",
     ),
 }

@@ -6,19 +6,19 @@ import numpy as np
 import pandas as pd
 
 from q2_otukernel.clustering.inputs import (
-    distance_for,
-    first_cutoff,
+    chosen_distance,
+    chosen_settings,
     require_bases,
     spelled_like,
 )
 from q2_otukernel.common.framework import warn
 from q2_otukernel.common.inputs import on_one_strand, sequences_of, sorted_sequences
 from q2_otukernel.core.clustering.assignments import Assignments, collapse, most_abundant
-from q2_otukernel.core.clustering.settings import BYTES_PER_PAIR, Settings
+from q2_otukernel.core.clustering.settings import METHODS, Settings
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, locate
-from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE
+from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE, DEFAULT_CUTOFF, Distance
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import use_threads
 
@@ -35,21 +35,21 @@ def cluster_features_fit(
     keep_reference: bool = False,
     delta: float = Settings.delta,
     max_passes: int = Settings.max_passes,
-    gap_rule: str = "onegap",
-    count_end_gaps: bool = True,
+    gap_rule: str = Distance.gap_rule,
+    count_end_gaps: bool = Distance.count_end_gaps,
     min_coverage: float = DEFAULT_COVERAGE,
-    aligner: str = "edits",
-    seed: int = 0,
+    aligner: str = Distance.aligner,
+    seed: int = Settings.seed,
     threads: int = 1,
 ) -> (Counts, Sequences, Assignments, pd.DataFrame):  # type: ignore[syntax]
-    from q2_otukernel.core.clustering.fit import fit
     from q2_otukernel.core.clustering.graph import Pairs
-    from q2_otukernel.core.neighbors.search import find_neighbors
+    from q2_otukernel.core.clustering.methods import fit
+    from q2_otukernel.core.neighbors.search import close_pairs
 
-    cutoff = first_cutoff(cutoff, reference_assignments.cutoff)
-    settings = Settings(
-        cutoff, metric=metric, refine=refine, delta=delta, max_passes=max_passes, seed=seed
-    )
+    if cutoff is None:
+        recorded = reference_assignments.cutoff
+        cutoff = DEFAULT_CUTOFF if recorded is None else recorded
+    settings = chosen_settings(locals())
     known = spelled_like(reference_assignments, reference_sequences.ids)
     remedy = (
         "Give the reference's sequences as they were before clustering, one for each "
@@ -59,18 +59,19 @@ def cluster_features_fit(
     known_labels, known_otus = known.numbered()
     with use_threads(threads):
         pool, places = _pooled(sorted_sequences(reference), sequences_of(table, sequences))
-        distance = distance_for(pool, gap_rule, count_end_gaps, min_coverage, aligner)
-        neighbors = find_neighbors(
-            pool, cutoff, distance, BYTES_PER_PAIR["opticlust"], with_distances=False
-        )
+        distance = chosen_distance(pool, locals())
+        memory = METHODS[settings.method].bytes_per_pair
+        neighbors = close_pairs(pool, cutoff, distance, memory, with_distances=False)
         clustering = fit(Pairs.of_all(neighbors), known_labels, mode == "closed", settings)
 
     # Each of the table's features gets a reference OTU's id, or else a new one.
     ids, reads, labels = table.feature_ids, table.feature_totals, clustering.labels[places]
     old_otu = np.full(len(pool), -1)
     old_otu[clustering.labels[: len(known_labels)]] = known_labels
-    fitted, leaders = old_otu[labels] >= 0, most_abundant(labels, reads)
-    otus = np.where(fitted, known_otus[old_otu[labels]], _new_ids(ids, known_otus)[leaders])
+    fitted, commonest = old_otu[labels] >= 0, most_abundant(labels, reads)
+    otus = np.where(
+        fitted, known_otus[old_otu[labels]], _new_ids(ids, known_otus)[commonest]
+    )
 
     kept = fitted | (mode == "open")
     left_out = _report_left_out(ids, reads, kept)
@@ -81,7 +82,7 @@ def cluster_features_fit(
     # An OTU keeps the reference sequence that it is named after, if there is one.
     namesakes = pd.Index(known.ids).get_indexer(otu_ids)
     own = (namesakes >= 0) & (known.otus[namesakes] == otu_ids)
-    members = places[leaders[kept][np.unique(columns, return_index=True)[1]]]
+    members = places[commonest[kept][np.unique(columns, return_index=True)[1]]]
     representatives = pool.take(np.where(own, namesakes, members)).degapped()
 
     stats = clustering.stats(

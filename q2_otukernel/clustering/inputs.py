@@ -1,18 +1,23 @@
 """Checks and id matching for the clustering actions."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.framework import warn
-from q2_otukernel.core.clustering.assignments import Assignments
-from q2_otukernel.core.clustering.consensus import taxon_numbers
+from q2_otukernel.common.framework import warn, warn_ignored
+from q2_otukernel.core.clustering.assignments import Assignments, taxon_numbers
+from q2_otukernel.core.clustering.settings import METHODS, OPTIONS, Settings
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, id_order, locate
 from q2_otukernel.core.neighbors.graph import (
     DEFAULT_COVERAGE,
     DEFAULT_CUTOFF,
+    LARGEST_CUTOFF,
+    ROUNDING,
     Distance,
     Neighbors,
 )
@@ -20,14 +25,14 @@ from q2_otukernel.core.sequences.encoding import GAP, Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.threads import spans
 
-# Unrelated sequences are about this far apart.
-LARGEST_CUTOFF = 0.5
 # The index costs half a kilobyte a short read, and the sieve's time grows as the square.
 MOST_SEQUENCES = 10_000_000
 # Its table takes 24 bytes for each pair of letters: 0.6 GB a thread.
 LONGEST_FOR_NEEDLEMAN = 5_000
 # Class, as in mothur's cluster.split.
 DEFAULT_SPLIT_LEVEL = 3
+# One difference in 100 bases. The distances of longer reads come in finer steps.
+COARSEST_STEP = 0.01
 
 _SIZE = re.compile(r";size=\d+;?$")
 
@@ -36,18 +41,57 @@ def check_cutoff(cutoff: float) -> None:
     """Refuse an identity or a percentage typed for a distance."""
     if 0 <= cutoff <= LARGEST_CUTOFF:
         return
-    share = cutoff / 100 if cutoff > 1 else cutoff
-    meant = min(share, 1 - share) if 0 <= share <= 1 else 0.03
+    fraction = cutoff / 100 if cutoff > 1 else cutoff
+    meant = min(fraction, 1 - fraction) if 0 <= fraction <= 1 else DEFAULT_CUTOFF
     raise InputError(
         f"Use a cutoff of {round(meant, 10):g} for {100 * (1 - meant):g}% identity. The "
         f"cutoff is a distance from 0 to {LARGEST_CUTOFF}, and {cutoff:g} was given."
     )
 
 
-def first_cutoff(*options: float | None) -> float:
-    """Return the first cutoff that is known, or else the default, checked."""
-    cutoff = next((option for option in options if option is not None), DEFAULT_CUTOFF)
+def chosen_settings(arguments: Mapping[str, Any]) -> Settings:
+    """Take the settings among an action's arguments, and name any that have no effect."""
+    names = {field.name for field in fields(Settings)} & arguments.keys()
+    settings = Settings(**{name: arguments[name] for name in names})
+    check_cutoff(settings.cutoff)
+    unused = {
+        name: getattr(settings, name)
+        for name in OPTIONS
+        if name not in METHODS[settings.method].options
+        and getattr(settings, name) != getattr(Settings, name)
+    }
+    warn_ignored(unused, f"the {settings.method} method has no such parameter")
+    return settings
+
+
+def scoring_cutoff(
+    cutoff: float | None, assignments: Assignments, neighbors: Neighbors
+) -> float:
+    """Return the cutoff that was asked for, or else the one that made the OTUs.
+
+    The neighbours' own says only how far a search went, and is no stand-in for it.
+    """
+    if cutoff is None:
+        cutoff = assignments.cutoff
+        if cutoff is None:
+            raise InputError(
+                "Set cutoff to the distance that these OTUs were made at, such as 0.03 for "
+                "97% identity. They do not record it, and every score depends on it."
+            )
+        if neighbors.cutoff is not None and cutoff > neighbors.cutoff:
+            raise InputError(
+                f"Find the neighbors again at {cutoff:g}, the cutoff of these OTUs. Those "
+                f"given hold no pair that is further apart than {neighbors.cutoff:g}."
+            )
     check_cutoff(cutoff)
+    if neighbors.cutoff is None:
+        largest = neighbors.distances.max(initial=0)
+        if cutoff - largest > COARSEST_STEP + ROUNDING:
+            warn(
+                f"The imported distances end at {largest:g}, and the OTUs were scored at "
+                f"{cutoff:g}. If the file was made with a lower cutoff, it lacks close "
+                "pairs and the scores are wrong."
+            )
     return cutoff
 
 
@@ -67,7 +111,7 @@ def warn_of_fragments(sequences: Sequences, neighbors: Neighbors) -> None:
     rows = sequences.codes.reshape(len(sequences), -1)
     parts = (rows[slice(*span)] for span in spans(len(rows), 256))
     bases = np.concatenate([(part < GAP).sum(axis=1, dtype=np.int32) for part in parts])
-    least = np.ceil(DEFAULT_COVERAGE * bases - 1e-9).astype(np.int32)
+    least = np.ceil(DEFAULT_COVERAGE * bases - ROUNDING).astype(np.int32)
     if bases.min() >= least.max():
         return
     ends = np.repeat(neighbors.owners, np.diff(neighbors.offsets)), neighbors.partners
@@ -81,20 +125,15 @@ def warn_of_fragments(sequences: Sequences, neighbors: Neighbors) -> None:
         )
 
 
-def distance_for(
-    sequences: Sequences,
-    gap_rule: str,
-    count_end_gaps: bool,
-    min_coverage: float | None,
-    aligner: str,
-) -> Distance:
-    """Check that a search of these sequences can follow these rules."""
+def chosen_distance(sequences: Sequences, arguments: Mapping[str, Any]) -> Distance:
+    """Take the distance that an action's arguments describe, if these can be searched."""
+    distance = Distance(**{field.name: arguments[field.name] for field in fields(Distance)})
     if len(sequences) > MOST_SEQUENCES:
         raise InputError(
             f"Denoise the reads, or remove the rarest: at most {MOST_SEQUENCES:,} "
             f"sequences can be clustered, and there are {len(sequences):,}."
         )
-    if aligner == "needleman":
+    if distance.aligner == "needleman":
         if sequences.aligned:
             raise InputError("Leave aligner at its default: these sequences are aligned.")
         if (long := sequences.lengths > LONGEST_FOR_NEEDLEMAN).any():
@@ -102,12 +141,16 @@ def distance_for(
                 f"Use the aligner 'edits' for sequences of over {LONGEST_FOR_NEEDLEMAN:,} "
                 f"letters: {quoted(sequences.ids[long])}."
             )
-    elif not sequences.aligned and Distance(gap_rule, count_end_gaps) != Distance():
+    elif not sequences.aligned and (
+        distance.gap_rule != Distance.gap_rule or not distance.count_end_gaps
+    ):
         raise InputError(
             "Give aligned sequences or use the aligner 'needleman', to set gap_rule or "
             "count_end_gaps. The edit distance has its own rule for gaps."
         )
-    return Distance(gap_rule, count_end_gaps, min_coverage, aligner)
+    if distance.gap_rule == "nogaps" and not distance.count_end_gaps:
+        warn_ignored({"count_end_gaps": False}, "gap_rule=nogaps counts no gap anywhere")
+    return distance
 
 
 def taxon_groups(

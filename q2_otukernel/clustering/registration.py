@@ -4,15 +4,7 @@ import pandas as pd
 from qiime2 import Artifact
 from qiime2.plugin import Plugin
 
-from q2_otukernel.clustering import (
-    actions,
-    fit,
-    neighbor_types,
-    neighbors,
-    otu_types,
-    peer_formats,
-    pipelines,
-)
+from q2_otukernel.clustering import actions, fit, peer_formats, pipelines, types
 from q2_otukernel.clustering.arguments import ARGUMENTS
 from q2_otukernel.common.example_data import made_by, sequences, table
 from q2_otukernel.common.registration import Topic
@@ -29,15 +21,15 @@ def _earlier_assignments() -> Artifact:
 
 
 def register(plugin: Plugin) -> None:
-    for module in (otu_types, neighbor_types, peer_formats):
-        module.register(plugin)
+    types.register(plugin)
+    peer_formats.register(plugin)
     _add_search(Topic(plugin, ARGUMENTS, ["westcott2017opticlust", "schloss2009mothur"]))
     _add_clustering(Topic(plugin, ARGUMENTS, ["westcott2017opticlust"]))
 
 
 def _add_search(topic: Topic) -> None:
     topic.add(
-        neighbors.find_neighbors,
+        actions.find_neighbors,
         "Find every pair of close sequences",
         "Find every pair of sequences within a distance, exactly, without an all-pairs "
         "matrix. The result can be clustered at that cutoff or any lower one, scores any "
@@ -54,7 +46,7 @@ def _add_search(topic: Topic) -> None:
         examples={"in_two_tasks": {"num_partitions": 2}},
     )
     topic.add(
-        neighbors.find_neighbors_part,
+        actions.find_neighbors_part,
         "Find one partition of the close pairs",
         "Run one task of find-neighbors-partitioned.",
         outputs=["part"],
@@ -62,7 +54,7 @@ def _add_search(topic: Topic) -> None:
     )
     parts = [made_by("find_neighbors_part", partition=i, num_partitions=2) for i in (0, 1)]
     topic.add(
-        neighbors.collate_neighbors,
+        actions.collate_neighbors,
         "Join the partitions of the close pairs",
         "Join the results of find-neighbors-part, one for each partition.",
         outputs=["neighbors"],
@@ -112,8 +104,8 @@ def _add_clustering(topic: Topic) -> None:
         "sumaclust. Features that it does not list are ignored.",
         outputs=["stats"],
         examples={"score_otus": {"assignments": _ASSIGNMENTS, "neighbors": _NEIGHBORS}},
-        cutoff="The largest distance at which a pair is close. By default the neighbors' "
-        "cutoff; for imported distances, the assignment's, or else 0.03.",
+        cutoff="The largest distance at which a pair is close. By default the cutoff that "
+        "made the OTUs. It is required for imported OTUs, unless a mothur list gave it.",
     )
     taxonomy = made_by("classify", classifier=made_by("fit_classifier", method="rdp"))
     topic.add(

@@ -8,17 +8,9 @@ from q2_otukernel.common.figures import GREY, new_figure
 from q2_otukernel.common.page import Facts, Plot, Section, Table
 from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.clustering.metrics import METRICS, Confusion
+from q2_otukernel.core.clustering.settings import METHODS
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.ids import locate
-
-_METHODS = {
-    "opticlust": "OptiClust",
-    "nearest": "Nearest neighbour",
-    "furthest": "Furthest neighbour",
-    "average": "Average neighbour",
-    "agc": "Greedy, by abundance",
-    "dgc": "Greedy, by distance",
-}
 
 
 def clustering_sections(
@@ -42,7 +34,8 @@ def quality_section(stats: pd.DataFrame) -> Section:
     if "cutoff" in info:
         facts["Cutoff"] = info["cutoff"]
     if "method" in info:
-        name = f"OptiFit, {info['mode']}" if "mode" in info else _METHODS[info["method"]]
+        name = METHODS[info["method"]].title
+        name = f"OptiFit, {info['mode']}" if "mode" in info else name
         facts["Method"] = name + (", refined" if info.get("refine") else "")
 
     if close and final.tn + final.fp:

@@ -50,20 +50,20 @@ def require_reads(table: Counts) -> None:
 
 
 def on_one_strand(sequences: Sequences, reference: Sequences | None = None) -> Sequences:
-    """Turn the sequences that are clearly opposite to ``reference`` or the majority."""
+    """Reverse-complement those clearly opposite to ``reference``, or to the majority."""
     from q2_otukernel.core.sequences.strand import REVERSED, UNCLEAR, strands
 
     if sequences.aligned:
         return sequences
     calls = strands(sequences, reference)
-    if (turned := calls == REVERSED).any():
+    if (opposite := calls == REVERSED).any():
         warn(
-            f"{turned.sum():,} of {len(calls):,} sequences were on the other strand, and "
-            f"were read as their reverse complements: {quoted(sequences.ids[turned])}. "
+            f"{opposite.sum():,} of {len(calls):,} sequences were on the other strand, and "
+            f"were read as their reverse complements: {quoted(sequences.ids[opposite])}. "
             f"{np.sum(calls == UNCLEAR):,} gave no clear evidence, and were "
             "left as they are."
         )
-    return sequences.reverse_complemented(turned)
+    return sequences.reverse_complemented(opposite)
 
 
 def _within_limit(sequences: Sequences) -> Sequences:

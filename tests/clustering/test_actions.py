@@ -1,5 +1,7 @@
 """The clustering actions, through the framework."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,10 +127,76 @@ def test_a_graph_serves_a_lower_cutoff(otukernel, sequences, table, neighbors, m
 
 
 def test_evaluation_repeats_the_statistics(otukernel, result, neighbors):
-    (stats,) = otukernel.evaluate_clustering(result.assignments, neighbors, cutoff=0.03)
+    (stats,) = otukernel.evaluate_clustering(result.assignments, neighbors)
     assert list(final(stats)) == list(final(result.stats))
-    (wider,) = otukernel.evaluate_clustering(result.assignments, neighbors)
+    (wider,) = otukernel.evaluate_clustering(result.assignments, neighbors, cutoff=0.15)
     assert final(wider)[["tp", "fn"]].sum() == len(listed(neighbors))
+
+
+def test_a_real_study_is_scored_at_its_otus_cutoff(otukernel):
+    sequences = sop("fasta.gz", "FeatureData[AlignedSequence]")
+    table = sop("count_table", "FeatureTable[Frequency]", "MothurCountTableFormat")
+    (wide,) = otukernel.find_neighbors(sequences, cutoff=0.1)
+    ours = otukernel.cluster_neighbors(wide, table, cutoff=0.03)
+    (stats,) = otukernel.evaluate_clustering(ours.assignments, wide)
+    assert final(stats).equals(final(ours.stats).rename("given"))
+    assert final(stats)["mcc"] > 0.89
+    assert stats.view(pd.DataFrame).attrs["cutoff"] == 0.03
+    theirs = sop("opti_mcc.list", ASSIGNMENT, "MothurListFormat")
+    row = final(otukernel.evaluate_clustering(theirs, wide).stats)
+    assert list(row[["tp", "fp", "fn"]]) == [22_285, 1_900, 3_810]
+
+
+def test_evaluation_guesses_no_cutoff(otukernel, result, sequences, neighbors):
+    imported = Artifact.import_data(ASSIGNMENT, result.assignments.view(pd.Series))
+    for graph in (neighbors, imported_pairs([("f0_0", "f0_1", 0.03)])):
+        with pytest.raises(InputError, match=r"^Set cutoff to the distance"):
+            otukernel.evaluate_clustering(imported, graph)
+    (stats,) = otukernel.evaluate_clustering(imported, neighbors, cutoff=0.03)
+    assert list(final(stats)) == list(final(result.stats))
+
+    (narrow,) = otukernel.find_neighbors(sequences, cutoff=0.01)
+    with pytest.raises(InputError, match=r"^Find the neighbors again at 0\.03"):
+        otukernel.evaluate_clustering(result.assignments, narrow)
+    cut_short = Artifact.import_data("OTUNeighbors", narrow.view(pd.DataFrame))
+    with pytest.warns(Warning, match=r"distances end at 0\.01, .* scored at 0\.03"):
+        otukernel.evaluate_clustering(result.assignments, cut_short)
+
+
+def test_otus_at_cutoff_zero_are_scored_there(otukernel, table, neighbors):
+    exact = otukernel.cluster_neighbors(neighbors, table, cutoff=0)
+    (stats,) = otukernel.evaluate_clustering(exact.assignments, neighbors)
+    assert list(final(stats)) == list(final(exact.stats))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_ignored_options_are_named(otukernel, sequences, table, neighbors, method):
+    options = {"metric": "f1score", "refine": False, "initialize": "oneotu"}
+    options |= {"delta": 0.0, "max_passes": 1, "seed": 7}
+    expected = [
+        f"{name}={value} was ignored: the {method} method has no such parameter."
+        for name, value in options.items()
+        if method != "opticlust"
+    ]
+    for action, source in (
+        (otukernel.cluster_features_de_novo, sequences),
+        (otukernel.cluster_neighbors, neighbors),
+    ):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            plain = action(source, table, method=method, metric="mcc", refine=True)
+            found = action(source, table, method=method, **options)
+        said = [str(each.message) for each in caught]
+        assert [text for text in said if "was ignored" in text] == expected
+        assert final(found.stats).equals(final(plain.stats)) == bool(expected)
+
+
+def test_end_gaps_are_ignored_where_no_gap_counts(otukernel):
+    aligned = sequences_artifact({"a": "-CGT" + "ACGT" * 9, "b": "ACGT" * 10}, True)
+    options = {"gap_rule": "nogaps", "count_end_gaps": False}
+    with pytest.warns(Warning, match="count_end_gaps=False was ignored"):
+        (found,) = otukernel.find_neighbors(aligned, **options)
+    assert listed(found) == {("a", "b"): 0}
 
 
 def test_a_graph_must_cover_the_job(otukernel, table, neighbors):
@@ -160,8 +228,8 @@ def test_features_with_no_sequence(otukernel, sequences):
 
 def test_order_and_threads_change_nothing(otukernel, result, table):
     shuffled = sequences_artifact(dict(reversed(RECORDS.items())))
-    turned_table = table_artifact(frame_of(table).iloc[::-1, ::-1])
-    again = otukernel.cluster_features_de_novo(shuffled, turned_table, threads=2)
+    reversed_table = table_artifact(frame_of(table).iloc[::-1, ::-1])
+    again = otukernel.cluster_features_de_novo(shuffled, reversed_table, threads=2)
     assert again.assignments.view(pd.Series).equals(result.assignments.view(pd.Series))
     assert again.stats.view(pd.DataFrame).equals(result.stats.view(pd.DataFrame))
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from qiime2.plugin import ValidationError
 
-from q2_otukernel.clustering.neighbor_types import OTUNeighborsDirectoryFormat
+from q2_otukernel.clustering.types import OTUNeighborsDirectoryFormat
 from q2_otukernel.core.errors import InputError
 from tests.clustering.support import (
     ASSIGNMENT,

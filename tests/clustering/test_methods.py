@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from q2_otukernel.core.clustering import graph as graphs
-from q2_otukernel.core.clustering.de_novo import cluster
-from q2_otukernel.core.clustering.fit import fit
+from q2_otukernel.core.clustering.methods import cluster, fit
 from q2_otukernel.core.clustering.metrics import MCC, METRICS, Confusion
 from q2_otukernel.core.clustering.opticlust import make_pass, objective_for, opticlust
 from q2_otukernel.core.clustering.otus import SPARE_SLOTS, otus_of
@@ -112,7 +111,7 @@ def test_mcc_does_not_overflow():
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("method", METHODS[1:])
+@pytest.mark.parametrize("method", list(METHODS)[1:])
 def test_other_methods(method, seed):
     rng = np.random.default_rng(seed)
     distances, reads = scattered(rng, 24, 0.1), rng.integers(1, 9, 24).astype(float)
@@ -203,7 +202,8 @@ def test_passes_go_on_from_any_start(rng):
         objective_for("mcc", graph.pairs, 50),
     )
     scores = [
-        objective.of(otus) for _ in opticlust(graph, otus, np.arange(50), objective, 0, 99)
+        objective.of(otus)
+        for _ in opticlust(graph, otus, np.arange(50), objective, Settings(delta=0))
     ]
     assert scores == sorted(scores)
     assert np.array_equal(otus.close_mates, otus_of(graph, otus.labels).close_mates)

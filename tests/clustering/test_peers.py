@@ -163,4 +163,4 @@ def test_peers_otus_can_be_scored(otukernel, tmp_path, format_, header, command)
     otus = import_file(ASSIGNMENT, tmp_path / "out", format_)
     assert len(otus.view(pd.Series)) == len(records)
     (neighbors,) = otukernel.find_neighbors(sequences_artifact(records))
-    assert final(otukernel.evaluate_clustering(otus, neighbors).stats)["mcc"] > 0.5
+    assert final(otukernel.evaluate_clustering(otus, neighbors, 0.03).stats)["mcc"] > 0.5

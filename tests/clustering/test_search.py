@@ -8,9 +8,9 @@ import pytest
 
 from q2_otukernel.core import memory
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.neighbors import search, tiles
+from q2_otukernel.core.neighbors import search, word_index
 from q2_otukernel.core.neighbors.graph import GAP_RULES, Distance, joined
-from q2_otukernel.core.neighbors.search import find_neighbors
+from q2_otukernel.core.neighbors.search import close_pairs
 from q2_otukernel.core.threads import use_threads
 from tests.clustering import twins
 from tests.support import as_sequences, data, mutated, random_dna, read_records
@@ -19,8 +19,8 @@ from tests.support import as_sequences, data, mutated, random_dna, read_records
 def found(texts, cutoff, aligned=False, **rules):
     """Return {(i, j): distance}, having checked that the quick way finds the same."""
     arguments = as_sequences(texts, aligned), cutoff, Distance(**rules)
-    neighbors = find_neighbors(*arguments)
-    quick = find_neighbors(*arguments, with_distances=False)
+    neighbors = close_pairs(*arguments)
+    quick = close_pairs(*arguments, with_distances=False)
     assert np.array_equal(quick.offsets, neighbors.offsets)
     assert np.array_equal(np.sort(quick.partners), np.sort(neighbors.partners))
     first, second, distances = (column.tolist() for column in neighbors.pairs())
@@ -86,7 +86,7 @@ def test_needleman_equals_a_plain_alignment(rng, gap_rule, count_end_gaps):
 @pytest.mark.parametrize("fewest_tiles", [1, 100])
 def test_long_overhang_of_an_equally_long_read(rng, monkeypatch, fewest_tiles):
     """Either read overhangs by as much as the other's inserted letters allow."""
-    monkeypatch.setattr(tiles, "_FEWEST_TILES", fewest_tiles)
+    monkeypatch.setattr(word_index, "_FEWEST_TILES", fewest_tiles)
     for inserted in range(2, 15, 2):
         text = random_dna(rng, 500)
         grown = "".join(text[30 * i : 30 * i + 30] + "A" for i in range(inserted))
@@ -112,10 +112,10 @@ def test_many_tiles_and_full_lanes(rng, aligned):
 def test_the_sieve_of_tiles_loses_nothing(rng, monkeypatch):
     texts = [text for _ in range(120) for text in relatives(rng, 120, 0.04, 40)]
     arguments = as_sequences(texts), 0.05, Distance()
-    every_tile = find_neighbors(*arguments)
-    monkeypatch.setattr(tiles, "_FEWEST_TILES", 1)
+    every_tile = close_pairs(*arguments)
+    monkeypatch.setattr(word_index, "_FEWEST_TILES", 1)
     assert len(every_tile.partners) > 10_000
-    assert np.array_equal(find_neighbors(*arguments).partners, every_tile.partners)
+    assert np.array_equal(close_pairs(*arguments).partners, every_tile.partners)
 
 
 @pytest.mark.parametrize("count_end_gaps", [True, False])
@@ -176,8 +176,8 @@ def test_real_reads_equal_brute_force(name, count):
 @pytest.mark.parametrize("parts", [2, 7, 50])
 def test_parts_join_to_the_whole(rng, parts):
     arguments = as_sequences(relatives(rng, 80, 0.05, 30)), 0.05, Distance()
-    whole = find_neighbors(*arguments)
-    pieces = joined([find_neighbors(*arguments, part=(i, parts)) for i in range(parts)])
+    whole = close_pairs(*arguments)
+    pieces = joined([close_pairs(*arguments, part=(i, parts)) for i in range(parts)])
     for name in ("owners", "offsets", "partners", "distances"):
         assert np.array_equal(getattr(pieces, name), getattr(whole, name))
 
@@ -199,6 +199,6 @@ def test_a_job_that_cannot_fit_is_refused_from_a_sample(rng, monkeypatch):
     with pytest.raises(
         InputError, match=r"7,99\d,\d+ or so close pairs .* need about 0.24 GB"
     ):
-        find_neighbors(as_sequences([random_dna(rng, 50)] * 4000), 0.03, Distance())
+        close_pairs(as_sequences([random_dna(rng, 50)] * 4000), 0.03, Distance())
     unrelated = as_sequences([random_dna(rng, 50) for _ in range(1000)])
-    assert not len(find_neighbors(unrelated, 0.03, Distance()).partners)
+    assert not len(close_pairs(unrelated, 0.03, Distance()).partners)

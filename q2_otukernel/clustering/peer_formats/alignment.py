@@ -1,7 +1,6 @@
 """mothur's alignments, in which ``.`` pads the ends and ``-`` is a gap inside."""
 
 from q2_types.feature_data import AlignedDNAFASTAFormat
-from qiime2.plugin import Plugin
 
 from q2_otukernel.clustering.peer_formats.common import PeerFormat
 from q2_otukernel.common.fasta import read_fasta, write_fasta
@@ -24,6 +23,4 @@ def _export(data: AlignedDNAFASTAFormat) -> MothurAlignmentFormat:
     return result
 
 
-def register(plugin: Plugin) -> None:
-    plugin.register_formats(MothurAlignmentFormat)
-    plugin.register_transformer(_export)
+TRANSFORMERS = [_export]

@@ -7,14 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from qiime2.plugin import Plugin
 
-from q2_otukernel.clustering.neighbor_types import (
-    OTUNeighborsDirectoryFormat,
-    listed_neighbors,
-    read_neighbors,
-    write_neighbors,
-)
 from q2_otukernel.clustering.peer_formats.common import (
     PeerFormat,
     full_row,
@@ -22,6 +15,12 @@ from q2_otukernel.clustering.peer_formats.common import (
     read_lines,
     require_plain_names,
     written,
+)
+from q2_otukernel.clustering.types import (
+    OTUNeighborsDirectoryFormat,
+    listed_neighbors,
+    read_neighbors,
+    write_neighbors,
 )
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, require_unique
@@ -178,7 +177,4 @@ def _export_phylip(data: OTUNeighborsDirectoryFormat) -> MothurPhylipDistanceFor
     return written(MothurPhylipDistanceFormat, lines())
 
 
-def register(plugin: Plugin) -> None:
-    plugin.register_formats(MothurColumnDistanceFormat, MothurPhylipDistanceFormat)
-    for transformer in (_import_column, _import_phylip, _export_column, _export_phylip):
-        plugin.register_transformer(transformer)
+TRANSFORMERS = [_import_column, _import_phylip, _export_column, _export_phylip]

@@ -3,13 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from qiime2.plugin import Plugin
-
-from q2_otukernel.clustering.otu_types import (
-    OTUAssignmentDirectoryFormat,
-    read_assignments,
-    write_assignments,
-)
 from q2_otukernel.clustering.peer_formats.common import (
     PeerFormat,
     importing,
@@ -18,6 +11,11 @@ from q2_otukernel.clustering.peer_formats.common import (
     read_lines,
     require_plain_names,
     written,
+)
+from q2_otukernel.clustering.types import (
+    OTUAssignmentDirectoryFormat,
+    read_assignments,
+    write_assignments,
 )
 from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.errors import InputError, quoted
@@ -149,15 +147,4 @@ def _fasta_member(header: str) -> tuple[str, list[str]]:
     return centre[1], header[1:].split()[:1]
 
 
-def register(plugin: Plugin) -> None:
-    plugin.register_formats(
-        MothurListFormat, UCClustersFormat, SwarmClustersFormat, SumaclustClustersFormat
-    )
-    for transformer in (
-        _import_list,
-        _export_list,
-        _import_uc,
-        _import_swarm,
-        _import_sumaclust,
-    ):
-        plugin.register_transformer(transformer)
+TRANSFORMERS = [_import_list, _import_uc, _import_swarm, _import_sumaclust, _export_list]

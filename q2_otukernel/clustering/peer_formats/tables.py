@@ -6,7 +6,6 @@ from decimal import Decimal
 
 import numpy as np
 from q2_types.feature_table import BIOMV210Format
-from qiime2.plugin import Plugin
 from scipy import sparse
 
 from q2_otukernel.clustering.peer_formats.common import (
@@ -25,6 +24,7 @@ from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, require_unique
 
 _DIGITS_AND_BLANKS = b"0123456789 \t"
+# The largest count that a float holds exactly.
 _MOST_READS = 2**53
 # 12.0, or R's 1e+05. Not 1.000, which is a thousand in much of the world.
 _AS_A_FLOAT = re.compile(r"(?<!\S)\d+(\.(?!000(?!\S))\d+|(\.\d+)?[eE]\+?\d\d?)(?!\S)")
@@ -192,16 +192,5 @@ def _export_compressed(data: BIOMV210Format) -> MothurCompressedCountTableFormat
     return written(MothurCompressedCountTableFormat, _count_lines(_exportable(data), True))
 
 
-def register(plugin: Plugin) -> None:
-    plugin.register_formats(
-        MothurSharedFormat, MothurCountTableFormat, MothurCompressedCountTableFormat
-    )
-    for transformer in (
-        _import_shared,
-        _import_count_table,
-        _import_compressed,
-        _export_shared,
-        _export_count_table,
-        _export_compressed,
-    ):
-        plugin.register_transformer(transformer)
+TRANSFORMERS = [_import_shared, _import_count_table, _import_compressed]
+TRANSFORMERS += [_export_shared, _export_count_table, _export_compressed]

@@ -6,16 +6,27 @@ lacks is given the least distance that it could have. That can only make a merge
 look too good, so the result is exact if no OTU holds such a pair.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.clustering.components import root_of, roots
-from q2_otukernel.core.clustering.graph import BLOCK_LINKS, Graph
+from q2_otukernel.core.clustering.components import components, root_of, roots
+from q2_otukernel.core.clustering.graph import BLOCK_LINKS, Graph, Pairs
+from q2_otukernel.core.clustering.otus import otus_of
+from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.neighbors.graph import LARGEST_CUTOFF, Neighbors
 
 # Averages are rounded to this, so that the order of a sum decides no tie.
 _PRECISION = 1e-12
+# A radius must be above 0 to grow, and grows gently since its pairs grow much faster.
+_LEAST_RADIUS, _WIDENING = 0.01, 1.5
+# Five times the usual cutoff, so that one more search is likely to be the last.
+_LEAST_ADVISED_RADIUS = 0.15
+
+# Finds the pairs of some features within a radius.
+WiderSearch = Callable[[np.ndarray, float], Neighbors]
 
 
 class _Links(NamedTuple):
@@ -34,12 +45,62 @@ def furthest_neighbor(graph: Graph, cutoff: float) -> np.ndarray:
     return _agglomerate(graph, np.ones(graph.size), cutoff, np.inf)
 
 
-def average_neighbor(
-    graph: Graph, abundances: np.ndarray, cutoff: float, radius: float
+def average_of_given(
+    pairs: Pairs, abundances: np.ndarray, cutoff: float, groups: np.ndarray | None
 ) -> np.ndarray:
-    """Cluster a graph of every pair within ``radius``, weighing features by their reads."""
+    """Label by average neighbour, or refuse if that depends on pairs not given."""
+    radius = pairs.neighbors.cutoff
+    if radius is None:
+        radius = pairs.neighbors.distances.max(initial=cutoff)
+    labels, unsure = _average(pairs, abundances, cutoff, radius, groups)
+    if unsure.any():
+        wider = min(max(_LEAST_ADVISED_RADIUS, 2 * radius), LARGEST_CUTOFF)
+        again = f"Find the neighbors at a cutoff of {wider:g}, or use"
+        raise InputError(
+            f"{again if wider > radius else 'Use'} "
+            "cluster-features-de-novo, which measures what it needs. Average neighbour at "
+            f"{cutoff:g} depends on distances above {radius:g}, which these neighbors do "
+            f"not hold, for {unsure.sum():,} features."
+        )
+    return labels
+
+
+def average_by_search(
+    graph: Graph, search: WiderSearch, abundances: np.ndarray, cutoff: float
+) -> np.ndarray:
+    """Widen the search, for only the components whose OTUs are not yet certain.
+
+    A merge within the cutoff needs one close pair, so components do not interact.
+    """
+    labels, component = np.arange(graph.size), components(graph)
+    pending, radius = np.flatnonzero(graph.degrees), max(2 * cutoff, _LEAST_RADIUS)
+    while len(pending):
+        pairs = Pairs.of_all(search(pending, radius))
+        found, unsure = _average(
+            pairs, abundances[pending], cutoff, radius, component[pending]
+        )
+        labels[pending] = pending[found]
+        pending = pending[np.isin(component[pending], component[pending[unsure]])]
+        radius = min(_WIDENING * radius, 1.0)
+    return labels
+
+
+def _average(
+    pairs: Pairs,
+    abundances: np.ndarray,
+    cutoff: float,
+    radius: float,
+    groups: np.ndarray | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cluster the pairs within ``radius``, weighing features by their reads.
+
+    Return labels, and a mask of the features with a mate at an unknown distance.
+    """
+    graph = pairs.graph(radius, groups, with_distances=True)
     weights = np.where(abundances > 0, abundances, 1.0)
-    return _agglomerate(graph, weights, cutoff, min(radius + _PRECISION, 1.0))
+    labels = _agglomerate(graph, weights, cutoff, min(radius + _PRECISION, 1.0))
+    # At a radius of 1, only pairs that cannot be compared are absent: they count as 1.
+    return labels, (otus_of(graph, labels).far_mates > 0) & (radius < 1)
 
 
 def _agglomerate(
@@ -131,7 +192,7 @@ def _gather(
     totals: np.ndarray,
     knowns: np.ndarray,
 ) -> int:
-    """Add up a cluster's links by today's clusters, store them so, and count those."""
+    """Add up a cluster's links by the current clusters, store them so, and count those."""
     count, row = 0, cluster
     while row >= 0:
         for link in range(links.offsets[row], links.offsets[row] + links.used[row]):

@@ -19,6 +19,7 @@ from q2_otukernel.core.clustering.otus import (
     OTUs,
     neighbors_of,
 )
+from q2_otukernel.core.clustering.settings import Settings
 from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 
 # In place of a metric: TP less ``fp_cost`` for each FP.
@@ -44,6 +45,7 @@ class Objective(NamedTuple):
 
 
 def objective_for(metric: str, close: int, size: int) -> Objective:
+    """Aim at a metric of ``size`` features, which have ``close`` close pairs."""
     far = size * (size - 1) // 2 - close
     # With no far pair, MCC is 0 whatever is done.
     name = "accuracy" if metric == "mcc" and not far else metric
@@ -55,8 +57,7 @@ def opticlust(
     otus: OTUs,
     order: np.ndarray,
     objective: Objective,
-    delta: float,
-    max_passes: int,
+    settings: Settings,
     anchors: np.ndarray = NO_ANCHORS,
 ) -> Iterator[None]:
     """Improve ``otus`` in place, and yield after each pass over ``order``.
@@ -65,10 +66,10 @@ def opticlust(
     be joined only by way of a close reference.
     """
     previous = objective.of(otus)
-    for _ in range(max_passes):
+    for _ in range(settings.max_passes):
         make_pass(graph, otus, order, objective, anchors)
         yield
-        if abs(objective.of(otus) - previous) <= delta:
+        if abs(objective.of(otus) - previous) <= settings.delta:
             break
         previous = objective.of(otus)
 
@@ -81,9 +82,8 @@ def make_pass(
     anchors: np.ndarray = NO_ANCHORS,
 ) -> int:
     """Visit each feature of ``order`` once; return how many moved."""
-    return sum(
-        _visit(graph, otus, part, objective, anchors) for part in graph.blocks(order)
-    )
+    blocks = graph.blocks(order)
+    return sum(_visit(graph, otus, block, objective, anchors) for block in blocks)
 
 
 @inline

@@ -22,15 +22,21 @@ from q2_otukernel.core.clustering.otus import (
     otus_of,
 )
 from q2_otukernel.core.jit import njit
+from q2_otukernel.core.neighbors.graph import ROUNDING
 from q2_otukernel.core.threads import map_blocks, progress
 
 _TRIALS_IN_A_ROUND, _TRIAL_PASSES = 4, 4
 # Every graph gets the fewest rounds, and a small one as many as the budget pays for.
-# Rounds then go on for as long as each gains this share of the metric.
+# Rounds then go on for as long as each gains this fraction of the metric.
 _FEWEST_ROUNDS, _MOST_ROUNDS = 4, 16
 _BUDGET_LINKS, _LINKS_A_VISIT = 4_000_000, 30
 _LEAST_GAIN = 3e-4
 _MOST_FINAL_PASSES = 100
+# Slopes are taken over a step of this many pairs, and at least a margin inside the
+# edges, where a ratio's denominator may be zero.
+_STEP, _MARGIN = 0.25, 0.5
+# For a metric that no TP raises: more than any move could gain in TPs.
+_PROHIBITIVE_COST = 1e9
 
 
 def refine(
@@ -44,7 +50,8 @@ def refine(
 ) -> OTUs:
     """Return an assignment that scores no less, and that no single move improves.
 
-    Trials begin at the labels ``start`` if there are features that must not move.
+    Only the features in ``movable`` move. If others must keep their OTUs, trials begin
+    at the labels ``start``. ``anchors`` is as in ``opticlust``.
     """
     cost = len(graph.partners) + _LINKS_A_VISIT * len(movable) + 1
     rounds = np.clip(_BUDGET_LINKS // cost, _FEWEST_ROUNDS, _MOST_ROUNDS)
@@ -64,15 +71,15 @@ def refine(
 def _tangent(objective: Objective, otus: OTUs) -> Objective:
     """Return the linear objective that agrees with the metric around this solution."""
     tp, fp = otus.tally[[TRUE_PAIRS, FALSE_PAIRS]].tolist()
-    # Half a pair inside the edges, where a ratio's denominator may be zero.
-    tp = np.clip(tp, 0.5, max(objective.close - 0.75, 0.5))
-    fp = np.clip(fp, 0.5, max(objective.far - 0.75, 0.5))
+    tp = np.clip(tp, _MARGIN, max(objective.close - (_MARGIN + _STEP), _MARGIN))
+    fp = np.clip(fp, _MARGIN, max(objective.far - (_MARGIN + _STEP), _MARGIN))
     if not (objective.close and objective.far):
         return objective._replace(metric=LINEAR)
     here = objective.score(tp, fp)
-    gain = objective.score(tp + 0.25, fp) - here
-    loss = here - objective.score(tp, fp + 0.25)
-    return objective._replace(metric=LINEAR, fp_cost=loss / gain if gain > 0 else 1e9)
+    gain = objective.score(tp + _STEP, fp) - here
+    loss = here - objective.score(tp, fp + _STEP)
+    fp_cost = loss / gain if gain > 0 else _PROHIBITIVE_COST
+    return objective._replace(metric=LINEAR, fp_cost=fp_cost)
 
 
 def _trial(
@@ -115,7 +122,7 @@ def _best_of_both(ours: OTUs, theirs: OTUs, linear: Objective) -> OTUs:
     gains = (theirs.close_mates - ours.close_mates) - linear.fp_cost * (
         theirs.far_mates - ours.far_mates
     )
-    taken = (np.bincount(regions, gains) > 1e-9)[regions]
+    taken = (np.bincount(regions, gains) > ROUNDING)[regions]
     if not taken.any():
         return ours
     labels = np.where(taken, theirs.labels + size, ours.labels)

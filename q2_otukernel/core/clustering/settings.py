@@ -1,6 +1,7 @@
 """What a user chooses about clustering, and what comes back. No compiler is needed."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,22 +9,31 @@ import pandas as pd
 from q2_otukernel.core.clustering.metrics import Confusion
 from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF
 
-# Each method's peak memory for a close pair, in bytes, with the search before it.
-BYTES_PER_PAIR = {
-    "opticlust": 16,
-    "nearest": 16,
-    "furthest": 80,
-    "average": 80,
-    "agc": 16,
-    "dgc": 45,
-}
-METHODS = tuple(BYTES_PER_PAIR)
 STARTS = ("singleton", "oneotu")
 
 
-@dataclass(frozen=True)
+class Method(NamedTuple):
+    title: str
+    bytes_per_pair: int  # peak memory for a close pair, with the search before it
+    needs_distances: bool = False  # of the close pairs, and not only which they are
+    options: tuple[str, ...] = ()  # the settings that it uses, beside the cutoff
+
+
+OPTIONS = ("metric", "refine", "initialize", "delta", "max_passes", "seed")
+METHODS = {
+    "opticlust": Method("OptiClust", bytes_per_pair=16, options=OPTIONS),
+    "nearest": Method("Nearest neighbour", bytes_per_pair=16),
+    "furthest": Method("Furthest neighbour", bytes_per_pair=80, needs_distances=True),
+    # It makes a wider search of its own, with distances.
+    "average": Method("Average neighbour", bytes_per_pair=80),
+    "agc": Method("Greedy, by abundance", bytes_per_pair=16),
+    "dgc": Method("Greedy, by distance", bytes_per_pair=45, needs_distances=True),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
-    """All but the first two are OptiClust's."""
+    """The actions' parameters of the same names, with their defaults."""
 
     cutoff: float = DEFAULT_CUTOFF
     method: str = "opticlust"
@@ -34,15 +44,10 @@ class Settings:
     max_passes: int = 100
     seed: int = 0
 
-    @property
-    def needs_distances(self) -> bool:
-        return self.method in ("furthest", "dgc")
-
     def described(self) -> dict[str, object]:
         """Return the settings that had an effect."""
-        if self.method == "opticlust":
-            return asdict(self)
-        return {"cutoff": self.cutoff, "method": self.method}
+        names = "cutoff", "method", *METHODS[self.method].options
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True, eq=False)

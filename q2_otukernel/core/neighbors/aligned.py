@@ -12,14 +12,15 @@ import numpy as np
 
 from q2_otukernel.core.bits import popcount, trailing_zeros
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.neighbors.graph import EACHGAP, GAP_RULES, ONEGAP, Distance
-from q2_otukernel.core.neighbors.hits import Hits, keep
+from q2_otukernel.core.neighbors.graph import EACHGAP, ONEGAP, ROUNDING, Closeness
 from q2_otukernel.core.neighbors.sieve import (
     TILE,
+    Hits,
     Sieve,
     Sifter,
     empty_sieve,
     grade_probes,
+    keep,
     new_sifter,
     set_round,
     sift,
@@ -35,9 +36,7 @@ _IS_BASE = 3
 
 
 class AlignedSearch:
-    """Row r is sequence ``order[r]``; its partners are in later rows."""
-
-    def __init__(self, sequences: Sequences, cutoff: float, distance: Distance) -> None:
+    def __init__(self, sequences: Sequences, closeness: Closeness) -> None:
         codes = sequences.codes.reshape(len(sequences), -1)
         used = codes.min(axis=0) < GAP
         used[0] = True  # so that an alignment of nothing but gaps keeps a column
@@ -45,12 +44,7 @@ class AlignedSearch:
         count, width = self._codes.shape
         texts = self._codes.view(f"S{width}").ravel()
         self.order = np.argsort(texts, kind="stable").astype(np.int32)
-        self._settings = (
-            cutoff,
-            GAP_RULES.index(distance.gap_rule),
-            distance.count_end_gaps,
-            distance.min_coverage or 0.0,
-        )
+        self._closeness = closeness
         self.steps_per_pair = width / 16
 
         planes = np.zeros((count, -(-width // 64), 4), np.uint64)
@@ -63,7 +57,7 @@ class AlignedSearch:
 
     def run(self, hits: Hits) -> None:
         sifter = new_sifter(self._sieve, 1, self._codes.shape[1])
-        _search(*self._rows, sifter, *self._settings, hits)
+        _search(*self._rows, sifter, self._closeness, hits)
 
 
 @njit
@@ -114,12 +108,10 @@ def _search(
     planes: np.ndarray,
     bases: np.ndarray,
     sifter: Sifter,
-    cutoff: float,
-    gap_rule: int,
-    count_end_gaps: bool,
-    min_coverage: float,
+    closeness: Closeness,
     hits: Hits,
 ) -> None:
+    cutoff, gap_rule, count_end_gaps, min_coverage = closeness
     probes = np.empty(codes.shape[1], np.int64)
     total = 0
     for q, query in enumerate(hits.queries):
@@ -128,11 +120,11 @@ def _search(
             probes[column] = _LETTERS * column + code if code < GAP else -1
         set_round(sifter, np.int64(0), probes)
         # Gaps only raise a distance, so unequal bases alone stay within the cutoff.
-        limit = int(cutoff * bases[query] + 1e-9)
+        limit = int(cutoff * bases[query] + ROUNDING)
         tiles = tiles_of(sifter, query + 1, len(order))
         for partner in sift(sifter, limit, query + 1, len(order), tiles):
             ours, theirs = bases[query], bases[partner]
-            if min(ours, theirs) + 1e-9 < min_coverage * max(ours, theirs):
+            if min(ours, theirs) + ROUNDING < min_coverage * max(ours, theirs):
                 continue
             distance = _distance(planes, query, np.int64(partner), gap_rule, count_end_gaps)
             if distance <= cutoff:

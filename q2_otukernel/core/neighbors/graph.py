@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,11 @@ GAP_RULES = ("onegap", "eachgap", "nogaps")
 ONEGAP, EACHGAP, NOGAPS = range(3)
 ALIGNERS = ("edits", "needleman")
 DEFAULT_CUTOFF = 0.03
+# Unrelated sequences are about this far apart.
+LARGEST_CUTOFF = 0.5
 DEFAULT_COVERAGE = 0.8
+# Makes up for rounding, so that 200 of 250 letters are 0.8 of them.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,15 @@ class Distance:
     min_coverage: float | None = None
     # For unaligned sequences.
     aligner: str = "edits"
+
+
+class Closeness(NamedTuple):
+    """A cutoff and a ``Distance``, as loops take them."""
+
+    cutoff: float
+    gap_rule: int
+    count_end_gaps: bool
+    min_coverage: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +78,7 @@ class Neighbors:
 
 @dataclass(frozen=True, eq=False)
 class NeighborsPart:
-    """A share of the rows of one search."""
+    """Some consecutive rows of one search."""
 
     neighbors: Neighbors
     part: Part

@@ -12,11 +12,12 @@ import numpy as np
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.lanes import aligned_zeros, bits_of, filled, load, store, where
 from q2_otukernel.core.neighbors.edits import WORD_LETTERS, Packed, letter_at, unpack
-from q2_otukernel.core.neighbors.graph import EACHGAP, GAP_RULES, ONEGAP, Distance
-from q2_otukernel.core.neighbors.hits import Hits, keep
+from q2_otukernel.core.neighbors.graph import EACHGAP, ONEGAP, Closeness
 from q2_otukernel.core.neighbors.sieve import (
     LANES,
+    Hits,
     Sifter,
+    keep,
     new_sifter,
     set_round,
     sift,
@@ -25,23 +26,23 @@ from q2_otukernel.core.neighbors.sieve import (
 from q2_otukernel.core.neighbors.word_index import WordIndex, index_words, words_of
 from q2_otukernel.core.sequences.encoding import Sequences
 
+# Words and scores are those of pairwise.seqs.
 _K = 7
 _MATCH, _MISMATCH, _GAP = 1, -1, -2
-# Up to each cutoff, the log of the share of the shorter's words that may be missed.
+# Up to each cutoff, the log of the fraction of the shorter's words that may be missed.
 _LOG_MISSED = {0.05: -1, 0.15: -0.5, 0.25: -0.25, math.inf: -0.1}
 # How a cell is reached. For each cell and way there is a word with a bit for each lane.
 _DIAGONAL, _DOWN, _RIGHT = range(3)
 
 
 class NeedlemanSearch:
-    """Row r is sequence ``order[r]``; its partners are in later rows, so no shorter."""
+    """Rows are in order of length, so a partner is no shorter than its query."""
 
-    def __init__(self, sequences: Sequences, cutoff: float, distance: Distance) -> None:
-        self._index = index_words(sequences, _K, distance.min_coverage)
+    def __init__(self, sequences: Sequences, closeness: Closeness) -> None:
+        self._index = index_words(sequences, _K, closeness.min_coverage)
         self.order = self._index.order
-        missed = next(math.exp(log) for most, log in _LOG_MISSED.items() if cutoff <= most)
-        gap_rule = GAP_RULES.index(distance.gap_rule)
-        self._settings = cutoff, missed, gap_rule, distance.count_end_gaps
+        logs = (log for most, log in _LOG_MISSED.items() if closeness.cutoff <= most)
+        self._closeness, self._missed = closeness, math.exp(next(logs))
         self.steps_per_pair = 2 * int(sequences.lengths.max()) ** 2 / LANES
 
     def run(self, hits: Hits) -> None:
@@ -51,23 +52,22 @@ class NeedlemanSearch:
         ways = np.empty((height + 1, width + 1, 3), np.uint64)
         work = scores, letters, aligned_zeros((LANES,), np.uint64), ways
         sifter = new_sifter(self._index.sieve, 1, height)
-        _search(self._index, sifter, *self._settings, *work, hits)
+        _search(self._index, sifter, self._closeness, self._missed, *work, hits)
 
 
 @njit
 def _search(
     index: WordIndex,
     sifter: Sifter,
-    cutoff: float,
+    closeness: Closeness,
     missed: float,
-    gap_rule: int,
-    count_end_gaps: bool,
     scores: np.ndarray,
     letters: np.ndarray,
     gathered: np.ndarray,
     ways: np.ndarray,
     hits: Hits,
 ) -> None:
+    cutoff, gap_rule, count_end_gaps, _ = closeness
     packed, order = index.packed, index.order
     words = np.empty(len(ways), np.int64)
     ends = np.empty((LANES, 2, 2), np.int64)

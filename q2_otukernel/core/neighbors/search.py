@@ -9,35 +9,46 @@ import numpy as np
 
 from q2_otukernel.core.memory import available_bytes, require_memory
 from q2_otukernel.core.neighbors.aligned import AlignedSearch
-from q2_otukernel.core.neighbors.graph import Distance, Neighbors
-from q2_otukernel.core.neighbors.hits import Hits
+from q2_otukernel.core.neighbors.graph import (
+    DEFAULT_COVERAGE,
+    GAP_RULES,
+    Closeness,
+    Distance,
+    Neighbors,
+)
 from q2_otukernel.core.neighbors.needleman import NeedlemanSearch
+from q2_otukernel.core.neighbors.sieve import Hits
 from q2_otukernel.core.neighbors.unaligned import EditSearch
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import map_blocks, spans
 
+# Each puts the sequences in an ``order`` of rows, and ``run`` finds a row's partners among
+# the later ones. A pair that it must measure costs it about ``steps_per_pair``.
 Search = AlignedSearch | EditSearch | NeedlemanSearch
 
 # A block takes under a second even if every pair in it must be measured.
 _BLOCK_STEPS, _BLOCK_PAIRS, _BLOCK_ROWS = 1e9, 1 << 24, 256
 # The sample that predicts the count of pairs takes some ten seconds at most.
 _SAMPLE_STEPS, _SAMPLED_ROWS = 2e10, (20, 200)
+# Peak memory for a pair that is found and then stored.
+_BYTES_TO_STORE = 30
 
 
-def find_neighbors(
+def close_pairs(
     sequences: Sequences,
     cutoff: float,
     distance: Distance,
-    bytes_per_pair: int = 30,
+    bytes_per_pair: int = _BYTES_TO_STORE,
     *,
     with_distances: bool = True,
     part: tuple[int, int] = (0, 1),
 ) -> Neighbors:
-    """Return every pair within the cutoff, or the share of part i of n.
+    """Return every pair within the cutoff, or those of ``part`` i of n.
 
     ``bytes_per_pair`` is the most memory that the whole job will need for a pair.
+    A search is quicker if not ``with_distances``, and then says only which are close.
     """
-    search = _prepare(sequences, float(cutoff), distance)
+    search = _prepare(sequences, cutoff, distance)
     count = len(sequences)
     # Row r meets the rows after it, so early rows are the most work.
     start, stop = (
@@ -54,10 +65,19 @@ def find_neighbors(
 
 
 def _prepare(sequences: Sequences, cutoff: float, distance: Distance) -> Search:
+    coverage = distance.min_coverage
+    if coverage is None:
+        coverage = 0 if sequences.aligned else DEFAULT_COVERAGE
+    closeness = Closeness(
+        cutoff=float(cutoff),
+        gap_rule=GAP_RULES.index(distance.gap_rule),
+        count_end_gaps=distance.count_end_gaps,
+        min_coverage=float(coverage),
+    )
     if sequences.aligned:
-        return AlignedSearch(sequences, cutoff, distance)
+        return AlignedSearch(sequences, closeness)
     kind = NeedlemanSearch if distance.aligner == "needleman" else EditSearch
-    return kind(sequences, cutoff, distance)
+    return kind(sequences, closeness)
 
 
 def _run(
@@ -69,12 +89,12 @@ def _run(
     size = int(np.clip(pairs / count, 1, _BLOCK_ROWS))
 
     @functools.cache
-    def room(thread: int) -> tuple[np.ndarray, np.ndarray]:
+    def buffers(thread: int) -> tuple[np.ndarray, np.ndarray]:
         """Hold every pair of a block; only the pages that are written cost memory."""
         return np.empty(size * count, np.int32), np.empty(size * count * with_distances)
 
     def work(span: tuple[int, int]) -> tuple[np.ndarray, ...]:
-        block, (found, distances) = rows[slice(*span)], room(threading.get_ident())
+        block, (found, distances) = rows[slice(*span)], buffers(threading.get_ident())
         counts = np.empty(len(block), np.int64)
         search.run(Hits(block, counts, found, distances))
         return counts, found[: counts.sum()].copy(), distances[: counts.sum()].copy()

@@ -62,8 +62,8 @@ def empty_sieve(probes: int, sequences: int) -> Sieve:
 def grade_probes(sieve: Sieve, sequences: int) -> None:
     """Set the grades of a filled sieve."""
     rows = sieve.misses.view(np.uint64).reshape(-1, sieve.stride // 8)[:-1]
-    share = _bits_in_rows(rows) / sequences
-    sieve.grades[:] = np.digitize(share, _GRADE_EDGES, right=True)
+    missed = _bits_in_rows(rows) / sequences
+    sieve.grades[:] = np.digitize(missed, _GRADE_EDGES, right=True)
 
 
 @njit
@@ -179,3 +179,25 @@ def _add_rows(
 ) -> tuple[Any, Any]:
     a, b = rows[round_, np.uint64(place)], rows[round_, np.uint64(place + 1)]
     return full_adder(ones, load(misses, a + at, LANES), load(misses, b + at, LANES))
+
+
+class Hits(NamedTuple):
+    """The survivors that prove close, for a block of rows.
+
+    Row ``queries[q]`` has ``counts[q]`` partners, which follow those of the rows before.
+    ``distances`` runs beside ``partners``, or is empty if only closeness matters.
+    """
+
+    queries: np.ndarray
+    counts: np.ndarray
+    partners: np.ndarray
+    distances: np.ndarray
+
+
+@inline_no_refcount
+def keep(hits: Hits, total: int, partner: int, distance: float) -> int:
+    """Add a partner after the ``total`` so far, and return the new total."""
+    hits.partners[total] = partner
+    if len(hits.distances):
+        hits.distances[total] = distance
+    return total + 1

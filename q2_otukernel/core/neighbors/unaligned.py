@@ -18,38 +18,46 @@ from q2_otukernel.core.neighbors.edits import (
     distance_of,
     measure,
 )
-from q2_otukernel.core.neighbors.graph import Distance
-from q2_otukernel.core.neighbors.hits import Hits, keep
+from q2_otukernel.core.neighbors.graph import ROUNDING, Closeness
 from q2_otukernel.core.neighbors.sieve import (
     LANES,
+    Hits,
     Sifter,
+    keep,
     new_sifter,
     set_round,
     sift,
     tiles_of,
 )
-from q2_otukernel.core.neighbors.tiles import EXTRA_LETTERS, long_words_of, tile_sieve
-from q2_otukernel.core.neighbors.word_index import WordIndex, index_words, words_of
+from q2_otukernel.core.neighbors.word_index import (
+    EXTRA_LETTERS,
+    WordIndex,
+    index_words,
+    long_words_of,
+    tile_sieve,
+    words_of,
+)
 from q2_otukernel.core.sequences.encoding import Sequences
 
+# The sieve of tiles only saves work, so it tries just a few of the ways to cut.
 _CUTS_FOR_TILES = 3
 
 
 class EditSearch:
-    """Row r is sequence ``order[r]``; its partners are in later rows, so no shorter."""
+    """Rows are in order of length, so a partner is no shorter than its query."""
 
-    def __init__(self, sequences: Sequences, cutoff: float, distance: Distance) -> None:
+    def __init__(self, sequences: Sequences, closeness: Closeness) -> None:
         # A typical sequence holds at most an eighth of all words.
         k = ((8 * int(np.median(sequences.lengths)) - 1).bit_length() + 1) // 2
-        self._index = index_words(sequences, k, distance.min_coverage)
+        self._index = index_words(sequences, k, closeness.min_coverage)
         self._tile_sieve = tile_sieve(self._index)
         self.order = self._index.order
-        self._cutoff, self._longest = cutoff, int(sequences.lengths.max())
-        self.steps_per_pair = self._longest * (1 + 2 * cutoff * self._longest) / LANES
+        self._cutoff, self._longest = closeness.cutoff, int(sequences.lengths.max())
+        self.steps_per_pair = self._longest * (1 + 2 * self._cutoff * self._longest) / LANES
 
     def run(self, hits: Hits) -> None:
         length = self._index.packed.lengths[hits.queries[-1]]
-        limit = int(self._cutoff * (length + 2) + 1e-9)
+        limit = int(self._cutoff * (length + 2) + ROUNDING)
         kind = np.uint8 if limit <= MOST_IN_A_BYTE else np.uint16
         size = (self._longest + 2 * limit + 3 * WORD_LETTERS) * LANES
         table = Table(
@@ -77,13 +85,13 @@ def _search(
     total = 0
     for q, query in enumerate(hits.queries):
         length, before = lengths[query], total
-        limit = int(cutoff * (length + 2) + 1e-9)
+        limit = int(cutoff * (length + 2) + ROUNDING)
         survivors = _candidates(index, query, limit, by_tile, by_row, words)
         count = len(survivors)
 
         if not len(hits.distances):
             found = hits.partners[total:]
-            count = _settle_plain(packed, order, query, cutoff, survivors, found)
+            count = _accept_ungapped(packed, order, query, cutoff, survivors, found)
             total += len(survivors) - count
 
         start = 0
@@ -99,7 +107,7 @@ def _search(
 
 
 @inline_no_refcount
-def _settle_plain(
+def _accept_ungapped(
     packed: Packed,
     order: np.ndarray,
     query: int,

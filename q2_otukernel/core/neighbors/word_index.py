@@ -1,16 +1,29 @@
-"""Unaligned sequences, ordered and packed, with a sieve whose probes are words."""
+"""Unaligned sequences, ordered and packed, with two sieves whose probes are words.
+
+The members of the first are sequences, and those of the second are whole tiles. A tile
+misses a word if all of its sequences do, so a tile that misses too many of a query's
+words holds no partner. Its words are longer, since 512 sequences hold most short ones,
+and are hashed: a collision only lets a tile through. Among a million reads, nine tiles
+in ten are never opened.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from q2_otukernel.core.bits import mix
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.neighbors.edits import WORD_LETTERS, Packed
-from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE
+from q2_otukernel.core.neighbors.graph import ROUNDING
 from q2_otukernel.core.neighbors.sieve import LANES, TILE, Sieve, empty_sieve, grade_probes
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import words_at
 from q2_otukernel.core.threads import map_blocks, spans
+
+EXTRA_LETTERS = 5
+# With fewer tiles than this, opening all of them is as quick.
+_FEWEST_TILES = 100
+_PROBES_PER_SHORT_WORD = 16
 
 
 class WordIndex(NamedTuple):
@@ -28,14 +41,13 @@ class WordIndex(NamedTuple):
     sieve: Sieve
 
 
-def index_words(sequences: Sequences, k: int, min_coverage: float | None) -> WordIndex:
+def index_words(sequences: Sequences, k: int, min_coverage: float) -> WordIndex:
+    """Index the words of ``k`` letters that each sequence lacks."""
     texts = sequences.texts()
     alphabetical = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.int32)
     order = alphabetical[np.argsort(sequences.lengths[alphabetical], kind="stable")]
     lengths = sequences.lengths[order]
-    coverage = DEFAULT_COVERAGE if min_coverage is None else min_coverage
-    # The slack makes up for rounding: 200 of 250 letters are 0.8 of them.
-    stops = np.searchsorted(lengths * coverage, lengths + 1e-9, "right")
+    stops = np.searchsorted(lengths * min_coverage, lengths + ROUNDING, "right")
     starts = np.concatenate([[0], np.cumsum(-(-lengths // WORD_LETTERS) + 1)])
     packed = Packed(np.zeros(starts[-1], np.uint64), starts, lengths)
     sieve = empty_sieve(4**k, len(order))
@@ -80,3 +92,41 @@ def _fill(index: WordIndex, start: int, stop: int) -> None:
                 misses[np.uint64(at + byte)] = ~held[word, byte]
             if size % 8:
                 misses[at + size // 8] &= (1 << size % 8) - 1
+
+
+def tile_sieve(index: WordIndex) -> Sieve:
+    """Index the tiles. A small index gets a sieve with no probes, which is not used."""
+    count = len(index.order)
+    tiles = -(-count // TILE)
+    if tiles < _FEWEST_TILES:
+        return empty_sieve(0, tiles)
+    sieve = empty_sieve(_PROBES_PER_SHORT_WORD * 4**index.k, tiles)
+    map_blocks(lambda span: _fill_tiles(index, sieve, *span), spans(count, 8 * TILE))
+    grade_probes(sieve, tiles)
+    return sieve
+
+
+@inline
+def long_words_of(index: WordIndex, sieve: Sieve, row: int, out: np.ndarray) -> np.ndarray:
+    """Return the probe at each position of a row, negative where it is ambiguous."""
+    words = words_of(index, row, index.k + EXTRA_LETTERS, out)
+    for position, word in enumerate(words):
+        if word >= 0:
+            words[position] = np.int64(mix(word)) & len(sieve.grades) - 1
+    return words
+
+
+@njit
+def _fill_tiles(index: WordIndex, sieve: Sieve, start: int, stop: int) -> None:
+    """Mark the probes that each of up to eight tiles lacks: one byte of every row."""
+    words = np.empty(index.packed.lengths[stop - 1], np.int64)
+    missed = np.full(
+        len(sieve.grades), (1 << (stop - start + TILE - 1) // TILE) - 1, np.uint8
+    )
+    for row in range(start, stop):
+        others = ~(1 << (row - start) // TILE)
+        for probe in long_words_of(index, sieve, row, words):
+            if probe >= 0:
+                missed[probe] &= others
+    for probe, byte in enumerate(missed):
+        sieve.misses[probe * sieve.stride + start // (8 * TILE)] = byte

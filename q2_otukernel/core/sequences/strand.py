@@ -2,7 +2,7 @@
 
 A profile is the set of 12-mers of sequences that share a strand. A sequence's
 strand is clear when many of its words are in the profile as it stands and few
-are once it is turned, or the other way round. The profile grows from the most
+are for its reverse complement, or the other way round. The profile grows from the most
 typical sequence of a sample, taking in each one whose strand becomes clear.
 What it leaves unclear may be another family, such as a second marker gene, and
 gets a profile of its own.
@@ -20,11 +20,11 @@ FORWARD, UNCLEAR, REVERSED = 1, 0, -1
 _K = 12
 # Keeps the profile under 3% of all words, which bounds the chance hits.
 _SAMPLE_LETTERS = 500_000
-_SEEDS = 16
-_FAMILIES = 16
-# Clear evidence: this many words, this share of all, and this many times the
+# Bounds on the time, for input in which few sequences are related.
+_MOST_SEEDS, _MOST_FAMILIES = 16, 16
+# Clear evidence: this many words, this fraction of all, and this many times the
 # other strand's. Chance hits come in short runs, and stay well below all three.
-_LEAST_HITS, _LEAST_SHARE, _LEAST_RATIO = 12, 0.08, 4
+_LEAST_HITS, _LEAST_FRACTION, _LEAST_RATIO = 12, 0.08, 4
 
 
 def strands(sequences: Sequences, reference: Sequences | None = None) -> np.ndarray:
@@ -40,7 +40,7 @@ def strands(sequences: Sequences, reference: Sequences | None = None) -> np.ndar
         return _judge(sequences, profile)[0]
     calls = np.zeros(len(sequences), np.int8)
     leanings = np.zeros(len(sequences), np.int64)
-    for _ in range(_FAMILIES):
+    for _ in range(_MOST_FAMILIES):
         rows = np.flatnonzero(calls == UNCLEAR)
         rest = sequences.take(rows)
         family, margins = _judge(rest, _grown_profile(_sample(rest)))
@@ -63,9 +63,9 @@ def _sample(sequences: Sequences) -> Sequences:
 
 def _grown_profile(sample: Sequences) -> np.ndarray:
     # A few trial seeds guard against starting from an off-target read.
-    trials = sample.take(np.arange(0, len(sample), len(sample) // (4 * _SEEDS) + 1))
+    trials = sample.take(np.arange(0, len(sample), len(sample) // (4 * _MOST_SEEDS) + 1))
     calls = np.zeros(len(trials), np.int8)
-    for seed in range(0, len(trials), len(trials) // _SEEDS + 1):
+    for seed in range(0, len(trials), len(trials) // _MOST_SEEDS + 1):
         if calls[seed] == UNCLEAR:
             grown = np.zeros_like(calls)
             grown[seed] = FORWARD
@@ -115,7 +115,7 @@ def _call(found: np.ndarray, profile: np.ndarray) -> tuple[int, int]:
         forward += seen & 1
         reverse += seen >> 1 & 1
     weaker = min(forward, reverse)
-    needed = max(_LEAST_HITS, _LEAST_SHARE * len(found), _LEAST_RATIO * weaker)
+    needed = max(_LEAST_HITS, _LEAST_FRACTION * len(found), _LEAST_RATIO * weaker)
     if max(forward, reverse) < needed:
         return UNCLEAR, forward - reverse
     return FORWARD if forward > reverse else REVERSED, forward - reverse

@@ -1,0 +1,129 @@
+"""Make OTUs by any method, fit features to existing ones, or score given ones."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from q2_otukernel.core.clustering.components import components
+from q2_otukernel.core.clustering.graph import Graph, Pairs
+from q2_otukernel.core.clustering.greedy import greedy
+from q2_otukernel.core.clustering.linkage import (
+    WiderSearch,
+    average_by_search,
+    average_of_given,
+    furthest_neighbor,
+)
+from q2_otukernel.core.clustering.opticlust import NO_ANCHORS, objective_for, opticlust
+from q2_otukernel.core.clustering.otus import OTUs, otus_of
+from q2_otukernel.core.clustering.refine import refine
+from q2_otukernel.core.clustering.settings import METHODS, Clustering, Settings
+from q2_otukernel.core.threads import progress
+
+
+def cluster(
+    pairs: Pairs,
+    abundances: np.ndarray,
+    settings: Settings,
+    groups: np.ndarray | None = None,
+    search: WiderSearch | None = None,
+) -> Clustering:
+    """Form OTUs, none of which spans two of the numbered ``groups``.
+
+    ``abundances`` are the features' reads, which order the greedy methods and weigh
+    average neighbour. That needs distances beyond the cutoff, and gets them from
+    ``search`` if there is one.
+    """
+    cutoff, method = settings.cutoff, settings.method
+    graph = pairs.graph(cutoff, groups, METHODS[method].needs_distances)
+    close = graph.pairs if groups is None else pairs.count(cutoff)
+    if method == "opticlust":
+        stages = _opticlust_stages(graph, close, settings, groups)
+    else:
+        if method == "nearest":
+            labels = components(graph)
+        elif method == "furthest":
+            labels = furthest_neighbor(graph, cutoff)
+        elif method in ("agc", "dgc"):
+            labels = greedy(graph, abundances)
+        elif search is None:
+            labels = average_of_given(pairs, abundances, cutoff, groups)
+        else:
+            labels = average_by_search(graph, search, abundances, cutoff)
+        stages = iter([(method, otus_of(graph, labels))])
+    history = {}
+    for stage, otus in stages:
+        history[stage] = otus.confusion(close)
+    return Clustering(otus.labels, history, close - graph.pairs)
+
+
+def evaluate(pairs: Pairs, labels: np.ndarray, cutoff: float) -> Clustering:
+    """Score OTUs that are given as a number for each feature."""
+    graph = pairs.graph(cutoff)
+    return Clustering(labels, {"given": otus_of(graph, labels).confusion(graph.pairs)})
+
+
+def fit(
+    pairs: Pairs, reference: np.ndarray, closed: bool, settings: Settings
+) -> Clustering:
+    """OptiFit: cluster features whose first have the labels ``reference``, from 0 up.
+
+    The metric covers all of them. First a query can only join an OTU in which it has
+    a close reference, and if ``closed`` the others stay alone. Otherwise the passes
+    go on without that rule, and those queries form new OTUs.
+    """
+    graph = pairs.graph(settings.cutoff)
+    is_reference = np.arange(graph.size) < len(reference)
+    start = np.concatenate([reference, np.flatnonzero(~is_reference)])
+    queries = np.flatnonzero(~is_reference & (graph.degrees > 0))
+    order = np.random.default_rng(settings.seed).permutation(queries)
+    objective = objective_for(settings.metric, graph.pairs, graph.size)
+
+    otus = otus_of(graph, start)
+    history = {"start": otus.confusion(graph.pairs)}
+    for anchors in [is_reference] if closed else [is_reference, NO_ANCHORS]:
+        for _ in opticlust(graph, otus, order, objective, settings, anchors):
+            history[f"pass {len(history)}"] = otus.confusion(graph.pairs)
+    if settings.refine and len(queries):
+        otus = refine(graph, otus, queries, objective, settings.seed, start, anchors)
+        history["refined"] = otus.confusion(graph.pairs)
+    return Clustering(otus.labels, history)
+
+
+def _opticlust_stages(
+    graph: Graph, close: int, settings: Settings, groups: np.ndarray | None
+) -> Iterator[tuple[str, OTUs]]:
+    """Cluster each group on its own confusion matrix, then refine on the whole one."""
+    degrees, rng = graph.degrees, np.random.default_rng(settings.seed)
+    groups = np.zeros(graph.size, np.int64) if groups is None else groups
+    by_group = np.argsort(groups, kind="stable")
+    memberships = np.split(by_group, np.flatnonzero(np.diff(groups[by_group])) + 1)
+    memberships = [members for members in memberships if degrees[members].any()]
+
+    labels = np.arange(graph.size)
+    if settings.initialize == "oneotu":
+        for members in memberships:
+            linked = members[degrees[members] > 0]
+            labels[linked] = linked[0]
+    otus = otus_of(graph, labels)
+    yield "start", otus
+
+    runs = [
+        opticlust(
+            graph,
+            otus.among(members),
+            rng.permutation(members[degrees[members] > 0]),
+            objective_for(settings.metric, degrees[members].sum() // 2, len(members)),
+            settings,
+        )
+        for members in memberships
+    ]
+    passes = progress(itertools.zip_longest(*runs), "OptiClust passes", total=0)
+    for number, _ in enumerate(passes, 1):
+        yield f"pass {number}", otus
+
+    if settings.refine and graph.pairs:
+        objective = objective_for(settings.metric, close, graph.size)
+        otus = otus.among(np.arange(graph.size))
+        otus = refine(graph, otus, np.flatnonzero(degrees), objective, settings.seed)
+        yield "refined", otus
