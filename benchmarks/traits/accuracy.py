@@ -13,7 +13,7 @@ from benchmarks.harness import THREADS, print_table
 from benchmarks.traits.tasks import PH, TASKS
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.gp.accuracy import auc, class_probabilities, coverage, r_squared
-from q2_otukernel.core.gp.candidates import Search
+from q2_otukernel.core.gp.candidates import KernelSearch
 from q2_otukernel.core.gp.model import Study
 from q2_otukernel.core.gp.search import fit_model
 from q2_otukernel.core.gp.trait import INTERVAL, Trait
@@ -51,7 +51,7 @@ def peer_predictions(peer: Peer, study: Study, folds: np.ndarray) -> pd.DataFram
     return pd.DataFrame(out, study.values.index, columns).assign(observed=study.values)
 
 
-def our_predictions(search: Search, study: Study, folds: np.ndarray) -> pd.DataFrame:
+def our_predictions(search: KernelSearch, study: Study, folds: np.ndarray) -> pd.DataFrame:
     results = cross_validate(study, search, folds, range(FOLDS), INTERVAL, 0)
     return pd.concat([result.predictions for result in results])
 
@@ -75,7 +75,10 @@ def tasks() -> None:
                 for seed in range(REPEATS)
             ]
             models = [
-                [our_predictions(Search.auto(average), study, folds) for folds in repeats]
+                [
+                    our_predictions(KernelSearch.auto(average), study, folds)
+                    for folds in repeats
+                ]
                 for average in (True, False)
             ] + [
                 [peer_predictions(peer, study, folds) for folds in repeats]
@@ -117,7 +120,7 @@ def trimming() -> None:
     for fold in range(FOLDS):
         with use_threads(THREADS):
             model = fit_model(
-                _subset(study, np.flatnonzero(folds != fold)), Search.auto(), 0
+                _subset(study, np.flatnonzero(folds != fold)), KernelSearch.auto(), 0
             )
         held_out = study.table.take_samples(np.flatnonzero(folds == fold))
         for name, length in lengths.items():

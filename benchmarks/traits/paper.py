@@ -12,7 +12,7 @@ from benchmarks.mmd.pilot import STUDY, pilot
 from benchmarks.traits.tasks import PH
 from q2_otukernel.common.inputs import sequences_of
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.gp.candidates import CLEAR_EVIDENCE, Search
+from q2_otukernel.core.gp.candidates import CLEAR_EVIDENCE, KernelSearch
 from q2_otukernel.core.gp.model import Study
 from q2_otukernel.core.gp.trait import INTERVAL
 from q2_otukernel.core.gp.validation import assign_folds, cross_validate
@@ -30,7 +30,7 @@ TRAITS = {
 
 
 def scores(
-    data: Study, search: Search, folds: int, chosen: range, seed: int
+    data: Study, search: KernelSearch, folds: int, chosen: range, seed: int
 ) -> pd.DataFrame:
     assigned = assign_folds(data.values, data.subjects, folds, seed)
     with use_threads(THREADS):
@@ -39,7 +39,7 @@ def scores(
 
 
 def published() -> None:
-    ours = scores(PH.load(), Search.paper(), 10, range(10), 12345).set_index(
+    ours = scores(PH.load(), KernelSearch.paper(), 10, range(10), 12345).set_index(
         ["model", "fold"]
     )
     theirs = pd.read_csv(
@@ -76,9 +76,9 @@ def simulated(samples: int, seed: int, **options: object) -> Study:
 
 
 def simulation() -> None:
-    grid = Search.paper()
+    grid = KernelSearch.paper()
     searches = {
-        "auto": Search.auto(),
+        "auto": KernelSearch.auto(),
         "paper": replace(grid, candidates=grid.candidates[::8]),
     }
 

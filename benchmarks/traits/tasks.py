@@ -6,7 +6,7 @@ from qiime2 import Metadata
 
 from benchmarks.harness import DATA, study
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.gp.candidates import Search
+from q2_otukernel.core.gp.candidates import KernelSearch
 from q2_otukernel.core.gp.model import Study
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.traits.inputs import trait_study
@@ -24,7 +24,7 @@ class Task(NamedTuple):
         artifacts = study(self.study)
         inputs = artifacts["table"].view(Counts), artifacts["sequences"].view(Sequences)
         columns = self.column, self.subject_column, None
-        return trait_study(*inputs, self.metadata(), *columns, Search.auto())
+        return trait_study(*inputs, self.metadata(), *columns, KernelSearch.auto())
 
 
 PH = Task("ravel", "pH")

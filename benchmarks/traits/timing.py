@@ -14,7 +14,7 @@ from benchmarks.traits.accuracy import FOLDS, forest, peer_predictions
 from benchmarks.traits.paper import simulated
 from benchmarks.traits.tasks import PH, Task
 from q2_otukernel.core.gp import regression
-from q2_otukernel.core.gp.candidates import Search
+from q2_otukernel.core.gp.candidates import KernelSearch
 from q2_otukernel.core.gp.covariance import Grams
 from q2_otukernel.core.gp.model import Training
 from q2_otukernel.core.gp.validation import assign_folds
@@ -56,7 +56,7 @@ def gpytorch_lml(kernel: np.ndarray, values: np.ndarray) -> float:
 
 
 def _search(ours: bool) -> Callable[[], list[float]]:
-    data, candidates = PH.load(), Search.paper().candidates[::4]
+    data, candidates = PH.load(), KernelSearch.paper().candidates[::4]
     rows = np.flatnonzero(assign_folds(data.values, data.subjects, FOLDS, 12345))
     training, grams = (
         Training.of(data, rows, False),
@@ -68,10 +68,8 @@ def _search(ours: bool) -> Callable[[], list[float]]:
     def search() -> list[float]:
         with use_threads(1):
             if ours:
-                return [
-                    regression.objective(each, training.basis, values, np.ones(len(values)))
-                    for each in kernels
-                ]
+                given = training.basis, values, np.ones(len(values))
+                return [regression.optimum(each, *given)[0] for each in kernels]
             return [gpytorch_lml(each, values) for each in kernels]
 
     return search

@@ -114,12 +114,12 @@ def _grid_figure(candidates: pd.DataFrame, objective: str) -> Figure:
 
 
 def effects_figure(
-    names: list[str], effects: np.ndarray, reach: np.ndarray, unit: str
+    names: list[str], effects: np.ndarray, margin: np.ndarray, unit: str
 ) -> Figure:
     """Draw effects with their intervals, the strongest on top."""
     figure, axes = new_figure(size=(7.2, 0.9 + 0.22 * len(names)))
     rows = -np.arange(len(names))
-    axes.errorbar(effects, rows, xerr=reach, fmt="o", ms=4, lw=1)
+    axes.errorbar(effects, rows, xerr=margin, fmt="o", ms=4, lw=1)
     axes.axvline(0, color=GREY, lw=0.8)
     axes.set_yticks(rows, [label(name, 48) for name in names], size="small")
     axes.set(xlabel=f"Change in {label(unit)} for one SD of the feature")

@@ -13,7 +13,7 @@ from q2_otukernel.common.kernel_inputs import chosen_kernel, ready_for
 from q2_otukernel.common.metadata import study_design
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.gp.candidates import Candidate, Search
+from q2_otukernel.core.gp.candidates import Candidate, KernelSearch
 from q2_otukernel.core.gp.model import Study
 from q2_otukernel.core.kernels.description import PARAMETERS, Kernel
 from q2_otukernel.core.memory import require_memory
@@ -24,21 +24,22 @@ FEWEST_SAMPLES, MOST_SAMPLES = 4, 20_000
 _MATRICES, _MATRICES_FOR_EFFECTS = 6, 9
 
 
-def chosen_search(arguments: Mapping[str, Any]) -> Search:
+def chosen_search(arguments: Mapping[str, Any]) -> KernelSearch:
     """Make the search that an action's arguments describe."""
     search = arguments["search"]
     if search == "none":
         kernel = chosen_kernel({**arguments, "kernel": arguments["kernel"] or "spectrum"})
-        transform, sample_kernel = arguments["transform"], arguments["sample_kernel"]
-        return Search.none(
-            Candidate(kernel, transform or "relative", sample_kernel or "linear")
-        )
+        transform = arguments["transform"] or "relative"
+        sample_kernel = arguments["sample_kernel"] or "linear"
+        return KernelSearch.none(Candidate(kernel, transform, sample_kernel))
     names = "kernel", "k", *PARAMETERS, "transform", "sample_kernel"
     given = {name: arguments[name] for name in names if arguments[name] is not None}
     if not arguments["normalize"]:
         given["normalize"] = False
     warn_ignored(given, f"search={search} chooses its own kernels. Set search to none")
-    return Search.auto(arguments["average"]) if search == "auto" else Search.paper()
+    if search == "paper":
+        return KernelSearch.paper()
+    return KernelSearch.auto(arguments["average"])
 
 
 def trait_study(
@@ -48,7 +49,7 @@ def trait_study(
     column: str,
     subject_column: str | None,
     covariates: list[str] | None,
-    search: Search,
+    search: KernelSearch,
 ) -> Study:
     """Return the samples that have every value, with their sequences on one strand."""
     require_content(table)
@@ -66,9 +67,8 @@ def trait_study(
     gaps = max(each.kernel.gaps for each in search.candidates)
     costliest = Kernel("gappy-pair", 15, gaps=gaps) if gaps else Kernel("spectrum", 30)
     sequences = ready_for(costliest, sequences_of(table, sequences))
-    subjects = (
-        np.arange(count) if design.subjects is None else pd.factorize(design.subjects)[0]
-    )
+    subjects = np.arange(count) if design.subjects is None else design.subjects
+    subjects = pd.factorize(subjects)[0]
     return Study(table, sequences, design.values, subjects, design.covariates)
 
 

@@ -14,11 +14,11 @@ from q2_otukernel.core.gp.candidates import SEARCHES, Candidate
 from q2_otukernel.core.gp.model import (
     FixedEffects,
     Member,
+    Posterior,
     Selection,
     Training,
     TraitModel,
 )
-from q2_otukernel.core.gp.posterior import Posterior
 from q2_otukernel.core.gp.trait import Trait
 from q2_otukernel.core.ids import as_ids, require_unique
 from q2_otukernel.core.kernels.description import Kernel

@@ -10,7 +10,11 @@ from q2_otukernel.core.gp import accuracy
 from q2_otukernel.core.gp.candidates import CLEAR_EVIDENCE, IDENTITY
 from q2_otukernel.core.gp.effects import effects
 from q2_otukernel.core.gp.model import TraitModel
-from q2_otukernel.core.gp.prediction import Known, left_out_predictions, training_products
+from q2_otukernel.core.gp.prediction import (
+    MemberProducts,
+    left_out_predictions,
+    training_products,
+)
 from q2_otukernel.core.gp.trait import INTERVAL, Trait
 from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text
 from q2_otukernel.traits import figures
@@ -58,10 +62,8 @@ def model_sections(model: TraitModel, taxonomy: Lineages | None = None) -> list[
 
 def held_out_section(predictions: pd.DataFrame, scores: pd.DataFrame) -> Section:
     about, string = predictions.attrs, scores[scores["model"] == "string"]
-    trait, gains = (
-        Trait(about["trait"], about["classes"]),
-        string["lpd"] - string["trivial_lpd"],
-    )
+    trait = Trait(about["trait"], about["classes"])
+    gains = string["lpd"] - string["trivial_lpd"]
     trivial = "class frequencies" if trait.classes else "mean and spread"
     # A one-sided t test at 5% over the folds.
     clear = gains.mean() > stdtrit(len(gains) - 1, 0.95) * gains.sem()
@@ -115,7 +117,7 @@ def search_section(model: TraitModel) -> Section:
 
 
 def features_section(
-    model: TraitModel, taxonomy: Lineages | None = None, known: Known | None = None
+    model: TraitModel, taxonomy: Lineages | None = None, known: MemberProducts | None = None
 ) -> Section:
     trait, table = model.training.trait, effects(model, STRONGEST, known)
     means = table.filter(regex="^standardized_effect").to_numpy()
@@ -138,7 +140,7 @@ def features_section(
         unit = (
             f"the probit of {trait.modelled[0] if len(trait.classes) == 2 else 'the class'}"
         )
-    reach = ndtri((1 + INTERVAL) / 2) * sds[strongest]
+    margin = ndtri((1 + INTERVAL) / 2) * sds[strongest]
     caption = (
         f"The {len(table)} features with the largest effects for their spread, with "
         f"{INTERVAL:.0%} intervals. These are associations, and relatives share them."
@@ -148,7 +150,7 @@ def features_section(
         [
             Plot(
                 "trait-effects",
-                figures.effects_figure(names, means[strongest], reach, unit),
+                figures.effects_figure(names, means[strongest], margin, unit),
                 caption,
             ),
             Table(

@@ -1,5 +1,7 @@
 """The tables that trait models give: predictions, effects and scores."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from q2_types.feature_data import FeatureData
@@ -61,31 +63,15 @@ class TraitValidationPartDirectoryFormat(_FiniteTableFormat):
 
 
 def register(plugin: Plugin) -> None:
-    for semantic_type, format_, metadata, description in (
-        (
-            SampleData[TraitPredictions],
-            TraitPredictionsDirectoryFormat,
-            True,
-            "Each sample's predicted trait, with its uncertainty and the sample's novelty.",
-        ),
-        (
-            FeatureData[TraitEffects],
-            TraitEffectsDirectoryFormat,
-            True,
-            "Each feature's effect on a trait, with its uncertainty.",
-        ),
-        (
-            TraitModelScores,
-            TraitModelScoresDirectoryFormat,
-            False,
-            "The training objective and held-out density of each fold's models.",
-        ),
-        (
-            TraitValidationPart,
-            TraitValidationPartDirectoryFormat,
-            False,
-            "Some folds of a cross-validation, to be joined by collate-trait-folds.",
-        ),
-    ):
+    def add(type_: Any, format_: Any, description: str, metadata: bool = False) -> None:
         views = table_views(format_, metadata=metadata)
-        register_bundle(plugin, semantic_type, format_, description, views)
+        register_bundle(plugin, type_, format_, description, views)
+
+    about = "Each sample's predicted trait, with its uncertainty and the sample's novelty."
+    add(SampleData[TraitPredictions], TraitPredictionsDirectoryFormat, about, metadata=True)
+    about = "Each feature's effect on a trait, with its uncertainty."
+    add(FeatureData[TraitEffects], TraitEffectsDirectoryFormat, about, metadata=True)
+    about = "The training objective and held-out density of each fold's models."
+    add(TraitModelScores, TraitModelScoresDirectoryFormat, about)
+    about = "Some folds of a cross-validation, to be joined by collate-trait-folds."
+    add(TraitValidationPart, TraitValidationPartDirectoryFormat, about)

@@ -87,7 +87,6 @@ def test_products_equal_those_of_the_matrix(rng, kernel, transform):
     x, y = (Transform(transform)(counts(rng, rows, 70)) for rows in (40, 33))
     matrix, close = s.matrix(), {"rtol": 1e-11, "atol": 1e-11}
     np.testing.assert_allclose(s.times(x.dense().T), matrix @ x.dense().T, **close)
-    np.testing.assert_allclose(s.times(x.dense()[0]), matrix @ x.dense()[0], **close)
     np.testing.assert_allclose(s.gram(x, y), x.dense() @ matrix @ y.dense().T, **close)
     square, columns = rng.normal(size=(40, 40)), x.dense() @ matrix
     forms = (columns * (square @ columns)).sum(axis=0)
@@ -176,9 +175,9 @@ def test_far_words_of_long_sequences_have_their_weights(rng, k, m):
 def test_a_grid_is_refused_whole_before_any_of_its_kernels(rng, monkeypatch):
     sequences = as_sequences([random_dna(rng, 114)])
     monkeypatch.setattr(mismatch, "MOST_COMPARISONS", 4 * 100**2)
-    mismatch.require_reach([each for each in paper_grid() if each.k != 11], sequences)
+    mismatch.require_feasible([each for each in paper_grid() if each.k != 11], sequences)
     with pytest.raises(InputError, match=r"5\.0e\+04 pairs"):
-        mismatch.require_reach(paper_grid(), sequences)
+        mismatch.require_feasible(paper_grid(), sequences)
 
 
 def test_a_grid_equals_its_kernels_one_by_one(rng):

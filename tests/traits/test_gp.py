@@ -6,11 +6,11 @@ import pytest
 import torch
 from scipy.stats import norm
 
-from q2_otukernel.core.gp import classification, linalg, regression
+from q2_otukernel.core.gp import classification, linalg, regression, solvers
 from q2_otukernel.core.gp.candidates import (
     IDENTITY,
     Candidate,
-    Search,
+    KernelSearch,
     stacking_weights,
 )
 from q2_otukernel.core.gp.conditioning import Conditioned
@@ -86,21 +86,21 @@ def test_copies_of_a_subjects_sample_change_nothing(rng, fixed):
     _, kernel, basis, y = problem(rng, fixed=fixed)
     expected = regression.fit(kernel, basis, y, np.ones(40))
     rows = np.repeat(np.arange(40), rng.integers(1, 6, 40))
-    worths = regression.sample_worths(basis[rows], y[rows], rows)
-    fit = regression.fit(kernel[np.ix_(rows, rows)], basis[rows], y[rows], worths)
+    weights = regression.design_weights(basis[rows], y[rows], rows)
+    fit = regression.fit(kernel[np.ix_(rows, rows)], basis[rows], y[rows], weights)
     assert fit.objective == pytest.approx(expected.objective)
     assert fit.noise == pytest.approx(expected.noise, rel=1e-4)
     np.testing.assert_allclose(np.bincount(rows, fit.weights), expected.weights, atol=1e-3)
 
 
 @pytest.mark.parametrize("correlation", [0, 0.5])
-def test_a_samples_worth_is_one_over_its_design_effect(rng, correlation):
+def test_a_samples_weight_is_one_over_its_design_effect(rng, correlation):
     subjects = np.repeat(np.arange(3000), 5)
     shared, own = rng.normal(size=3000)[subjects], rng.normal(size=15_000)
     values = np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * own
     covariate = rng.normal(size=(3000, 1))[subjects]
-    worths = regression.sample_worths(covariate, values + 3 * covariate[:, 0], subjects)
-    np.testing.assert_allclose(1 / worths, 1 + 4 * correlation, rtol=0.07)
+    weights = regression.design_weights(covariate, values + 3 * covariate[:, 0], subjects)
+    np.testing.assert_allclose(1 / weights, 1 + 4 * correlation, rtol=0.07)
 
 
 @pytest.mark.parametrize("fixed", [0, 2])
@@ -108,18 +108,18 @@ def test_a_samples_worth_is_one_over_its_design_effect(rng, correlation):
 def test_a_kernel_of_low_rank_has_the_same_optimum(rng, monkeypatch, features, fixed):
     _, kernel, basis, y = problem(rng, count=80, features=features, fixed=fixed)
     arguments = kernel, basis, y, rng.uniform(0.5, 1, 80)
-    expected = regression.objective(*arguments)
-    monkeypatch.setattr(regression, "_LARGEST_QUICK", 0)
-    monkeypatch.delattr(regression, "_reduced_terms")
-    assert regression.objective(*arguments) == pytest.approx(expected)
+    expected = regression.optimum(*arguments)[0]
+    monkeypatch.setattr(solvers, "_LARGEST_QUICK", 0)
+    monkeypatch.delattr(solvers, "_tridiagonal_terms")
+    assert regression.optimum(*arguments)[0] == pytest.approx(expected)
 
 
 def test_large_fits_find_the_same_optimum(rng, monkeypatch):
     _, kernel, basis, y = problem(rng, fixed=2)
-    expected = regression.objective(kernel, basis, y, np.ones(len(kernel)))
-    monkeypatch.setattr(regression, "_LARGEST_REDUCTION", 20)
-    monkeypatch.setattr(regression, "_LARGEST_QUICK", 0)
-    assert regression.objective(kernel, basis, y, np.ones(len(kernel))) == pytest.approx(
+    expected = regression.optimum(kernel, basis, y, np.ones(len(kernel)))[0]
+    monkeypatch.setattr(solvers, "_LARGEST_REDUCTION", 20)
+    monkeypatch.setattr(solvers, "_LARGEST_QUICK", 0)
+    assert regression.optimum(kernel, basis, y, np.ones(len(kernel)))[0] == pytest.approx(
         expected, abs=0.01
     )
 
@@ -127,7 +127,7 @@ def test_large_fits_find_the_same_optimum(rng, monkeypatch):
 @pytest.mark.parametrize("start", [-20, -3, 1.3, 9])
 @pytest.mark.parametrize("lowest", [-30, -2, 1.4, 30])
 def test_a_large_fits_search_reaches_the_minimum_or_a_bound(start, lowest):
-    found = regression._nearest_minimum(lambda x: np.hypot(1, x - lowest), start)
+    found = solvers._nearest_minimum(lambda x: np.hypot(1, x - lowest), start)
     assert found == pytest.approx(np.clip(lowest, -np.log(1e6), np.log(1e6)), abs=0.1)
 
 
@@ -243,7 +243,7 @@ def test_stacking_recovers_a_mixture(rng):
 
 
 def test_one_lucky_kernel_pays_for_the_size_of_the_grid():
-    search = Search.paper()
+    search = KernelSearch.paper()
     objectives = dict.fromkeys(search.compared, -100.0) | {Candidate(IDENTITY): 0.0}
     objectives[search.candidates[7]] = 4.0
     assert search.log_bayes_factor(objectives) == pytest.approx(4 - np.log(159))

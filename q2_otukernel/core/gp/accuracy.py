@@ -16,7 +16,7 @@ def rmse(observed: pd.Series, predicted: pd.Series | np.ndarray) -> float:
 
 
 def coverage(predictions: pd.DataFrame) -> float:
-    """Return the share of observed values that lie in their intervals."""
+    """Return the fraction of observed values that lie in their intervals."""
     inside = predictions["observed"].between(predictions["lower"], predictions["upper"])
     return float(inside.mean())
 
@@ -29,9 +29,8 @@ def class_probabilities(predictions: pd.DataFrame, trait: Trait) -> dict[str, pd
 
 def auc(observed: pd.Series, probabilities: dict[str, pd.Series]) -> float:
     """Return the area under the ROC curve, averaged over each class against the rest."""
-    return float(
-        np.mean([roc_auc_score(observed == name, p) for name, p in probabilities.items()])
-    )
+    areas = [roc_auc_score(observed == name, p) for name, p in probabilities.items()]
+    return float(np.mean(areas))
 
 
 def trivial_predictions(predictions: pd.DataFrame) -> pd.Series:

@@ -13,7 +13,7 @@ from q2_otukernel.core.kernels.transforms import TRANSFORMS, Transform
 
 SEARCHES = ("auto", "paper", "none")
 # log(1 + reads per 10,000): logarithms that do not shift with a run's depth.
-LOG_RELATIVE, _LOG_RELATIVE_DEPTH = "log-relative", 10_000.0
+LOG_RELATIVE, LOG_RELATIVE_DEPTH = "log-relative", 10_000.0
 TRAIT_TRANSFORMS = (*TRANSFORMS, LOG_RELATIVE)
 IDENTITY = Kernel("identity")
 
@@ -26,6 +26,7 @@ _AUTO_SAMPLE_KERNELS = "linear", "rbf"
 # A log Bayes factor of 3 is odds of 20 to 1: "strong" for Kass and Raftery (1995).
 CLEAR_EVIDENCE = 3.0
 
+# A lighter member would cost a whole fit at each prediction, and hardly move it.
 _LEAST_WEIGHT, _STACKING_STEPS = 0.02, 500
 
 
@@ -38,10 +39,8 @@ class Candidate:
     sample_kernel: str = "linear"
 
     def __post_init__(self) -> None:
-        if (
-            self.transform not in TRAIT_TRANSFORMS
-            or self.sample_kernel not in SAMPLE_KERNELS
-        ):
+        known = self.transform in TRAIT_TRANSFORMS and self.sample_kernel in SAMPLE_KERNELS
+        if not known:
             raise InputError(f"Choose a known transform and sample kernel, not {self}.")
 
     def __str__(self) -> str:
@@ -50,7 +49,7 @@ class Candidate:
     def transformer(self, features: int) -> Transform:
         """Return the transform, frozen on a training table of this many features."""
         if self.transform == LOG_RELATIVE:
-            return Transform("log1p", features, _LOG_RELATIVE_DEPTH)
+            return Transform("log1p", features, depth=LOG_RELATIVE_DEPTH)
         return Transform(self.transform, features)
 
     @property
@@ -60,7 +59,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Search:
+class KernelSearch:
     """The candidates that a model is made from, and the paper's ``linear`` model.
 
     A ``stacked`` model averages over candidates; otherwise the one with the best
@@ -74,17 +73,17 @@ class Search:
     intercept: bool = False
 
     @classmethod
-    def auto(cls, average: bool = True) -> "Search":
+    def auto(cls, average: bool = True) -> "KernelSearch":
         grid = product(_AUTO_KERNELS, _AUTO_TRANSFORMS, _AUTO_SAMPLE_KERNELS)
         candidates = tuple(Candidate(*each) for each in grid)
         return cls("auto", candidates, stacked=average, intercept=True)
 
     @classmethod
-    def paper(cls) -> "Search":
+    def paper(cls) -> "KernelSearch":
         return cls("paper", tuple(map(Candidate, paper_grid())))
 
     @classmethod
-    def none(cls, candidate: Candidate) -> "Search":
+    def none(cls, candidate: Candidate) -> "KernelSearch":
         return cls("none", (candidate,), Candidate(IDENTITY, candidate.transform))
 
     @property

@@ -11,14 +11,14 @@ eigenvalues are at least 1 (Rasmussen and Williams 2006, section 3.4.3).
 import numpy as np
 
 from q2_otukernel.core.gp.linalg import cholesky, inverted, product
-from q2_otukernel.core.gp.posterior import Posterior
+from q2_otukernel.core.gp.model import Posterior
 from q2_otukernel.core.jit import njit
 from q2_otukernel.core.threads import map_blocks, spans
 
-_ENTRIES_AT_ONCE = 4 * 10**6
+_ENTRIES_AT_ONCE = 4 * 10**6  # a block of 32 MB
 
 
-def spread(kernel: np.ndarray) -> float:
+def kernel_scale(kernel: np.ndarray) -> float:
     """Return the prior variance between samples, the unit of a fit's bounds.
 
     The floor keeps K's rounding errors below the noise when samples are all alike.
@@ -30,7 +30,7 @@ def spread(kernel: np.ndarray) -> float:
 def factor(
     kernel: np.ndarray, basis: np.ndarray, variance: float, precisions: np.ndarray
 ) -> np.ndarray:
-    """Return the lower triangular L of B = L L'."""
+    """Return the lower triangular L of B = L L', from K, H and the diagonal of T."""
     out, root, columns = np.empty(kernel.shape), np.sqrt(precisions), basis.T.copy()
     kernel = np.ascontiguousarray(kernel)
     map_blocks(

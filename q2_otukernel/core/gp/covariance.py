@@ -14,16 +14,16 @@ from q2_otukernel.core.design.sample_kernels import (
     median_heuristic,
 )
 from q2_otukernel.core.gp.candidates import Candidate
-from q2_otukernel.core.kernels.mismatch import require_reach
+from q2_otukernel.core.kernels.mismatch import require_feasible
 from q2_otukernel.core.kernels.samples import by_first_sample
 from q2_otukernel.core.kernels.similarity import grams, similarities
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import progress
 
-_HELD_BYTES = 2**30
+_HELD_BYTES = 2**30  # of Gram matrices at once
 # A squared distance this far below the squared lengths is a rounding error.
 _ROUNDING = 1e-12
-# As a share of the samples' lengths. A shorter one would magnify those errors.
+# As a fraction of the samples' lengths. A shorter one would magnify those errors.
 _LEAST_LENGTHSCALE = 1e-3
 
 
@@ -113,12 +113,8 @@ class Covariance:
     def _values(self, products: Products) -> np.ndarray:
         values = kernel_values(self.name, products.distances(), self.lengthscale)
         if self.name == "energy":
-            values += (
-                np.add.outer(
-                    _lengths(products.squares), _lengths(products.training_squares)
-                )
-                / 2
-            )
+            own, training = _lengths(products.squares), _lengths(products.training_squares)
+            values += np.add.outer(own, training) / 2
         return values
 
     def diagonal(self, products: Products) -> np.ndarray:
@@ -145,7 +141,7 @@ class Grams:
         """Yield the candidates in groups; index this object while a group is current."""
         keys = list(dict.fromkeys(map(_key, candidates)))
         present = np.arange(self._counts.indices.max() + 1)
-        require_reach([key.kernel for key in keys], self._sequences.take(present))
+        require_feasible([key.kernel for key in keys], self._sequences.take(present))
         size = max(1, _HELD_BYTES // (8 * self._counts.shape[0] ** 2))
         for start in range(0, len(keys), size):
             self._hold(keys[start : start + size])

@@ -16,19 +16,20 @@ from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.covariance import Covariance, Products
 from q2_otukernel.core.gp.linalg import product
 from q2_otukernel.core.gp.model import Member, TraitModel
-from q2_otukernel.core.gp.prediction import Known, training_products
+from q2_otukernel.core.gp.prediction import MemberProducts, training_products
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.kernels.similarity import Similarity, similarities
 from q2_otukernel.core.kernels.transforms import Profiles
 
 
 def effects(
-    model: TraitModel, strongest: int | None = None, known: Known | None = None
+    model: TraitModel, strongest: int | None = None, known: MemberProducts | None = None
 ) -> pd.DataFrame:
-    """Return the effects of all features, or of so many with the largest standardised ones.
+    """Return the effects of all features, or of the ``strongest`` once standardised.
 
     An effect is per unit of the heaviest member's transform. Another member's is
-    rescaled by the ratio of the feature's SDs under the two transforms.
+    rescaled by the ratio of the feature's SDs under the two transforms. ``known`` saves
+    making the training samples' products again.
     """
     known = known or training_products(model)
     kernels = list(dict.fromkeys(member.candidate.kernel for member in known))
@@ -37,8 +38,8 @@ def effects(
         _Gradient(model, member, products, made[member.candidate.kernel])
         for member, products in known.items()
     ]
-    unit = gradients[0].spreads
-    ratios = [_ratios(each.spreads, unit) for each in gradients]
+    unit = gradients[0].sds
+    ratios = [_ratios(each.sds, unit) for each in gradients]
     weights = [each.member.weight for each in gradients]
     means = [each.means() * ratio for each, ratio in zip(gradients, ratios, strict=True)]
     features = np.arange(len(unit))
@@ -49,9 +50,8 @@ def effects(
         each.variances(features) * ratio[features] ** 2
         for each, ratio in zip(gradients, ratios, strict=True)
     ]
-    mixture = Forecast(
-        np.array(weights), np.array(means)[..., features], np.array(variances)
-    )
+    kept = np.array(means)[..., features]
+    mixture = Forecast(np.array(weights), means=kept, variances=np.array(variances))
     trait, columns = model.training.trait, {}
     for name, mean, sd in zip(trait.modelled, *mixture.moments(), strict=True):
         suffix = f": {name}" if len(trait.classes) > 2 else ""
@@ -59,9 +59,8 @@ def effects(
         columns["sd" + suffix] = trait.sd * sd
         columns["standardized_effect" + suffix] = trait.sd * mean * unit[features]
         columns["standardized_sd" + suffix] = trait.sd * sd * unit[features]
-    return pd.DataFrame(
-        columns, pd.Index(model.table.feature_ids[features], name="Feature ID")
-    )
+    ids = pd.Index(model.table.feature_ids[features], name="Feature ID")
+    return pd.DataFrame(columns, ids)
 
 
 class _Gradient:
@@ -75,13 +74,12 @@ class _Gradient:
         self._profiles = transform(model.table.matrix)
         self._similarity = s
         self._slopes = _Derivatives(member.candidate.sample_kernel, products)
-        self.spreads = _spreads(self._profiles)
+        self.sds = _feature_sds(self._profiles)
 
     def means(self) -> np.ndarray:
         """Return functions by features, at the cost of one product with S."""
-        weights = np.array(
-            [each.variance * each.weights for each in self.member.posteriors]
-        )
+        fits = self.member.posteriors
+        weights = np.array([each.variance * each.weights for each in fits])
         loadings = self._slopes.transposed_covariance(weights.T)
         sums = self._profiles.matrix.T @ loadings
         sums[: self._profiles.shifted] -= self._profiles.shift @ loadings
@@ -166,14 +164,11 @@ def _laplacian(weights: np.ndarray) -> np.ndarray:
 
 def _units(features: np.ndarray, size: int) -> Profiles:
     """Return a sample for each of these features, which has nothing else."""
-    count = len(features)
-    rows = sparse.csr_matrix(
-        (np.ones(count), features, np.arange(count + 1)), (count, size)
-    )
-    return Profiles(rows, np.zeros(count))
+    rows = sparse.identity(size, format="csr")[features]
+    return Profiles(rows, np.zeros(len(features)))
 
 
-def _spreads(profiles: Profiles) -> np.ndarray:
+def _feature_sds(profiles: Profiles) -> np.ndarray:
     """Return each feature's SD over the samples."""
     matrix, count = profiles.matrix, len(profiles)
     shift = profiles.shift - profiles.shift.mean()
@@ -182,7 +177,7 @@ def _spreads(profiles: Profiles) -> np.ndarray:
     return np.sqrt(np.maximum(squares / count - means**2, 0))
 
 
-def _ratios(spreads: np.ndarray, unit: np.ndarray) -> np.ndarray:
+def _ratios(sds: np.ndarray, unit: np.ndarray) -> np.ndarray:
     """A feature that does not vary takes the ratio of the whole table."""
-    overall = np.linalg.norm(spreads) / np.linalg.norm(unit) if unit.any() else 1.0
-    return np.divide(spreads, unit, out=np.full(len(unit), overall), where=unit > 0)
+    overall = np.linalg.norm(sds) / np.linalg.norm(unit) if unit.any() else 1.0
+    return np.divide(sds, unit, out=np.full(len(unit), overall), where=unit > 0)

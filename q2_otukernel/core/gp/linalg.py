@@ -14,11 +14,11 @@ from scipy.linalg import cython_lapack
 
 from q2_otukernel.core.threads import map_blocks, progress, spans
 
-_TILE = 400
+_TILE = 400  # a tile of 1.3 MB stays in cache
 # Up to this many tiles a side, one call to LAPACK is faster.
 _WHOLE_TILES = 4
-_QUICK_TILES = 16
-_ROUNDING = 1e-12
+_QUICK_TILES = 16  # up to this many need no progress bar
+_ROUNDING = 1e-12  # a pivot this far below the largest counts as zero
 
 
 def product(left: np.ndarray, right: np.ndarray, upper: bool = False) -> np.ndarray:
@@ -97,9 +97,8 @@ def low_rank(matrix: np.ndarray, most: int) -> np.ndarray | None:
     for rank in range(most):
         if rest[pivot := rest.argmax()] <= max(rounding, 0):
             return rows[:rank]
-        rows[rank] = (matrix[pivot] - rows[:rank, pivot] @ rows[:rank]) / np.sqrt(
-            rest[pivot]
-        )
+        residual = matrix[pivot] - rows[:rank, pivot] @ rows[:rank]
+        rows[rank] = residual / np.sqrt(rest[pivot])
         rest -= rows[rank] ** 2
     return None
 

@@ -29,6 +29,7 @@ def in_training_terms(
 ) -> tuple[sparse.csr_matrix, Sequences, np.ndarray]:
     """Give recognised features the ids and sequences of the training ones.
 
+    ``known`` are the sequences of ``training``, and ``sequences`` those of ``table``.
     Return the counts, with features that became one added up, their sequences, and
     whether training had reads of each of the table's own features.
     """
@@ -40,11 +41,8 @@ def in_training_terms(
     texts = known.texts(used[used < len(known)])
     texts += sequences.texts(used[used >= len(known)] - len(known))
     merge = sparse.csr_matrix((np.ones(len(columns)), columns, np.arange(len(columns) + 1)))
-    return (
-        table.matrix @ merge,
-        Sequences.of(ids, texts),
-        (matches >= 0) & (reads[matches] > 0),
-    )
+    seen = (matches >= 0) & (reads[matches] > 0)
+    return table.matrix @ merge, Sequences.of(ids, texts), seen
 
 
 def match(known: Sequences, reads: np.ndarray, new: Sequences) -> np.ndarray:
@@ -114,11 +112,8 @@ def _longest_prefixes(texts: list[bytes]) -> list[int]:
 def _anchors(inner: Sequences, outer: Sequences) -> Iterator[tuple[int, int]]:
     """Yield each outer sequence and position that reads an inner one's first word."""
     starts = inner.offsets[:-1][inner.lengths >= LEAST_OVERLAP]
-    firsts = pd.Index(
-        np.unique(
-            _words(inner.codes[starts[:, None] + np.arange(LONGEST_WORD)])[::LONGEST_WORD]
-        )
-    )
+    heads = inner.codes[starts[:, None] + np.arange(LONGEST_WORD)]
+    firsts = pd.Index(np.unique(_words(heads)[::LONGEST_WORD]))
     for begin, end in spans(len(outer.codes), _LETTERS_AT_ONCE):
         words = _words(outer.codes[begin : end + LONGEST_WORD - 1])
         hits = begin + np.flatnonzero(firsts.get_indexer(words) >= 0)

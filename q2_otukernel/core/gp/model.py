@@ -9,7 +9,6 @@ import pandas as pd
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.covariates import CovariateCoding
 from q2_otukernel.core.gp.candidates import Candidate
-from q2_otukernel.core.gp.posterior import Posterior
 from q2_otukernel.core.gp.trait import Trait
 from q2_otukernel.core.sequences.encoding import Sequences
 
@@ -49,9 +48,23 @@ class FixedEffects:
 
     def basis(self, covariates: pd.DataFrame, allow_unseen: bool = False) -> np.ndarray:
         columns = self.coding.matrix(covariates, allow_unseen=allow_unseen)
-        return self.sd * np.hstack(
-            [np.ones((len(covariates), int(self.intercept))), columns]
-        )
+        ones = np.ones((len(covariates), int(self.intercept)))
+        return self.sd * np.hstack([ones, columns])
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """A fitted latent function, whose mean at x is C(x, training samples) @ ``weights``.
+
+    ``objective`` is the log marginal likelihood, or its lower bound (the ELBO).
+    conditioning.py gives the algebra of the other fields.
+    """
+
+    objective: float
+    variance: float
+    noise: float
+    precisions: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +83,8 @@ class Training:
         values, covariates = study.values.iloc[rows], study.covariates.iloc[rows]
         trait = Trait.learn(values)
         fixed = FixedEffects.learn(covariates, trait, intercept)
-        return cls(
-            rows,
-            values.to_numpy(),
-            study.subjects[rows],
-            trait,
-            fixed,
-            fixed.basis(covariates),
-        )
+        subjects, basis = study.subjects[rows], fixed.basis(covariates)
+        return cls(rows, values.to_numpy(), subjects, trait, fixed, basis)
 
     def unseen_variances(self, covariates: pd.DataFrame, fit: Posterior) -> np.ndarray:
         """Return what new levels of the covariates add to each sample's variance."""

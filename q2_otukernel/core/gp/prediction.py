@@ -16,12 +16,12 @@ from q2_otukernel.core.threads import spans
 
 # Novelty is 1 at this quantile of the training samples' own nearest distances.
 _USUAL = 0.95
-_ENTRIES_AT_ONCE = 2 * 10**7
+_ENTRIES_AT_ONCE = 2 * 10**7  # a block of 160 MB
 
 # One member's forecast of some samples, and their novelty.
-Outlook = tuple[Forecast, np.ndarray]
+Prediction = tuple[Forecast, np.ndarray]
 # Each member, with its training samples' inner products.
-Known = dict[Member, Products]
+MemberProducts = dict[Member, Products]
 
 
 def predict(
@@ -31,11 +31,14 @@ def predict(
     basis: np.ndarray,
     interval: float,
 ) -> pd.DataFrame:
-    """Predict a table with features of its own, which are on the model's strand."""
+    """Predict a ``table`` with ``sequences`` of its own, which are on the model's strand.
+
+    ``basis`` is its samples' fixed effects, and ``interval`` a number's coverage.
+    """
     counts, sequences, seen = in_training_terms(
         model.table, model.sequences, table, sequences
     )
-    outlooks = {}
+    by_member = {}
     for member, training in training_products(model).items():
         transform = member.candidate.transformer(len(model.sequences))
         known = model.sequences, transform(model.table.matrix)
@@ -43,13 +46,15 @@ def predict(
             member.candidate.kernel, *known, sequences, transform(counts)
         )
         new = Products(cross, squares, training.squares)
-        outlooks[member] = outlook(member, model.training, training, new, basis)
-    forecast, novelty = mixed(outlooks)
+        by_member[member] = predict_member(member, model.training, training, new, basis)
+    forecast, novelty = model_average(by_member)
     frame = model.training.trait.predictions(forecast, table.sample_ids, interval)
     return frame.assign(novelty=novelty, unseen=table.matrix @ ~seen / table.sample_totals)
 
 
-def left_out_predictions(model: TraitModel, known: Known, interval: float) -> pd.DataFrame:
+def left_out_predictions(
+    model: TraitModel, known: MemberProducts, interval: float
+) -> pd.DataFrame:
     """Predict each training subject from the others, with the model's own kernels."""
     parts = {}
     for member, products in known.items():
@@ -60,7 +65,7 @@ def left_out_predictions(model: TraitModel, known: Known, interval: float) -> pd
     return frame.assign(observed=model.training.values)
 
 
-def training_products(model: TraitModel) -> Known:
+def training_products(model: TraitModel) -> MemberProducts:
     grams = Grams(model.table.matrix, model.sequences)
     products = {
         candidate: Products.within(grams[candidate])
@@ -70,13 +75,13 @@ def training_products(model: TraitModel) -> Known:
     return {member: products[member.candidate] for member in model.members}
 
 
-def outlook(
+def predict_member(
     member: Member, training: Training, known: Products, new: Products, basis: np.ndarray
-) -> Outlook:
+) -> Prediction:
+    """``known`` and ``new`` are the products of training and new samples with training."""
     covariance, kernel = Covariance.learn(member.candidate.sample_kernel, known)
-    blocks = [
-        slice(*span) for span in spans(len(basis), _ENTRIES_AT_ONCE // len(kernel) + 1)
-    ]
+    step = _ENTRIES_AT_ONCE // len(kernel) + 1
+    blocks = [slice(*span) for span in spans(len(basis), step)]
 
     def function(conditioned: Conditioned) -> tuple[np.ndarray, np.ndarray, float]:
         diagonal = covariance.diagonal(new)
@@ -98,9 +103,9 @@ def outlook(
     return forecast, np.concatenate(nearest) / _usual_distance(known.directions(), training)
 
 
-def mixed(outlooks: dict[Member, Outlook]) -> Outlook:
-    forecasts, novelties = zip(*outlooks.values(), strict=True)
-    forecast = Forecast.mixture(forecasts, (member.weight for member in outlooks))
+def model_average(by_member: dict[Member, Prediction]) -> Prediction:
+    forecasts, novelties = zip(*by_member.values(), strict=True)
+    forecast = Forecast.mixture(forecasts, (member.weight for member in by_member))
     return forecast, np.average(novelties, axis=0, weights=forecast.weights)
 
 

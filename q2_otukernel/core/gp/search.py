@@ -6,7 +6,7 @@ judge.
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
@@ -15,12 +15,18 @@ from typing import TypeVar
 import numpy as np
 
 from q2_otukernel.core.gp import regression
-from q2_otukernel.core.gp.candidates import Candidate, Search, stacking_weights
+from q2_otukernel.core.gp.candidates import Candidate, KernelSearch, stacking_weights
 from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
-from q2_otukernel.core.gp.model import Member, Selection, Study, Training, TraitModel
-from q2_otukernel.core.gp.posterior import Posterior
-from q2_otukernel.core.gp.trait import Forecast, Trait
+from q2_otukernel.core.gp.model import (
+    Member,
+    Posterior,
+    Selection,
+    Study,
+    Training,
+    TraitModel,
+)
+from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.threads import map_jobs
 
 Result = TypeVar("Result")
@@ -34,7 +40,8 @@ MOST_SEARCHED = 1500
 _MOST_POOLED_WORK = 4 * 10**9
 
 
-def fit_model(study: Study, search: Search, seed: int) -> TraitModel:
+def fit_model(study: Study, search: KernelSearch, seed: int) -> TraitModel:
+    """Fit all of a study. ``seed`` draws the samples that a large one is searched on."""
     training = Training.of(study, np.arange(len(study.values)), search.intercept)
     searched = to_search(training, seed)
     grams = Grams(study.table.matrix[searched.rows], study.sequences)
@@ -51,17 +58,14 @@ def fit_model(study: Study, search: Search, seed: int) -> TraitModel:
         _, kernel = Covariance.learn(job[0].sample_kernel, products)
         return fit_member(job[0], selection.weights[job[0]], kernel, training)
 
-    members = run_jobs(
-        fit, [(each, 0) for each in selection.weights], grams, [training], "Fits"
-    )
-    return TraitModel(
-        study.table, study.sequences, training, selection, list(members.values())
-    )
+    jobs = [(each, 0) for each in selection.weights]
+    members = list(run_jobs(fit, jobs, grams, [training], label="Fits").values())
+    return TraitModel(study.table, study.sequences, training, selection, members)
 
 
 def select(
     grams: Grams,
-    search: Search,
+    search: KernelSearch,
     trainings: Sequence[Training],
     searched: Sequence[Training],
 ) -> tuple[list[Selection], dict[Job, Member]]:
@@ -97,10 +101,8 @@ def select(
             weights = stacking_weights(list(densities.values()))
             order = np.argsort(-weights, kind="stable")
             chosen = {search.candidates[j]: float(weights[j]) for j in order if weights[j]}
-        factor = search.log_bayes_factor(objectives)
-        selections.append(
-            Selection(search.name, len(training.rows), objectives, chosen, factor)
-        )
+        factor, samples = search.log_bayes_factor(objectives), len(training.rows)
+        selections.append(Selection(search.name, samples, objectives, chosen, factor))
     fitted = {
         (each, i): Member(each, selections[i].weights.get(each, 0.0), posteriors)
         for (each, i), (*_, posteriors) in results.items()
@@ -112,6 +114,7 @@ def select(
 def fit_member(
     candidate: Candidate, weight: float, kernel: np.ndarray, training: Training
 ) -> Member:
+    """Fit each latent function. ``kernel`` is the candidate's, between training samples."""
     if not training.trait.classes:
         return Member(candidate, weight, [regression.fit(kernel, *_numbers(training))])
     fit = partial(_classification().fit, kernel, training.basis)
@@ -139,7 +142,8 @@ def run_jobs(
     """Run each job while its Gram matrix is held; return results in the jobs' order."""
     size = max(len(each.rows) ** 3 * len(each.targets) for each in trainings)
     results: dict[Job, Result] = {}
-    with _torch_held(trainings[0].trait):
+    classes = trainings[0].trait.classes
+    with _classification().one_torch_thread() if classes else nullcontext():
         for batch in grams.batches([candidate for candidate, _ in jobs]):
             held = set(batch)
             ready = [job for job in jobs if job[0] in held]
@@ -156,36 +160,25 @@ def to_search(training: Training, seed: int) -> Training:
     shuffled = np.random.RandomState(seed).permutation(count)
     by_value = shuffled[np.argsort(training.values[shuffled], kind="stable")]
     kept = np.sort(by_value[np.linspace(0, count - 1, most).astype(int)])
-    return replace(
-        training,
-        **{
-            name: getattr(training, name)[kept]
-            for name in ("rows", "values", "subjects", "basis")
-        },
-    )
+    by_sample = "rows", "values", "subjects", "basis"
+    return replace(training, **{name: getattr(training, name)[kept] for name in by_sample})
 
 
 def _objective(kernel: np.ndarray, training: Training) -> float:
     if not training.trait.classes:
-        return regression.objective(kernel, *_numbers(training))
+        return regression.optimum(kernel, *_numbers(training))[0]
     fit = partial(_classification().fit, kernel, training.basis)
     return sum(fit(labels).objective for labels in training.targets)
 
 
 def _numbers(training: Training) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     (values,) = training.targets
-    return (
-        training.basis,
-        values,
-        regression.sample_worths(training.basis, values, training.subjects),
-    )
+    sample_weights = regression.design_weights(training.basis, values, training.subjects)
+    return training.basis, values, sample_weights
 
 
 def _classification() -> ModuleType:
+    # It imports torch, which a regression never waits for.
     from q2_otukernel.core.gp import classification
 
     return classification
-
-
-def _torch_held(trait: Trait) -> AbstractContextManager[None]:
-    return _classification().one_torch_thread() if trait.classes else nullcontext()

@@ -119,9 +119,8 @@ class Trait:
     def trivial_log_densities(self, training: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The same, knowing only the training values' distribution."""
         if self.classes:
-            return np.log(
-                pd.Series(training).value_counts(normalize=True)[values].to_numpy()
-            )
+            frequencies = pd.Series(training).value_counts(normalize=True)
+            return np.log(frequencies[values].to_numpy())
         standard = Forecast(np.ones(1), np.zeros((1, 1, 1)), np.ones((1, 1, 1)))
         return self.log_densities(standard, values)
 
@@ -136,12 +135,12 @@ class Trait:
             }
         else:
             mean, sd = (self.sd * moment[0] for moment in forecast.moments())
-            mean, reach = mean + self.mean, ndtri((1 + interval) / 2) * sd
+            mean, margin = mean + self.mean, ndtri((1 + interval) / 2) * sd
             columns = {
                 "prediction": mean,
                 "sd": sd,
-                "lower": mean - reach,
-                "upper": mean + reach,
+                "lower": mean - margin,
+                "upper": mean + margin,
             }
         return pd.DataFrame(columns, index=pd.Index(ids, name="id"))
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from q2_otukernel.core.errors import InputError, quoted
-from q2_otukernel.core.gp.candidates import Search
+from q2_otukernel.core.gp.candidates import KernelSearch
 from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
-from q2_otukernel.core.gp.model import Member, Selection, Study, Training
-from q2_otukernel.core.gp.prediction import Outlook, mixed, outlook
+from q2_otukernel.core.gp.model import Member, Study, Training
+from q2_otukernel.core.gp.prediction import Prediction, model_average, predict_member
 from q2_otukernel.core.gp.search import Job, fit_member, run_jobs, select, to_search
 
 
@@ -41,12 +41,10 @@ def assign_folds(
         classes = np.zeros(len(values), int) if numeric else pd.factorize(values)[0]
         sizes = np.zeros((len(shuffled), classes.max() + 1), np.int64)
         np.add.at(sizes, (subjects, classes), 1)
-        shares, held = (
-            sizes / sizes.sum(axis=0),
-            np.zeros((count, sizes.shape[1]), np.int64),
-        )
+        proportions = sizes / sizes.sum(axis=0)
+        held = np.zeros((count, sizes.shape[1]), np.int64)
         for subject in shuffled[np.argsort(-sizes.sum(axis=1)[shuffled], kind="stable")]:
-            crowding = (held * shares[subject]).sum(axis=1)
+            crowding = (held * proportions[subject]).sum(axis=1)
             folds[subject] = np.lexsort((held.sum(axis=1), crowding))[0]
             held[folds[subject]] += sizes[subject]
     _require_learnable(values, folds[subjects])
@@ -55,12 +53,12 @@ def assign_folds(
 
 def _require_learnable(values: pd.Series, folds: np.ndarray) -> None:
     if values.dtype.kind != "f":
-        spread = pd.Series(folds).groupby(values.to_numpy()).nunique()
-        if (spread < 2).any():
+        folds_of = pd.Series(folds).groupby(values.to_numpy()).nunique()
+        if (folds_of < 2).any():
             raise InputError(
                 f"Remove or merge the classes of {values.name!r} that have too few "
                 "subjects to be both learnt and held out: "
-                f"{quoted(spread.index[spread < 2])}."
+                f"{quoted(folds_of.index[folds_of < 2])}."
             )
     for fold in range(folds.max() + 1):
         if (rest := values[folds != fold]).nunique() < 2:
@@ -73,13 +71,16 @@ def _require_learnable(values: pd.Series, folds: np.ndarray) -> None:
 
 def cross_validate(
     study: Study,
-    search: Search,
+    search: KernelSearch,
     folds: np.ndarray,
     chosen: Sequence[int],
     interval: float,
     seed: int,
 ) -> list[FoldResult]:
-    """Hold out each chosen fold in turn."""
+    """Hold out each ``chosen`` fold in turn; ``folds`` gives each sample's.
+
+    ``interval`` is the probability of a number's interval, and ``seed`` is fit_model's.
+    """
     grams = Grams(study.table.matrix, study.sequences)
     held_out = [np.flatnonzero(folds == fold) for fold in chosen]
     trainings = [
@@ -90,7 +91,7 @@ def cross_validate(
         grams, search, trainings, [to_search(each, seed) for each in trainings]
     )
 
-    def fit_and_predict(job: Job) -> tuple[Member, Outlook]:
+    def fit_and_predict(job: Job) -> tuple[Member, Prediction]:
         candidate, i = job
         training, gram = trainings[i], grams[candidate]
         known = Products.between(gram, training.rows, training.rows)
@@ -102,67 +103,48 @@ def cross_validate(
         covariates = study.covariates.iloc[held_out[i]]
         basis = training.fixed_effects.basis(covariates, allow_unseen=True)
         new = Products.between(gram, held_out[i], training.rows)
-        forecast, novelty = outlook(member, training, known, new, basis)
-        more = [training.unseen_variances(covariates, each) for each in member.posteriors]
-        return member, (replace(forecast, variances=forecast.variances + more), novelty)
+        forecast, novelty = predict_member(member, training, known, new, basis)
+        extra = [training.unseen_variances(covariates, each) for each in member.posteriors]
+        return member, (replace(forecast, variances=forecast.variances + extra), novelty)
 
     jobs = [
         (each, i)
         for i, selection in enumerate(selections)
         for each in dict.fromkeys([*selection.weights, search.linear])
     ]
-    fits = run_jobs(fit_and_predict, jobs, grams, trainings, "Folds")
-    return [
-        _fold_result(
-            study,
-            fold,
-            held_out[i],
-            trainings[i],
-            selections[i],
-            fits[search.linear, i],
-            dict(fits[each, i] for each in selections[i].weights),
-            interval,
+    fits = run_jobs(fit_and_predict, jobs, grams, trainings, label="Folds")
+
+    def result(i: int, fold: int) -> FoldResult:
+        rows, training, selection = held_out[i], trainings[i], selections[i]
+        trait, values = training.trait, study.values.to_numpy()[rows]
+        members = dict(fits[each, i] for each in selection.weights)
+        forecast, novelty = model_average(members)
+        table = study.table.take_samples(rows)
+        unseen = study.table.take_samples(training.rows).feature_totals == 0
+        predictions = trait.predictions(forecast, table.sample_ids, interval).assign(
+            novelty=novelty,
+            unseen=table.matrix @ unseen / table.sample_totals,
+            observed=values,
+            fold=fold,
         )
-        for i, fold in enumerate(chosen)
-    ]
+        linear, (linear_forecast, _) = fits[search.linear, i]
+        models = {"linear": ([linear], linear_forecast), "string": ([*members], forecast)}
+        trivial = trait.trivial_log_densities(training.values, values)
+        scores = [
+            {
+                "fold": fold,
+                "model": name,
+                "lml": max(member.objective for member in own),
+                "lpd": float(trait.log_densities(predicted, values).sum()),
+                "trivial_lpd": float(trivial.sum()),
+                "log_bayes_factor": selection.log_bayes_factor if name == "string" else 0.0,
+                "held_out": len(rows),
+                "kernel": str(own[0].candidate.kernel),
+                "transform": own[0].candidate.transform,
+                "sample_kernel": own[0].candidate.sample_kernel,
+            }
+            for name, (own, predicted) in models.items()
+        ]
+        return FoldResult(predictions, scores)
 
-
-def _fold_result(
-    study: Study,
-    fold: int,
-    rows: np.ndarray,
-    training: Training,
-    selection: Selection,
-    linear: tuple[Member, Outlook],
-    members: dict[Member, Outlook],
-    interval: float,
-) -> FoldResult:
-    trait, values = training.trait, study.values.to_numpy()[rows]
-    forecast, novelty = mixed(members)
-    held_out = study.table.take_samples(rows)
-    unseen = study.table.take_samples(training.rows).feature_totals == 0
-    predictions = trait.predictions(forecast, held_out.sample_ids, interval).assign(
-        novelty=novelty,
-        unseen=held_out.matrix @ unseen / held_out.sample_totals,
-        observed=values,
-        fold=fold,
-    )
-    models = {"linear": ([linear[0]], linear[1][0]), "string": (list(members), forecast)}
-    scores = [
-        {
-            "fold": fold,
-            "model": name,
-            "lml": max(member.objective for member in fitted),
-            "lpd": float(trait.log_densities(predicted, values).sum()),
-            "trivial_lpd": float(
-                trait.trivial_log_densities(training.values, values).sum()
-            ),
-            "log_bayes_factor": selection.log_bayes_factor if name == "string" else 0.0,
-            "held_out": len(rows),
-            "kernel": str(fitted[0].candidate.kernel),
-            "transform": fitted[0].candidate.transform,
-            "sample_kernel": fitted[0].candidate.sample_kernel,
-        }
-        for name, (fitted, predicted) in models.items()
-    ]
-    return FoldResult(predictions, scores)
+    return [result(i, fold) for i, fold in enumerate(chosen)]

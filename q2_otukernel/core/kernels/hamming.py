@@ -19,7 +19,7 @@ import numpy as np
 
 from q2_otukernel.core.bits import full_adder, popcount
 from q2_otukernel.core.jit import inline_no_refcount, njit
-from q2_otukernel.core.kernels.words import NumberedWords
+from q2_otukernel.core.kernels.words import NumberedWords, Runs, to_sequences
 from q2_otukernel.core.lanes import (
     aligned_zeros,
     bits_of,
@@ -39,7 +39,9 @@ DISTANCES = 12  # no weight reaches past twice the most mismatches
 # The largest weight, at k=15 and m=5, is 853,570: this many of them fit in 31 bits.
 _WINDOWS_AT_ONCE = 2048
 _LONGEST_K = 15
-_WIDTH, _PAIRS_AT_ONCE = 64, 10**8
+_WIDTH = 64  # windows whose answers fill one mask
+# Blocks that are short enough for Ctrl-C to act between them.
+_COMPARISONS_AT_ONCE, _PAIRS_AT_ONCE = 2 * 10**9, 10**8
 
 
 class Windows(NamedTuple):
@@ -50,6 +52,53 @@ class Windows(NamedTuple):
 
     differs: np.ndarray
     valid: np.ndarray
+
+
+def columns(
+    runs: Runs, words: np.ndarray, planes: Iterator[Windows], weights: np.ndarray, rows: int
+) -> np.ndarray:
+    """Return a panel of Q's first ``rows`` for each row of ``weights``, by distance.
+
+    ``words`` are the runs' k-mers, ``spelled``; ``planes`` are the columns' ``windows``.
+    """
+    # Words are numbered as they appear, so the first sequences have the first pages.
+    pages = np.count_nonzero(runs.sequence[runs.pages[:-1]] < rows)
+    out = aligned_zeros((len(weights), rows, LANES), np.float64)
+    sums = aligned_zeros((len(weights), runs.size + 1, LANES), np.float64)
+    counts = aligned_zeros((DISTANCES, LANES), np.int32)
+    for each in planes:
+        step = _COMPARISONS_AT_ONCE // (runs.size * BITS * each.valid.size) + 1
+        for stretch in spans(pages, step):
+            _compare(runs, stretch, words, each, weights, counts, sums, out)
+    return out
+
+
+@njit
+def _compare(
+    runs: Runs,
+    pages: tuple[int, int],
+    words: np.ndarray,
+    windows: Windows,
+    weights: np.ndarray,
+    counts: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    limits = np.zeros(len(weights), np.int64)
+    for term in range(len(weights)):
+        for distance in range(DISTANCES):
+            limits[term] += weights[term, distance] > 0
+    limit = limits.max()
+    for page in range(pages[0], pages[1]):
+        for u in range(min(runs.size, len(words) - page * runs.size)):
+            _count_distances(words[page * runs.size + u], windows, limit, counts)
+            for term in range(len(weights)):
+                total = filled(0, np.int32, LANES)
+                for distance in range(limits[term]):
+                    total += load(counts, (distance, 0), LANES) * weights[term, distance]
+                store(sums, (term, u, 0), total)
+        for term in range(len(weights)):
+            to_sequences(runs, page, sums[term], out[term])
 
 
 def spelled(words: np.ndarray, k: int) -> np.ndarray:
@@ -94,15 +143,15 @@ def _slice_bits(
 
 
 @inline_no_refcount
-def count_distances(word: int, windows: Windows, reach: int, out: np.ndarray) -> None:
-    """Set ``out[h]``, for h below ``reach``, to the windows at h from a spelled word."""
+def _count_distances(word: int, windows: Windows, limit: int, out: np.ndarray) -> None:
+    """Set ``out[h]``, for h below ``limit``, to the windows at h from a spelled word."""
     zero = filled(0, np.uint16, LANES)
     near = middle = far = zero, zero, zero, zero
     for chunk in range(len(windows.valid)):
         ones, twos, fours, eights = _distance(word, windows, chunk)
         valid = load(windows.valid, (chunk, 0), LANES)
         near = _tally(near, ones, twos, valid & ~(fours | eights))
-        if reach > 4:
+        if limit > 4:
             middle = _tally(middle, ones, twos, valid & fours & ~eights)
             far = _tally(far, ones, twos, valid & ~fours & eights)
     for group, counts in enumerate((near, middle, far)):
@@ -156,11 +205,11 @@ def _tally(counts: Any, ones: Any, twos: Any, among: Any) -> Any:
     )
 
 
-def within_sequences(words: NumberedWords, reach: int) -> np.ndarray:
-    """Count each sequence's ordered pairs of windows, at each distance below reach."""
+def within_sequences(words: NumberedWords, limit: int) -> np.ndarray:
+    """Count each sequence's ordered pairs of windows, at each distance below limit."""
     lengths = np.diff(words.offsets)
     text = np.pad(words.distinct.astype(np.uint32)[words.numbers], (0, _WIDTH))
-    out = np.zeros((len(lengths), reach), np.int64)
+    out = np.zeros((len(lengths), limit), np.int64)
 
     def count(span: tuple[int, int]) -> None:
         _count_pairs(text, words.offsets[span[0] : span[1] + 1], out[slice(*span)])

@@ -11,7 +11,7 @@ from q2_otukernel.core.threads import map_blocks, spans
 # A matrix of this many rows takes 7.2 GB.
 MOST_FEATURES = 30_000
 
-_MOST_CLUSTERED = 2000
+_MOST_CLUSTERED = 2000  # a tree takes time in the square of its leaves
 _ROWS_AT_ONCE = 256
 
 
@@ -24,9 +24,8 @@ class SimilarityMatrix:
     kernel: str
 
     def take(self, rows: np.ndarray) -> "SimilarityMatrix":
-        return SimilarityMatrix(
-            self.ids[rows], self.values[np.ix_(rows, rows)], self.kernel
-        )
+        values = self.values[np.ix_(rows, rows)]
+        return SimilarityMatrix(self.ids[rows], values, self.kernel)
 
     def order(self) -> np.ndarray:
         """Return the features in the leaf order of an average-linkage tree.
@@ -39,9 +38,8 @@ class SimilarityMatrix:
             return np.zeros(1, np.int64)
         norms = np.sqrt(self.values.diagonal())
         sample = np.linspace(0, n - 1, min(n, _MOST_CLUSTERED)).round().astype(np.int64)
-        cosines = self.values[np.ix_(sample, sample)] / np.outer(
-            norms[sample], norms[sample]
-        )
+        cosines = self.values[np.ix_(sample, sample)]
+        cosines /= np.outer(norms[sample], norms[sample])
         apart = np.maximum(1 - squareform(cosines, checks=False), 0)
         leaves = sample[leaves_list(linkage(apart, "average"))]
         if n == len(leaves):

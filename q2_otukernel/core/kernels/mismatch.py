@@ -18,20 +18,14 @@ from operator import attrgetter
 import numpy as np
 
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.jit import njit
 from q2_otukernel.core.kernels import hamming, walsh
 from q2_otukernel.core.kernels.description import Kernel
-from q2_otukernel.core.kernels.hamming import Windows, count_distances
-from q2_otukernel.core.kernels.words import NumberedWords, Runs, to_sequences
-from q2_otukernel.core.lanes import aligned_zeros, filled, load, store
+from q2_otukernel.core.kernels.words import NumberedWords
 from q2_otukernel.core.panels import LANES
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.threads import spans
 
 MOST_COMPARISONS = 5 * 10**14  # hours of work
-
-_PAGE = 2**9
-_COMPARISONS_AT_ONCE = 2 * 10**9
+_PAGE = 2**9  # words whose sums, 128 kB for each kernel, stay in cache
 
 
 def mismatch_terms(
@@ -87,7 +81,7 @@ def comparisons(words: NumberedWords) -> int:
     return len(words.distinct) * len(words.numbers)
 
 
-def require_reach(kernels: Sequence[Kernel], sequences: Sequences) -> None:
+def require_feasible(kernels: Sequence[Kernel], sequences: Sequences) -> None:
     """Refuse a grid whose long mismatch kernels would together pass the limit."""
     lengths = {each.k for each in kernels if each.name == "mismatch"}
     lengths = {k for k in lengths if k > walsh.LONGEST_TRANSFORMED}
@@ -115,9 +109,8 @@ class Mismatch:
         self.weights = np.zeros(hamming.DISTANCES, np.int32)
         known = weights(kmers.k, m)[: hamming.DISTANCES]
         self.weights[: len(known)] = known
-        self.diagonal = kmers.own_distances[:, : 2 * m + 1] @ (
-            1.0 * self.weights[: 2 * m + 1]
-        )
+        near = slice(2 * m + 1)
+        self.diagonal = kmers.own_distances[:, near] @ (1.0 * self.weights[near])
 
     def add_product(self, panel: np.ndarray, used: np.ndarray, out: np.ndarray) -> None:
         """Add ``Q panel`` to ``out``, by the transform."""
@@ -133,43 +126,6 @@ def columns(terms: Sequence[Mismatch], span: tuple[int, int], rows: int) -> np.n
     """Return the first rows of some columns of Q: a panel for each term, all of one k."""
     kmers = terms[0].kmers
     _require_few(comparisons(kmers.words))
-    # Words are numbered as they appear, so the first sequences have the first pages.
-    firsts = kmers.runs.sequence[kmers.runs.pages[:-1]]
-    pages = np.count_nonzero(firsts < rows)
     table = np.array([term.weights for term in terms])
-    out = aligned_zeros((len(terms), rows, LANES), np.float64)
-    sums = aligned_zeros((len(terms), kmers.runs.size + 1, LANES), np.float64)
-    counts = aligned_zeros((hamming.DISTANCES, LANES), np.int32)
-    for windows in hamming.windows(kmers.sequences, span, kmers.k):
-        step = _COMPARISONS_AT_ONCE // (_PAGE * hamming.BITS * windows.valid.size) + 1
-        for stretch in spans(pages, step):
-            _compare(kmers.runs, stretch, kmers.spelled, windows, table, counts, sums, out)
-    return out
-
-
-@njit
-def _compare(
-    runs: Runs,
-    pages: tuple[int, int],
-    words: np.ndarray,
-    windows: Windows,
-    weights: np.ndarray,
-    counts: np.ndarray,
-    sums: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    reaches = np.zeros(len(weights), np.int64)
-    for term in range(len(weights)):
-        for distance in range(hamming.DISTANCES):
-            reaches[term] += weights[term, distance] > 0
-    reach = reaches.max()
-    for page in range(pages[0], pages[1]):
-        for u in range(min(runs.size, len(words) - page * runs.size)):
-            count_distances(words[page * runs.size + u], windows, reach, counts)
-            for term in range(len(weights)):
-                total = filled(0, np.int32, LANES)
-                for distance in range(reaches[term]):
-                    total += load(counts, (distance, 0), LANES) * weights[term, distance]
-                store(sums, (term, u, 0), total)
-        for term in range(len(weights)):
-            to_sequences(runs, page, sums[term], out[term])
+    windows = hamming.windows(kmers.sequences, span, kmers.k)
+    return hamming.columns(kmers.runs, kmers.spelled, windows, table, rows)

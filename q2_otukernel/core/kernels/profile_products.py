@@ -59,9 +59,8 @@ class FeatureSum:
         (start, stop), matrix = span, self._by_feature
         ends = matrix.indptr[start : stop + 1]
         _add_outer_products(ends, matrix.indices, matrix.data, rows, self._out)
-        self._shifts += rows[: max(min(stop, self._profiles.shifted) - start, 0)].sum(
-            axis=0
-        )
+        shifted = max(min(stop, self._profiles.shifted) - start, 0)
+        self._shifts += rows[:shifted].sum(axis=0)
 
     def finish(self) -> np.ndarray:
         for sample in np.flatnonzero(self._profiles.shift):

@@ -49,6 +49,7 @@ def cross_gram(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Compare new samples, which have features of their own, with known ones.
 
+    The columns of ``profiles`` (X) and ``new_profiles`` (Y) follow their sequences.
     Return ``Y S X'``, a row for each new sample, and the diagonal of ``Y S Y'``.
     Both tables must have had the same frozen transform.
     """

@@ -2,7 +2,9 @@
 
 With Q a kernel's raw inner products, S is Q or, normalised, Q_ij / sqrt(Q_ii Q_jj).
 A sequence with no word has S_ii = 1 and is similar to no other, so the identity
-kernel is the one that has no words.
+kernel is the one that has no words. Q is a sum of *terms*, from spectrum.py or
+mismatch.py. Each product goes by the cheaper of two exact routes: the terms' own
+products with a panel, or S's columns, a panel at a time.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,18 +28,12 @@ from q2_otukernel.core.kernels.profile_products import (
 from q2_otukernel.core.kernels.spectrum import Spectrum
 from q2_otukernel.core.kernels.transforms import Profiles
 from q2_otukernel.core.lanes import bits_of
-from q2_otukernel.core.panels import (
-    LANES,
-    Scratch,
-    get_row,
-    new_panel,
-    set_row,
-    zero_row,
-)
+from q2_otukernel.core.panels import LANES, Scratch, get_row, new_panel, set_row, zero_row
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import map_blocks, spans, stream_blocks
 
 Span = tuple[int, int]
+_MIRRORED = 256  # columns at once, so that a transposed copy stays in cache
 
 
 class Similarity:
@@ -69,24 +65,23 @@ class Similarity:
         return out
 
     def times(self, dense: np.ndarray) -> np.ndarray:
-        """Return ``S @ dense``, for a vector or a matrix with a row for each feature."""
-        columns = dense.reshape(self.size, -1)
-        out, scratch = np.empty(columns.shape), Scratch(self.size)
+        """Return ``S @ dense``, for a matrix with a row for each feature."""
+        out, scratch = np.empty(dense.shape), Scratch(self.size)
 
         def by_columns(span: Span) -> None:
             (panel,) = _columns([self], span, self.size)
-            out[slice(*span)] = panel[:, : span[1] - span[0]].T @ columns
+            out[slice(*span)] = panel[:, : span[1] - span[0]].T @ dense
 
         def by_products(span: Span) -> None:
             (panel, product), width = scratch(self.size), span[1] - span[0]
-            panel[:, :width] = columns[:, slice(*span)]
+            panel[:, :width] = dense[:, slice(*span)]
             out[:, slice(*span)] = self._product(panel, product)[:, :width]
 
-        if _needs_columns([self], columns.shape[1]):
+        if _needs_columns([self], dense.shape[1]):
             map_blocks(by_columns, spans(self.size, LANES), str(self.kernel))
         else:
-            map_blocks(by_products, spans(columns.shape[1], LANES), str(self.kernel))
-        return out.reshape(dense.shape)
+            map_blocks(by_products, spans(dense.shape[1], LANES), str(self.kernel))
+        return out
 
     def gram(self, x: Profiles, y: Profiles | None = None) -> np.ndarray:
         """Return ``X S Y'``, or the exactly symmetric ``X S X'``."""
@@ -106,7 +101,7 @@ class Similarity:
 
         map_blocks(fill, spans(len(right), LANES), str(self.kernel))
         if y is None:
-            map_blocks(partial(_mirror, out), spans(len(out), 256))
+            map_blocks(partial(_mirror, out), spans(len(out), _MIRRORED))
         return out
 
     def quadratic_forms(self, x: Profiles, square: np.ndarray) -> np.ndarray:
@@ -124,9 +119,8 @@ class Similarity:
             return np.einsum("ij,ij->i", left, self._product(panel, right))
 
         if _needs_columns([self], 3 * len(x)):
-            return np.concatenate(
-                map_blocks(by_columns, spans(self.size, LANES), "Effects")
-            )
+            blocks = spans(self.size, LANES)
+            return np.concatenate(map_blocks(by_columns, blocks, "Effects"))
         parts = stream_blocks(by_products, spans(len(x), LANES), "Effects")
         return sum(parts, np.zeros(self.size))
 
@@ -202,7 +196,7 @@ def _grams_by_columns(
     if y is not None:
         return [out.T for out in results]
     for out in results:
-        map_blocks(partial(_add_transpose, out), spans(len(out), 256))
+        map_blocks(partial(_add_transpose, out), spans(len(out), _MIRRORED))
     return results
 
 

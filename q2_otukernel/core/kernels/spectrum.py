@@ -13,12 +13,7 @@ import numpy as np
 
 from q2_otukernel.core.jit import njit
 from q2_otukernel.core.kernels.description import Kernel
-from q2_otukernel.core.kernels.words import (
-    NumberedWords,
-    Runs,
-    to_sequences,
-    to_words,
-)
+from q2_otukernel.core.kernels.words import NumberedWords, Runs, to_sequences, to_words
 from q2_otukernel.core.panels import get_row, new_panel, set_row
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import map_blocks

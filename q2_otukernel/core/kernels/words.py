@@ -59,22 +59,11 @@ class NumberedWords:
         numbers = np.empty(letters, np.int32)
         offsets = np.zeros(len(sequences) + 1, np.int64)
         found = np.empty(sequences.lengths.max(initial=1), np.int64)
-        count = 0
+        count, codes, table = 0, sequences.codes, (slots, distinct)
         for start, stop in spans(len(sequences), _LETTERS_AT_ONCE // len(found) + 1):
             bounds = sequences.offsets[start : stop + 1]
             ends = offsets[start : stop + 1]
-            count = _number(
-                sequences.codes,
-                bounds,
-                k,
-                gap,
-                found,
-                slots,
-                distinct,
-                count,
-                numbers,
-                ends,
-            )
+            count = _number(codes, bounds, k, gap, found, *table, count, numbers, ends)
         return cls(distinct[:count], numbers[: offsets[-1]], offsets)
 
     def runs(self, largest_page: int) -> Runs:
@@ -108,16 +97,16 @@ def _number(
     ends: np.ndarray,
 ) -> int:
     """``slots`` is an open hash table of word numbers plus one, never full."""
-    reach = 0 if gap == UNPAIRED else k + gap
+    lag = 0 if gap == UNPAIRED else k + gap
     mask = len(slots) - 1
     end = ends[0]
     for i in range(len(bounds) - 1):
         number = -1
-        for position in range(words_at(codes[bounds[i] : bounds[i + 1]], k, found) - reach):
-            word, second = found[position], found[position + reach]
+        for position in range(words_at(codes[bounds[i] : bounds[i + 1]], k, found) - lag):
+            word, second = found[position], found[position + lag]
             if word == NO_WORD or second == NO_WORD:
                 continue
-            if reach:
+            if lag:
                 word = word << 2 * k | second
             number += 1
             # Most words continue a run, and need no look-up.
