@@ -4,13 +4,14 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from qiime2.plugin import Plugin, SemanticType
 from scipy import sparse
 
 from q2_otukernel.common.bundle import Bundle, BundleFormat, register_bundle
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.covariates import CovariateCoding
-from q2_otukernel.core.gp.candidates import SEARCHES, Candidate
+from q2_otukernel.core.gp.candidates import LOG_RELATIVE_DEPTH, SEARCHES, Candidate
 from q2_otukernel.core.gp.model import (
     FixedEffects,
     Member,
@@ -26,11 +27,15 @@ from q2_otukernel.core.sequences.encoding import BASES, Sequences
 
 GPTraitModel = SemanticType("GPTraitModel")
 
-# Each is stored as members by latent functions, and the last two by samples as well.
-_POSTERIOR = "objective", "variance", "noise", "precisions", "weights"
+# Each array's axes: members, latent functions and, where there are three, samples.
+_POSTERIOR = {"objective": 2, "variance": 2, "noise": 2, "precisions": 3, "weights": 3}
 
 
 class GPTraitModelDirectoryFormat(BundleFormat):
+    """Covariates are stored by name and coded on loading, so no order of theirs counts."""
+
+    version = 2
+
     def check(self, bundle: Bundle) -> None:
         _model(bundle)
 
@@ -42,6 +47,9 @@ def _write(data: TraitModel) -> GPTraitModelDirectoryFormat:
         "feature_ids": data.table.feature_ids.tolist(),
         "values": training.values.tolist(),
         "trait": asdict(training.trait),
+        "functions": training.trait.modelled,
+        "log_relative_depth": LOG_RELATIVE_DEPTH,
+        "covariates": {name: each.tolist() for name, each in data.covariates.items()},
         "fixed_effects": asdict(training.fixed_effects),
         "search": selection.search,
         "searched_samples": selection.samples,
@@ -56,7 +64,6 @@ def _write(data: TraitModel) -> GPTraitModelDirectoryFormat:
         "letters": np.frombuffer(data.sequences.letters, np.uint8),
         "offsets": data.sequences.offsets,
         "subjects": training.subjects,
-        "basis": training.basis,
     }
     for name in _POSTERIOR:
         arrays[name] = np.array(
@@ -69,10 +76,29 @@ def _read(data: GPTraitModelDirectoryFormat) -> TraitModel:
     return _model(data.read())
 
 
+def _from_version_1(info: dict[str, Any], basis: np.ndarray) -> dict[str, Any]:
+    """Name what version 1 left to the order and the constants of the code that wrote it."""
+    fixed, classes = info["fixed_effects"], info["trait"]["classes"]
+    columns, covariates = list(basis.T[fixed["intercept"] :] / fixed["sd"]), {}
+    for name, (mean, sd) in dict(fixed["coding"]["scales"]).items():
+        covariates[name] = mean + sd * columns.pop(0)
+    for name, levels in dict(fixed["coding"]["levels"]).items():
+        codes = sum(code * columns.pop(0) for code in range(1, len(levels)))
+        covariates[name] = np.take(levels, np.int64(codes))
+    functions = classes[1:] if len(classes) == 2 else classes or [info["trait"]["name"]]
+    return dict(info, covariates=covariates, functions=functions, log_relative_depth=1e4)
+
+
 def _model(bundle: Bundle) -> TraitModel:
     info, arrays = bundle.info, bundle.arrays
+    if "basis" in arrays:
+        info = _from_version_1(info, _array(arrays, "basis", "f", (None, None)))
     table = _table(_ids(info["sample_ids"]), _ids(info["feature_ids"]), arrays)
-    training = _training(len(table.sample_ids), info, arrays)
+    covariates = pd.DataFrame(info["covariates"], table.sample_ids)
+    training = _training(covariates, info, arrays)
+    fitted = info["functions"], info["log_relative_depth"]
+    wanted = training.trait.modelled, LOG_RELATIVE_DEPTH
+    _require(fitted == wanted, f"its functions and depth are {fitted}, not {wanted}")
     objectives, weights = (
         {_candidate(**key): float(value) for key, value in info[name]}
         for name in ("objectives", "members")
@@ -90,6 +116,7 @@ def _model(bundle: Bundle) -> TraitModel:
     return TraitModel(
         table,
         _sequences(table.feature_ids, arrays),
+        covariates,
         training,
         Selection(info["search"], samples, objectives, weights, factor),
         _members(weights, training, arrays),
@@ -135,8 +162,8 @@ def _sequences(ids: np.ndarray, arrays: dict[str, Any]) -> Sequences:
     return Sequences(ids, letters, offsets)
 
 
-def _training(count: int, info: dict[str, Any], arrays: dict[str, Any]) -> Training:
-    trait, stored = Trait(**info["trait"]), info["fixed_effects"]
+def _training(covariates: pd.DataFrame, info: dict, arrays: dict[str, Any]) -> Training:
+    count, trait, stored = len(covariates), Trait(**info["trait"]), info["fixed_effects"]
     _ids([trait.name])
     values = np.array(info["values"], object if trait.classes else float)
     if trait.classes:
@@ -155,9 +182,10 @@ def _training(count: int, info: dict[str, Any], arrays: dict[str, Any]) -> Train
         and all(np.isfinite(mean) and 0 < sd < np.inf for mean, sd in scales.values()),
         "its covariates have no scale",
     )
-    width = fixed.intercept + len(scales) + sum(len(_ids(x)) - 1 for x in levels.values())
-    subjects = _array(arrays, "subjects", "i", (count,))
-    basis = _array(arrays, "basis", "f", (count, width))
+    for labels in levels.values():
+        _ids(labels)
+    subjects, basis = _array(arrays, "subjects", "i", (count,)), fixed.basis(covariates)
+    _require(np.isfinite(basis).all(), "a covariate's value is missing")
     return Training(np.arange(count), values, subjects, trait, fixed, basis)
 
 
@@ -165,14 +193,16 @@ def _members(
     weights: dict[Candidate, float], training: Training, arrays: dict[str, Any]
 ) -> list[Member]:
     shape = len(weights), *training.targets.shape
-    fields = [
-        _array(arrays, name, "f", shape[:2] if i < 3 else shape)
-        for i, name in enumerate(_POSTERIOR)
-    ]
-    _require(all((each > 0).all() for each in fields[1:4]), "a variance is not positive")
+    fields = {name: _array(arrays, name, "f", shape[:n]) for name, n in _POSTERIOR.items()}
+    least = min(fields[name].min() for name in ("variance", "noise", "precisions"))
+    _require(least > 0, "a variance is not positive")
+
+    def posterior(*index: int) -> Posterior:
+        return Posterior(**{name: array[index] for name, array in fields.items()})
+
     return [
-        Member(candidate, weight, [Posterior(*each) for each in zip(*own, strict=True)])
-        for (candidate, weight), *own in zip(weights.items(), *fields, strict=True)
+        Member(candidate, weight, [posterior(i, j) for j in range(shape[1])])
+        for i, (candidate, weight) in enumerate(weights.items())
     ]
 
 

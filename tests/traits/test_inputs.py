@@ -9,10 +9,12 @@ from qiime2 import Artifact
 from qiime2.plugin import ValidationError
 
 from q2_otukernel.common.bundle import Bundle
+from q2_otukernel.core.design.covariates import CovariateCoding
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.gp import trait
 from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.traits import inputs as trait_inputs
+from q2_otukernel.traits import model_type
 from q2_otukernel.traits.model_type import GPTraitModelDirectoryFormat
 from tests.support import sequences_artifact, table_artifact
 
@@ -131,3 +133,66 @@ def test_an_edited_model_is_refused_or_still_sound(otukernel, toy, rng, column):
         else:
             assert result.view(pd.DataFrame).notna().all(axis=None)
     assert refused > 80
+
+
+@pytest.fixture(scope="module")
+def adjusted(otukernel, toy):
+    """A model with several covariates of each kind, out of alphabetical order."""
+    rng = np.random.default_rng(0)
+    covariates = {
+        "weight": rng.normal(70, 9, 60) + 5 * toy.y,
+        "site": rng.choice(["a", "b", "c"], 60),
+        "age": rng.normal(40, 9, 60),
+        "diet": np.where(toy.y + rng.normal(size=60) > 5, "meat", "fish"),
+    }
+    inputs = toy.inputs(**covariates)
+    (model,) = otukernel.fit_trait_model(
+        *inputs, "level", covariates=list(covariates), search="none"
+    )
+    bundle = model.view(GPTraitModelDirectoryFormat).read()
+
+    def predict(stored=bundle):
+        written = GPTraitModelDirectoryFormat.write(stored)
+        artifact = Artifact.import_data("GPTraitModel", written)
+        return otukernel.predict_traits(artifact, *inputs)[0].view(pd.DataFrame)
+
+    return bundle, predict
+
+
+def test_the_order_of_the_covariates_columns_changes_no_answer(adjusted, monkeypatch):
+    _, predict = adjusted
+    expected, matrix = predict(), CovariateCoding.matrix
+    monkeypatch.setattr(
+        CovariateCoding, "matrix", lambda *args, **named: matrix(*args, **named)[:, ::-1]
+    )
+    pd.testing.assert_frame_equal(predict(), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "value"),
+    [
+        (trait.Trait, "modelled", property(lambda self: self.classes[::-1])),
+        (model_type, "LOG_RELATIVE_DEPTH", 1000.0),
+    ],
+)
+def test_a_model_of_other_conventions_is_refused(adjusted, monkeypatch, owner, name, value):
+    monkeypatch.setattr(owner, name, value)
+    with pytest.raises(ValidationError, match=r"are \(\['low', 'mid', 'top'\], 10000"):
+        adjusted[1]()
+
+
+def test_version_1_opens_with_the_same_answers(adjusted, monkeypatch):
+    bundle, predict = adjusted
+    expected, info = predict(), dict(bundle.info)
+    frame = pd.DataFrame(info.pop("covariates"))
+    del info["functions"], info["log_relative_depth"]
+    numbers = frame[["weight", "age"]]
+    columns = [
+        np.ones(60),
+        (numbers - numbers.mean()) / numbers.std(ddof=0),
+        pd.get_dummies(frame[["site", "diet"]], drop_first=True),
+    ]
+    basis = info["fixed_effects"]["sd"] * np.column_stack(columns)
+    monkeypatch.setattr(GPTraitModelDirectoryFormat, "version", 1)
+    found = predict(Bundle(info, bundle.arrays | {"basis": basis}))
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-9)

@@ -147,6 +147,7 @@ class TraitModel:
 
     table: Counts
     sequences: Sequences
+    covariates: pd.DataFrame
     training: Training
     selection: Selection
     members: list[Member]

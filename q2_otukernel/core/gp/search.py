@@ -60,7 +60,8 @@ def fit_model(study: Study, search: KernelSearch, seed: int) -> TraitModel:
 
     jobs = [(each, 0) for each in selection.weights]
     members = list(run_jobs(fit, jobs, grams, [training], label="Fits").values())
-    return TraitModel(study.table, study.sequences, training, selection, members)
+    samples = study.table, study.sequences, study.covariates
+    return TraitModel(*samples, training, selection, members)
 
 
 def select(
