@@ -44,7 +44,8 @@ SHARED: Arguments = {
     "table": (FeatureTable[Frequency], "Reads of each feature in each sample."),
     "sequences": (
         FeatureData[Sequence],
-        "The features' sequences. Any that are clearly on the other strand are turned.",
+        "The features' sequences. Any that are clearly on the other strand are "
+        "reverse-complemented.",
     ),
     "taxonomy": (FeatureData[Taxonomy], "The lineage of each feature."),
     "distance_matrix": (DistanceMatrix, "The distances between samples."),

@@ -63,6 +63,10 @@ class BundleFormat(DirectoryFormat):
         if missing := [name for name in self.columns if name not in held]:
             raise ValueError(f"it lacks the columns {quoted(missing)}")
 
+    def migrated(self, bundle: Bundle, version: int) -> Bundle:
+        """Turn the content of an earlier ``version`` into that of the next one."""
+        raise ValueError(f"there is no version {version}")
+
     @classmethod
     def write(cls: type[Format], bundle: Bundle) -> Format:
         result = cls()
@@ -114,7 +118,10 @@ class BundleFormat(DirectoryFormat):
             if "table" in manifest
             else None
         )
-        return Bundle(manifest["info"], arrays, table)
+        bundle = Bundle(manifest["info"], arrays, table)
+        for version in range(manifest["version"], self.version):
+            bundle = self.migrated(bundle, version)
+        return bundle
 
     def _validate_(self, level: str) -> None:
         # The framework asks for "min" before each view, and the view reads it all.

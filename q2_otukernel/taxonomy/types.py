@@ -1,8 +1,6 @@
 """The stored forms of classifiers, of their scores, and of work that is split."""
 
-import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from qiime2.plugin import Plugin, SemanticType, ValidationError
@@ -65,22 +63,14 @@ class KmerTaxonomyModelDirectoryFormat(BundleFormat):
         _check_reference(model.reference)
         _check_learned(model)
 
-    def _load(self, folder: Path) -> Bundle:
-        bundle = super()._load(folder)
-        if "inputs" not in bundle.info:
-            manifest = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))
-            _require(manifest["version"] == 1, "inputs")
-            return _from_version_1(bundle)
-        return bundle
-
-
-def _from_version_1(bundle: Bundle) -> Bundle:
-    inputs = []
-    if bundle.info["method"] == "hybrid":
-        ranks = range(2, max(map(len, bundle.info["taxa"])))
-        for name in _VERSION_1_INPUTS.split():
-            inputs += [name.format(rank) for rank in ranks] if "{}" in name else [name]
-    return replace(bundle, info=bundle.info | {"inputs": inputs})
+    def migrated(self, bundle: Bundle, version: int) -> Bundle:
+        """Name the inputs of hybrid, which version 1 left to the order in its code."""
+        inputs = []
+        if bundle.info["method"] == "hybrid":
+            ranks = range(2, max(map(len, bundle.info["taxa"])))
+            for name in _VERSION_1_INPUTS.split():
+                inputs += [name.format(rank) for rank in ranks] if "{}" in name else [name]
+        return replace(bundle, info=bundle.info | {"inputs": inputs})
 
 
 def _require(condition: object, what: str) -> None:

@@ -1,6 +1,6 @@
 """GPTraitModel: a Gaussian process with the training samples that it predicts from."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,10 @@ class GPTraitModelDirectoryFormat(BundleFormat):
 
     def check(self, bundle: Bundle) -> None:
         _model(bundle)
+
+    def migrated(self, bundle: Bundle, version: int) -> Bundle:
+        basis = _array(bundle.arrays, "basis", "f", (None, None))
+        return replace(bundle, info=_from_version_1(bundle.info, basis))
 
 
 def _write(data: TraitModel) -> GPTraitModelDirectoryFormat:
@@ -91,8 +95,6 @@ def _from_version_1(info: dict[str, Any], basis: np.ndarray) -> dict[str, Any]:
 
 def _model(bundle: Bundle) -> TraitModel:
     info, arrays = bundle.info, bundle.arrays
-    if "basis" in arrays:
-        info = _from_version_1(info, _array(arrays, "basis", "f", (None, None)))
     table = _table(_ids(info["sample_ids"]), _ids(info["feature_ids"]), arrays)
     covariates = pd.DataFrame(info["covariates"], table.sample_ids)
     training = _training(covariates, info, arrays)

@@ -151,8 +151,10 @@ def adjusted(otukernel, toy):
     )
     bundle = model.view(GPTraitModelDirectoryFormat).read()
 
-    def predict(stored=bundle):
-        written = GPTraitModelDirectoryFormat.write(stored)
+    def predict(stored=bundle, version=GPTraitModelDirectoryFormat.version):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(GPTraitModelDirectoryFormat, "version", version)
+            written = GPTraitModelDirectoryFormat.write(stored)
         artifact = Artifact.import_data("GPTraitModel", written)
         return otukernel.predict_traits(artifact, *inputs)[0].view(pd.DataFrame)
 
@@ -181,7 +183,7 @@ def test_a_model_of_other_conventions_is_refused(adjusted, monkeypatch, owner, n
         adjusted[1]()
 
 
-def test_version_1_opens_with_the_same_answers(adjusted, monkeypatch):
+def test_version_1_opens_with_the_same_answers(adjusted):
     bundle, predict = adjusted
     expected, info = predict(), dict(bundle.info)
     frame = pd.DataFrame(info.pop("covariates"))
@@ -193,6 +195,5 @@ def test_version_1_opens_with_the_same_answers(adjusted, monkeypatch):
         pd.get_dummies(frame[["site", "diet"]], drop_first=True),
     ]
     basis = info["fixed_effects"]["sd"] * np.column_stack(columns)
-    monkeypatch.setattr(GPTraitModelDirectoryFormat, "version", 1)
-    found = predict(Bundle(info, bundle.arrays | {"basis": basis}))
+    found = predict(Bundle(info, bundle.arrays | {"basis": basis}), version=1)
     pd.testing.assert_frame_equal(found, expected, rtol=1e-9)
