@@ -108,7 +108,7 @@ def test_version_1_had_the_inputs_that_a_new_model_has(ranks, rng, monkeypatch):
     model = fit(reference_of(pairs), "hybrid", word_length=8, priors="flat", seed=0)
     bundle = write_model(model).read()
     assert tuple(bundle.info.pop("inputs")) == input_names(model.reference)
-    with pytest.raises(ValidationError, match="damaged.*inputs"):
+    with pytest.raises(ValidationError, match=r"damaged.*inputs"):
         read_model(KmerTaxonomyModelDirectoryFormat.write(bundle))
     with monkeypatch.context() as patch:
         patch.setattr(KmerTaxonomyModelDirectoryFormat, "version", 1)
