@@ -71,6 +71,7 @@ MAIN = [
     Case("summarize_clustering", files=_optional("assignments", "table")),
     *_classifier("classifier"),
     Case("beta_string_kernel"),
+    Case("beta_clade_kernel", {"drop_shallow": True}, keeps={}),
     Case("mmd_test", _GROUP),
     Case("summarize_mmd"),
     Case("fit_trait_model", _TRAIT),

@@ -21,6 +21,11 @@ from q2_otukernel.core.partitions import MOST_PARTITIONS
 Arguments = Mapping[str, tuple[Any, str]]
 
 PERMUTATIONS = 999
+EXPECTED_DEPTH = (
+    "Compare the samples as if each had this many reads, and drop those with fewer. By "
+    "default it is the depth of the shallowest sample that did not fail. 0 compares all "
+    "reads, which mistakes depth for biology."
+)
 
 
 def between(kind: Any, least: float, most: float) -> Any:

@@ -1,15 +1,20 @@
 """Registration of the string-kernel actions."""
 
-from qiime2.plugin import Int, Plugin, Range
+from qiime2.plugin import Bool, Choices, Int, Plugin, Range, Str
 
-from q2_otukernel.common.arguments import Arguments, kernel_argument
+from q2_otukernel.common.arguments import EXPECTED_DEPTH, Arguments, kernel_argument
 from q2_otukernel.common.example_data import made_by, table
 from q2_otukernel.common.registration import Topic
 from q2_otukernel.core.kernels.description import STRING_KERNELS
-from q2_otukernel.kernels import actions, types
+from q2_otukernel.kernels import actions, clades, types
 
 ARGUMENTS: Arguments = {
     "similarity": (types.StringKernelMatrix, "The similarity between features."),
+    "drop_shallow": (
+        Bool,
+        "With no sampling_depth: drop the samples that are too shallow to set the depth, "
+        "as compare-communities does, instead of stopping to name them.",
+    ),
     "level": (
         Int % Range(1, None),
         "The rank of the bars, counted from the top: 2 is usually the phylum, 4 the order "
@@ -58,4 +63,21 @@ def register(plugin: Plugin) -> None:
         "PCoA of it has no negative eigenvalue.",
         outputs=["distance_matrix"],
         examples={"distances_between_samples": {}},
+    )
+    topic.add(
+        clades.beta_clade_kernel,
+        "Distances between samples, from clades of similar sequences",
+        "Pool each sample's reads in the clades that a string kernel finds, and compare "
+        "the clades, as UniFrac does but with no alignment or tree. Each value is what "
+        "rarefying would give on average, so the distances are fair to depth, and nothing "
+        "is drawn at random. They are Euclidean.",
+        outputs=["distance_matrix"],
+        examples={"distances_over_clades": {}},
+        citations=["ishhorowicz2022string", "lozupone2005unifrac"],
+        transform=(
+            Str % Choices(clades.TRANSFORMS),
+            "What is compared in each clade: its 'presence', log(1 + count) ('log1p'), or "
+            "the same centred in each sample ('clr').",
+        ),
+        sampling_depth=EXPECTED_DEPTH,
     )

@@ -27,6 +27,7 @@ STEPS = {
     "summarize_clustering": {},
     "string_kernel": {},
     "plot_string_kernel": {},
+    "beta_clade_kernel": {},
     "beta_string_kernel": {},
     "principal_coordinates": {},
     "mmd_test": _GROUP,

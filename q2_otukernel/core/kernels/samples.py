@@ -10,6 +10,7 @@ from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import map_blocks, spans
 
 _NEW_SAMPLES_AT_ONCE = 2048
+_ROUNDING = 1e-14
 
 
 def by_first_sample(
@@ -33,8 +34,11 @@ def to_distances(gram: np.ndarray) -> np.ndarray:
     def convert(span: tuple[int, int]) -> None:
         rows = gram[slice(*span)]
         rows *= -2
-        rows += squares[slice(*span), None] + squares
-        np.sqrt(np.maximum(rows, 0, out=rows), out=rows)
+        both = squares[slice(*span), None] + squares
+        rows += both
+        # What is left between equal samples is a rounding error.
+        rows[rows <= _ROUNDING * both] = 0
+        np.sqrt(rows, out=rows)
 
     map_blocks(convert, spans(len(gram), 64))
     return gram

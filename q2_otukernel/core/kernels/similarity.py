@@ -14,6 +14,7 @@ from operator import attrgetter
 from pkgutil import resolve_name
 
 import numpy as np
+from scipy import sparse
 
 from q2_otukernel.core.jit import njit
 from q2_otukernel.core.kernels import mismatch
@@ -64,6 +65,20 @@ class Similarity:
         map_blocks(fill, spans(self.size, LANES), str(self.kernel))
         return out
 
+    def most_similar_of_first(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return, for each later feature, the most similar of the first ones, and its S."""
+
+        def search(span: Span) -> tuple[np.ndarray, np.ndarray]:
+            panel = _columns([self], span, self.size)[0][count:, : span[1] - span[0]]
+            columns = panel.argmax(axis=1)
+            return span[0] + columns, panel[np.arange(len(panel)), columns]
+
+        nearest, most = np.zeros(self.size - count, np.int64), np.zeros(self.size - count)
+        for columns, values in stream_blocks(search, spans(count, LANES), "Clades"):
+            nearer = values > most
+            nearest[nearer], most[nearer] = columns[nearer], values[nearer]
+        return nearest, most
+
     def times(self, dense: np.ndarray) -> np.ndarray:
         """Return ``S @ dense``, for a matrix with a row for each feature."""
         out, scratch = np.empty(dense.shape), Scratch(self.size)
@@ -101,7 +116,7 @@ class Similarity:
 
         map_blocks(fill, spans(len(right), LANES), str(self.kernel))
         if y is None:
-            map_blocks(partial(_mirror, out), spans(len(out), _MIRRORED))
+            map_blocks(partial(mirror, out), spans(len(out), _MIRRORED))
         return out
 
     def quadratic_forms(self, x: Profiles, square: np.ndarray) -> np.ndarray:
@@ -139,6 +154,15 @@ class Similarity:
         panel[own, own - span[0]] += self._private[own]
         panel[:, : len(own)] /= np.sqrt(np.outer(norms[: len(panel)], norms[own]))
         return panel
+
+
+def sparse_gram(matrix: sparse.csr_matrix, weights: np.ndarray) -> np.ndarray:
+    """Return ``X W X'``, where W has the features' ``weights`` on its diagonal."""
+    if not len(used := np.flatnonzero(weights)):
+        return np.zeros((matrix.shape[0],) * 2)
+    scaled = matrix[:, used] @ sparse.diags(np.sqrt(weights[used]))
+    unrelated = Similarity(Kernel("identity"), len(used), [])
+    return unrelated.gram(Profiles(scaled, np.zeros(matrix.shape[0])))
 
 
 def grams(family: Sequence[Similarity], x: Profiles) -> list[np.ndarray]:
@@ -243,10 +267,10 @@ def _finish_product(
 def _add_transpose(square: np.ndarray, span: Span) -> None:
     start, stop = span
     square[:stop, start:stop] += square[start:stop, :stop].T
-    _mirror(square, span)
+    mirror(square, span)
 
 
-def _mirror(square: np.ndarray, span: Span) -> None:
+def mirror(square: np.ndarray, span: Span) -> None:
     """Copy some columns of the upper triangle to the lower."""
     start, stop = span
     square[start:stop, :start] = square[:start, start:stop].T
