@@ -13,7 +13,12 @@ from q2_otukernel.common.lineages import taxonomy_frame
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text, parse_lineage
+from q2_otukernel.core.taxonomy.lineages import (
+    Lineages,
+    lineage_text,
+    named_prefix,
+    parse_lineage,
+)
 from q2_otukernel.core.taxonomy.methods import METHODS
 from q2_otukernel.core.taxonomy.model import (
     CONFIDENCE,
@@ -173,9 +178,12 @@ def _taxon_weights(table: biom.Table | None, reference: Reference) -> np.ndarray
     names, values = table.ids("observation"), table.sum("observation")
     if (bad := ~np.isfinite(values) | (values < 0)).any():
         raise InputError(f"Give weights of zero or more. Not so: {quoted(names[bad])}.")
-    number_of = {lineage: number for number, lineage in enumerate(reference.taxa)}
+    # The taxa of a model from 0.2.0 may end in placeholders.
+    lineages = list(map(named_prefix, reference.taxa))
+    number_of = {lineage: number for number, lineage in enumerate(lineages)}
     taxa = np.array([number_of.get(parse_lineage(name), -1) for name in names], np.int64)
-    weights = np.bincount(taxa[taxa >= 0], values[taxa >= 0], len(number_of))
+    weights = np.bincount(taxa[taxa >= 0], values[taxa >= 0], len(lineages))
+    weights = weights[[number_of[lineage] for lineage in lineages]]
     if not weights.any():
         known = (lineage_text(each, reference.separator) for each in reference.taxa[:2])
         raise InputError(

@@ -116,7 +116,7 @@ def test_small_references_name_the_known_and_not_the_novel(members, rng):
     assert right.mean() >= 0.9
 
 
-@pytest.mark.parametrize("blank", ["", ";g__uncultured"])
+@pytest.mark.parametrize("blank", ["", ";Incertae Sedis"])
 def test_a_missing_name_is_unknown_rather_than_another(blank, rng):
     """Half of each genus has lost its name, and every fifth genus has none at all."""
     pairs = simulated(rng, families=4, genera=5, members=(7,), length=600)
@@ -127,23 +127,13 @@ def test_a_missing_name_is_unknown_rather_than_another(blank, rng):
     ]
     reads = [text[150:450] for text, _ in pairs[::7]]
     expected = [name[:-5] if name.endswith(".4") else name for _, name in pairs[::7]]
-    names = named(reference_of(kept), reads)
-    assert [name.removesuffix(blank) for name in names] == expected
+    assert named(reference_of(kept), reads) == expected
 
 
 def test_which_lineages_stop_early():
-    early = [
-        "A",
-        "A;B;s__B_sp",
-        "A;B;s__gut_metagenome",
-        "A;g__;s__unidentified",
-        "A;g__A_gen_Incertae_sedis;s__A_sp",
-        "uncultured bacterium",
-    ]
-    others = ["A;B;s__B_sp._7", "A;C", "A;C;s__uncultured", "A;D_incertae_sedis", "E;F"]
-    reference = reference_of([("ACGT", name) for name in early + others])
-    found = compress(reference.taxa, reference.stops_early)
-    assert [";".join(each) for each in found] == early
+    names = ["A;NA", "A;B;s__B_sp", "A;B;C", "A;;D", "E;F;uncultured"]
+    reference = reference_of([("ACGT", name) for name in names])
+    assert list(compress(reference.taxa, reference.stops_early)) == [("A",), ("A", "B")]
 
 
 def test_abstaining_moves_probability_within_the_clade_only():

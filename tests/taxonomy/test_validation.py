@@ -71,7 +71,7 @@ def test_vague_names_are_not_scored(scores_of, rng):
     pairs = simulated(rng, members=(3,))
     pairs = [(text, f"{name};uncultured" if "F0" in name else name) for text, name in pairs]
     scores = scores_of(reference_artifacts(pairs), methods=["nn"]).set_index("rank")
-    assert scores["known"].tolist() == [27, 27, 27, 0, 27]
+    assert scores["known"].tolist() == [27, 27, 27, 27]
 
 
 def test_sequences_without_the_primers_are_counted(otukernel, rng, tmp_path):

@@ -1,8 +1,9 @@
 """Lineages as SILVA, Greengenes, GTDB, UNITE, RDP and mothur write them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,56 +14,109 @@ UNASSIGNED = "Unassigned"
 # Names from the highest rank down, to the last rank that has a name.
 Lineage = tuple[str, ...]
 
+_RANKS = "domain", "kingdom", "phylum", "class", "order", "family", "genus", "species"
+_RANK_NAMES = {f"{name[0]}__": name for name in _RANKS}
 _CONFIDENCE = re.compile(r"\(\d{1,3}(\.\d+)?\)$")
-# Nothing; a bare prefix such as g__ or D_5__; or the filler that mothur pads with.
-_NO_NAME = re.compile(r"|([A-Za-z]{0,2}|D_\d+)__|(.*_)?unclassified")
-# Names that are kept, though they too say only that the taxon is unknown.
-_VAGUE = re.compile(
-    r"(\w*__)?(uncultured|unidentified|unclassified|unknown)([_ ].*)?|.*metagenome"
-    r"|.*[_ ]sp\.?|.*_(phy|cls|ord|fam|gen)_Incertae_sedis"
+# A rank's label, as in g__, D_5__, genus__ and g:; or what encloses a name.
+_DRESSING = re.compile(r"""^([A-Za-z]*|D_\d+)__|^[a-z][:_]|:[a-z]{4}$|["'\[\]()<>]""")
+_UNKNOWN_WORDS = (
+    "uncultured|uncultivated|unculturable|unidentified|unclassified|unknown|unassigned"
+    "|undetermined|undefined|unspecified|unnamed|unranked|unresolved|ambiguous"
 )
+# Names in lower case, with spaces between their words, that only say "unknown".
+_PLACEHOLDER = re.compile(
+    rf"""
+    \W* | n[ /]?a | nan | null | none | other | missing | no\ (rank|hit|blast\ hit|match)
+    | not\ (assigned|available|classified|identified)
+    | (.*\ )?({_UNKNOWN_WORDS})(\ .*)? | environmental\ samples? | .*metagenome
+    | (.*\ )?incertae\ ?sedis  # with a number after it, it is one group's name
+    | (.*\ )?(spp?|bacterium|archaeon|organism|eukaryote)(\ sh\d+\ \d+fu)?
+    """,
+    re.VERBOSE,
+)
+# PR2 and mothur's SILVA pad with a higher name and an ending. GTDB's Bacillus_X is a genus.
+_PADDED = re.compile(r"(.+)_(X+|ph|cl|or|fa|ge|NA)", re.I)
+_RANK_WORD = re.compile(r"phylum|class|order|family|genus", re.I)
+_FILLER = re.compile(r"|NA|(.*_)?unclassified")  # what R and mothur write for a blank
+_HYPOTHESIS = "sh__"  # UNITE's rank below the species
 
 
+def bare(rank: str) -> str:
+    """Give a name without its rank's label, quotes or brackets."""
+    return _DRESSING.sub("", rank)
+
+
+@lru_cache(maxsize=1 << 16)
 def is_name(rank: str) -> bool:
-    """Tell a taxon's name from the placeholder of an empty rank."""
-    return not _NO_NAME.fullmatch(rank)
+    """Tell a taxon's name from a placeholder: ``g__``, ``uncultured``, ``NA`` and kin."""
+    words = re.split(r"[\s_.-]+", bare(rank).lower())
+    return not _PLACEHOLDER.fullmatch(" ".join(filter(None, words)))
 
 
-def parse_lineage(text: str) -> Lineage:
-    """Split a lineage into names; it is empty for ``Unassigned``.
+def split_ranks(text: str) -> Lineage:
+    """Split a lineage into its ranks, as typed.
 
-    Empty ranks at the end are dropped. One above a name stays, to keep the name
-    at its rank. mothur's confidences go, but only where every rank has one,
-    since a name may end in a bracketed number too.
+    mothur's confidences go, but only where every rank has one, since a name may end in
+    a bracketed number too.
     """
     ranks = [rank.strip() for rank in text.split(";")]
     if all(_CONFIDENCE.search(rank) for rank in ranks if rank not in ("", "unknown")):
         ranks = [_CONFIDENCE.sub("", rank) for rank in ranks]
-    lineage = named_prefix(tuple(ranks))
-    return () if lineage in ((UNASSIGNED,), ("unknown",)) else lineage
+    return tuple(ranks)
+
+
+def parse_lineage(text: str) -> Lineage:
+    """Split a lineage into names; it is empty for ``Unassigned``."""
+    return named_prefix(split_ranks(text))
 
 
 def named_prefix(ranks: Lineage) -> Lineage:
-    """Drop the empty ranks at the end."""
-    depth = len(ranks)
-    while depth and not is_name(ranks[depth - 1]):
-        depth -= 1
-    return ranks[:depth]
+    """Drop the placeholders at the end. One above a name stays, to keep it at its rank."""
+    while ranks and not _ends_in_a_name(ranks):
+        ranks = ranks[:-1]
+    return ranks
 
 
-def telling_depth(lineage: Lineage) -> int:
-    """Count the ranks down to the last name that tells more than ``uncultured`` does."""
-    depth = len(lineage)
-    while depth and (
-        _VAGUE.fullmatch(lineage[depth - 1]) or not is_name(lineage[depth - 1])
-    ):
-        depth -= 1
-    return depth
+def _ends_in_a_name(ranks: Lineage) -> bool:
+    *above, last = ranks
+    if not is_name(last):
+        return False
+    if last.startswith(_HYPOTHESIS) and above:
+        return _ends_in_a_name(ranks[:-1])
+    if padded := _PADDED.fullmatch(bare(last)):
+        stem, ending = padded.groups()
+        repeats = stem in map(bare, above) or _RANK_WORD.fullmatch(stem)
+        return not (repeats or ending.upper().startswith("XX"))
+    return True
+
+
+def tidied(text: str, separator: str) -> str:
+    """Write a lineage for a file, which keeps its placeholders unless they are blank."""
+    ranks = list(split_ranks(text))
+    while ranks and _FILLER.fullmatch(bare(ranks[-1])):
+        ranks.pop()
+    return separator.join(ranks) if any(map(is_name, ranks)) else UNASSIGNED
+
+
+def separator_of(texts: Collection[str]) -> str:
+    """Tell whether most ranks of these lineages are parted by ``;`` or by ``; ``."""
+    spaced = sum(text.strip().count("; ") for text in texts)
+    return "; " if 2 * spaced > sum(text.count(";") for text in texts) else ";"
 
 
 def lineage_text(lineage: Lineage, separator: str) -> str:
     """Write a lineage, or a prefix of one, down to its last name."""
     return separator.join(named_prefix(lineage)) or UNASSIGNED
+
+
+def rank_names(taxa: Collection[Lineage]) -> list[str]:
+    """Name the ranks by labels such as ``g__`` where those tell them apart."""
+    ranks = range(max(map(len, taxa)))
+    labels = [{each[rank][:3] for each in taxa if len(each) > rank} for rank in ranks]
+    names = [_RANK_NAMES.get("".join(found), "") for found in labels]
+    if all(names) and len(set(names)) == len(names):
+        return names
+    return [f"level {rank + 1}" for rank in ranks]
 
 
 def shared_depth(a: Lineage, b: Lineage) -> int:
@@ -86,9 +140,7 @@ class Lineages:
     @classmethod
     def of(cls, ids: Iterable[str], texts: Sequence[str]) -> "Lineages":
         parsed = {text: parse_lineage(text) for text in set(texts)}
-        spaced = sum(text.strip().count("; ") for text in parsed)
-        separator = "; " if 2 * spaced > sum(text.count(";") for text in parsed) else ";"
-        return cls(as_ids(ids), [parsed[text] for text in texts], separator)
+        return cls(as_ids(ids), [parsed[text] for text in texts], separator_of(parsed))
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -10,12 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
-from q2_otukernel.core.taxonomy.lineages import (
-    Lineage,
-    Lineages,
-    shared_depth,
-    telling_depth,
-)
+from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages, shared_depth
 from q2_otukernel.core.threads import map_blocks, spans
 
 # Four bases a byte, the first highest: two bytes in a row read as an 8-mer.
@@ -85,17 +80,9 @@ class Reference:
         return np.fromiter(map(len, self.taxa), np.int64, len(self.taxa))
 
     @cached_property
-    def telling_depths(self) -> np.ndarray:
-        return np.fromiter(map(telling_depth, self.taxa), np.int64, len(self.taxa))
-
-    @cached_property
     def stops_early(self) -> np.ndarray:
-        """Mark the taxa whose names others continue, as ``f__A; g__`` beside genera."""
-        depths = self.telling_depths
-        early = np.zeros(len(depths), bool)
-        for depth, clade in enumerate([0 * depths, *self.clades.T]):
-            early |= (depths == depth) & np.isin(clade, clade[depths > depth])
-        return early
+        """Mark the taxa whose lineages others continue, as a family's beside its genera."""
+        return np.array([b[: len(a)] == a for a, b in pairwise([*self.taxa, ()])])
 
     @cached_property
     def clades(self) -> np.ndarray:

@@ -18,9 +18,9 @@ from q2_otukernel.core.sequences.encoding import BASES, Sequences
 from q2_otukernel.core.taxonomy.lineages import (
     Lineage,
     Lineages,
-    is_name,
+    named_prefix,
+    rank_names,
     shared_depth,
-    telling_depth,
 )
 from q2_otukernel.core.taxonomy.methods import METHODS
 from q2_otukernel.core.taxonomy.model import Model, Options, fit
@@ -32,8 +32,6 @@ LOWEST = "lowest"  # the rank of each lineage's last name, whatever its depth
 TALLIES = ["known", "right", "wrong", "unnamed", "novel", "over_classified"]
 # Errors are also tallied by the size of the read's taxon, in classes that start here.
 _SIZE_CLASSES = np.array([1, 2, 3, 4, 6, 10, 20, 50])
-_RANKS = "domain", "kingdom", "phylum", "class", "order", "family", "genus", "species"
-_RANK_NAMES = {f"{name[0]}__": name for name in _RANKS}
 
 Job = tuple[int, str, int]  # a fold, a method and a word length
 
@@ -125,7 +123,7 @@ def tally_jobs(
     folds = deal_folds(taxonomy.lineages, protocol)
     reads, sources = held_out
     sizes = Counter(taxonomy.lineages)
-    ranks = _rank_names(list(sizes))
+    ranks = rank_names(sizes)
     rows, trained_fold = [], None
     for fold, method, k in progress(jobs, "Cross-validating", len(jobs)):
         tested = np.flatnonzero(folds[sources] == fold)
@@ -174,27 +172,23 @@ def _tallies(
     """Yield a rank's position, a class of size, and the TALLIES.
 
     At a rank, a read is known if the classifier was trained on its clade, and novel
-    if not. It is not counted at a rank where it has no name, or from where its
-    names are all such as ``uncultured``.
+    if not. It is not counted at a rank where it has no name.
     """
     agreed = np.array([shared_depth(*pair) for pair in zip(truths, answers, strict=True)])
     named = np.array([len(answer) for answer in answers])
     number_of = {lineage: number for number, lineage in enumerate(dict.fromkeys(truths))}
     taxon = np.array([number_of[truth] for truth in truths])
     lowest, learnable, size = np.array(
-        [
-            (telling_depth(each), reference.known_depth(each), sizes[each])
-            for each in number_of
-        ]
+        [(len(each), reference.known_depth(each), sizes[each]) for each in number_of]
     )[taxon].T
     size_class = _SIZE_CLASSES[np.searchsorted(_SIZE_CLASSES, size, "right") - 1]
     for level in range(ranks + 1):
         depth = level + 1 if level < ranks else lowest
         has_name = [
-            level == ranks or is_name("".join(each[level : level + 1]))
+            level == ranks or len(named_prefix(each[: level + 1])) > level
             for each in number_of
         ]
-        counted = np.array(has_name)[taxon] & (depth <= lowest) & (lowest > 0)
+        counted = np.array(has_name)[taxon]
         known, novel = counted & (learnable >= depth), counted & (learnable < depth)
         right, given = agreed >= depth, named >= depth
         marks = {
@@ -208,13 +202,3 @@ def _tallies(
         kinds = np.array([marks[name] for name in TALLIES])
         for each in np.unique(size_class).tolist():
             yield level, each, kinds[:, size_class == each].sum(axis=1).tolist()
-
-
-def _rank_names(taxa: list[Lineage]) -> list[str]:
-    """Name the ranks by prefixes such as ``g__`` where those tell them apart."""
-    ranks = range(max(map(len, taxa)))
-    prefixes = [{each[rank][:3] for each in taxa if len(each) > rank} for rank in ranks]
-    names = [_RANK_NAMES.get("".join(found), "") for found in prefixes]
-    if all(names) and len(set(names)) == len(names):
-        return names
-    return [f"level {rank + 1}" for rank in ranks]

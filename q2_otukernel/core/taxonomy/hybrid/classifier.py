@@ -111,7 +111,7 @@ def _abstain(
         rows = np.flatnonzero(early[:, place])
         taxon, chances = taxa[rows, place, None], placements[rows]
         shared = reference.shared_depths(taxa[rows], taxon)[..., None]
-        within = np.minimum(outcomes[rows], shared) >= reference.telling_depths[taxon, None]
+        within = np.minimum(outcomes[rows], shared) >= reference.depths[taxon, None]
         before = (chances * within).sum(axis=(1, 2), keepdims=True)
         chances[:, place, -1] *= _KEPT_ODDS
         after = (chances * within).sum(axis=(1, 2), keepdims=True)
