@@ -1,78 +1,35 @@
 """Taxonomy files, read directly: q2-types' own view turns the id ``NA`` into NaN."""
 
-import re
+from collections.abc import Sequence
 from os import PathLike
 
 import pandas as pd
 from q2_types.feature_data import TSVTaxonomyFormat
 from qiime2.plugin import Plugin, TextFileFormat, ValidationError
 
+from q2_otukernel.common.lineage_tables import ids_and_lineages
 from q2_otukernel.common.text import read_text
-from q2_otukernel.core.errors import InputError, quoted
-from q2_otukernel.core.ids import require_unique
-from q2_otukernel.core.taxonomy.lineages import UNASSIGNED, Lineages
-
-_ID_HEADING = re.compile(r"#?((feature|otu)[ _-]?)?id|otu|name", re.I)
-_TAXON_HEADING = re.compile(r"taxon|taxonomy|lineage", re.I)
-_RANK_HEADING = re.compile(r"domain|kingdom|phylum|class|order|family|genus|species", re.I)
-_COMMENT = re.compile(r"#(\s*$| [^\t]*\t*$|q2:)")
-_HEADER_ROWS = 10  # a title may stand above the header
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.ids import as_ids, require_unique
+from q2_otukernel.core.taxonomy.lineages import UNASSIGNED, Lineages, separator_of, tidied
 
 
 def read_lineages(path: str | PathLike[str]) -> Lineages:
-    """Read rows of an id and a lineage, with or without a header.
-
-    A tab parts the two or, in a row that has none, the first space does.
-    """
-    lines = read_text(path).split("\n")
-    rows = [line for line in lines if line.strip() and not _COMMENT.match(line)]
-    start, id_column, column = _header(rows)
-    ids, texts = [], []
-    for row in rows[start:]:
-        cells = row.split("\t") if "\t" in row else row.split(None, column)
-        id_ = _unquoted(cells[id_column]) if len(cells) > max(column, id_column) else ""
-        # In a file parted by commas or semicolons, the first space is within the lineage.
-        if not id_ or ("\t" not in row and ("," in id_ or id_.endswith(";"))):
-            raise InputError(
-                "Give each row of the taxonomy an id, a tab and a lineage. "
-                f"One reads {quoted([row])}."
-            )
-        ids.append(id_)
-        texts.append(_unquoted(cells[column]))
-    if not ids:
-        raise InputError("Give a taxonomy with at least one row. This one is empty.")
-    lineages = Lineages.of(ids, texts)
-    require_unique(lineages.ids, "the taxonomy")
-    return lineages
+    """Read a table of any layout that ``LenientTaxonomyFormat`` takes."""
+    return Lineages.of(*_read_any_layout(path))
 
 
-def _header(rows: list[str]) -> tuple[int, int, int]:
-    """Return the first row of data, and the columns of the ids and of the lineages."""
-    # From below, since a title may hold the word "taxonomy" too.
-    for number, row in reversed(list(enumerate(rows[:_HEADER_ROWS]))):
-        cells = (
-            row.split("\t") if "\t" in row else re.split(r"\s+(?!id\b)", row, flags=re.I)
-        )
-        ids, taxa, ranks = (
-            [i for i, cell in enumerate(cells) if heading.fullmatch(_unquoted(cell))]
-            for heading in (_ID_HEADING, _TAXON_HEADING, _RANK_HEADING)
-        )
-        if taxa:
-            return number + 1, ids[0] if ids else 0, taxa[0]
-        if len(ranks) > 2:
-            raise InputError(
-                "Join the ranks with semicolons, in one column named Taxon. This taxonomy "
-                f"has a column for each: {quoted([_unquoted(cells[i]) for i in ranks])}."
-            )
-    return 0, 0, 1
+def _read_any_layout(path: str | PathLike[str]) -> tuple[Sequence[str], Sequence[str]]:
+    ids, texts = ids_and_lineages(read_text(path))
+    require_unique(as_ids(ids), "the taxonomy")
+    return ids, texts
 
 
-def _unquoted(cell: str) -> str:
-    """Undo a spreadsheet's quoting; RDP's quotes around single names stay."""
-    cell = cell.strip()
-    match = cell.startswith('"') and _QUOTED.fullmatch(cell)
-    return match[1].replace('""', '"') if match else cell
+def read_taxonomy(data: TSVTaxonomyFormat) -> pd.DataFrame:
+    """Read an artifact's file as q2-types does, but with every cell as its text."""
+    table = pd.read_csv(data.path, sep="\t", dtype=object, na_filter=False, index_col=False)
+    require_unique(table["Feature ID"].to_numpy(), "the taxonomy")
+    return table.set_index("Feature ID")
 
 
 def taxonomy_frame(
@@ -83,29 +40,38 @@ def taxonomy_frame(
     return pd.DataFrame({"Taxon": taxa, **columns}, index=index)
 
 
+def write_taxonomy(ids: Sequence[str], texts: Sequence[str]) -> TSVTaxonomyFormat:
+    """Write lineages that were imported, all with one separator."""
+    distinct = set(texts)
+    separator = separator_of(distinct)
+    written = {text: tidied(text, separator) for text in distinct}
+    result = TSVTaxonomyFormat()
+    taxonomy_frame(ids, [written[text] for text in texts]).to_csv(result.path, sep="\t")
+    return result
+
+
 class LenientTaxonomyFormat(TextFileFormat):
-    """A taxonomy with or without a header, as mothur or a spreadsheet saves it."""
+    """A taxonomy as a database, a classifier, R or a spreadsheet saves it."""
 
     def _validate_(self, level: str) -> None:
         if level == "max":
             try:
-                read_lineages(self.path)
+                _read_any_layout(self.path)
             except InputError as error:
                 raise ValidationError(str(error)) from error
 
 
 def _read(data: TSVTaxonomyFormat) -> Lineages:
-    return read_lineages(data.path)
+    table = read_taxonomy(data)
+    return Lineages.of(table.index, table["Taxon"].tolist())
 
 
 def _write(data: Lineages) -> TSVTaxonomyFormat:
-    result = TSVTaxonomyFormat()
-    taxonomy_frame(data.ids, data.texts()).to_csv(result.path, sep="\t")
-    return result
+    return write_taxonomy(data.ids.tolist(), data.texts())
 
 
 def _import(data: LenientTaxonomyFormat) -> TSVTaxonomyFormat:
-    return _write(read_lineages(data.path))
+    return write_taxonomy(*_read_any_layout(data.path))
 
 
 def register(plugin: Plugin) -> None:

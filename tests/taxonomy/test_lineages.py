@@ -1,10 +1,13 @@
+import numpy as np
+import pandas as pd
 import pytest
 from qiime2.plugin import ValidationError
 
 from q2_otukernel.common.lineages import read_lineages
+from q2_otukernel.core.clustering.assignments import consensus
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text, parse_lineage
-from tests.support import import_text
+from q2_otukernel.core.taxonomy.lineages import Lineages, bare, lineage_text, parse_lineage
+from tests.support import data, import_text
 
 CLEAN = "Feature ID\tTaxon\nNA\tA;B c;[D]\n0111\tA;E#1\n1e5\tA\n"
 
@@ -61,15 +64,122 @@ def test_files_as_people_save_them(text):
     assert lineages.texts() == ["A;B c;[D]", "A;E#1", "A"]
 
 
-def test_commas_for_tabs_are_refused():
-    with pytest.raises(ValidationError, match="an id, a tab and a lineage"):
-        import_text("FeatureData[Taxonomy]", "x,k__A; p__B\n", "LenientTaxonomyFormat")
+def imported(text):
+    return import_text("FeatureData[Taxonomy]", text, "LenientTaxonomyFormat")
 
 
-def test_a_column_for_each_rank_is_refused():
-    text = '"Kingdom"\t"Phylum"\t"Class"\n"x"\t"A"\t"B"\tNA\n'
-    with pytest.raises(ValidationError, match="column for each: 'Kingdom', 'Phylum'"):
-        import_text("FeatureData[Taxonomy]", text, "LenientTaxonomyFormat")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#OTU ID\tS1\tConsensus Lineage\nx\t1\tBacteria;P;C\ny\t2\tArchaea\n",
+        "x\tBacteria,P,C\ny\tArchaea\n",
+        "x\tBacteria|P|C\ny\tArchaea\n",
+        "x,Bacteria;P;C\ny,Archaea\n",
+        "x 11 Bacteria(100);P(99);C(80);\ny 2 Archaea(100);\n",
+        '"Feature.ID"\t"Taxon"\n"1"\t"x"\t"Bacteria;P;C"\n"7"\t"y"\t"Archaea"\n',
+        '"","Kingdom","Phylum","Class"\n"x","Bacteria","P","C"\n"y","Archaea",NA,NA\n',
+        "Kingdom\tPhylum\tClass\nx\tBacteria\tP\tC\ny\tArchaea\n",
+        "tax_id\tclass\tphylum\tsuperkingdom\nx\tC\tP\tBacteria\ny\t\t\tArchaea\n",
+        "x\tBacteria\tP\tC\t0.9\ny\tArchaea\t\t\t1\n",
+        "accession\tname\tlineage\nx\tG a\tBacteria;P;C\ny\tG b\tArchaea\n",
+        "id\ttaxon\tfull_lineage\nx\tC\tBacteria;P;C\ny\tArchaea\tArchaea\n",
+        "Feature ID\tTaxon\tBest guess\nx\tBacteria;P;C\tA;B\ny\tArchaea\tA;B\n",
+    ],
+)
+def test_the_layouts_of_other_programs(text):
+    assert imported(text).view(pd.Series).to_dict() == {"x": "Bacteria;P;C", "y": "Archaea"}
+
+
+def test_real_layouts():
+    folder = data("../cases/lineages")
+    expected = read_lineages(folder / "expected.tsv")
+    for path in folder.glob("*.tsv"):
+        found = read_lineages(path)
+        assert found.ids.tolist() == expected.ids.tolist(), path
+        assert [tuple(map(bare, x)) for x in found.lineages] == expected.lineages, path
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x\t-\tBacteria\tdomain\t1.0\tP\tphylum\t0.8\tC\tclass\t0.3\n", "Bacteria;P"),
+        ("x\td:Bacteria(1.00),p:P(0.80),c:C(0.30)\t+\n", "d__Bacteria;p__P"),
+    ],
+)
+def test_calls_that_their_classifier_doubts_are_cut(text, expected):
+    with pytest.warns(UserWarning, match="1 of 1 lineages were cut"):
+        assert imported(text).view(pd.Series).tolist() == [expected]
+
+
+@pytest.mark.parametrize("cut", ["d:Bacteria", "d:Bacteria,p:P"])
+def test_sintax_keeps_the_users_own_cutoff(cut):
+    text = f"x\td:Bacteria(1.00),p:P(0.85),c:C(0.82)\t+\t{cut}\ny\t\t\t\n"
+    expected = [cut.replace(":", "__").replace(",", ";"), "Unassigned"]
+    assert imported(text).view(pd.Series).tolist() == expected
+
+
+def test_a_taxmap_with_copies_of_a_gene_has_the_ids_of_its_fasta():
+    text = "primaryAccession\tstart\tstop\tpath\nX\t1\t9\tA;B;\nX\t21\t29\tA;B;\n"
+    assert imported(text).view(pd.Series).index.tolist() == ["X.1.9", "X.21.29"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x\t1\t2\ny\t3\t4\n", "No column holds"),
+        ("x\tBacillus subtilis, partial\n", "No column holds"),
+        ("x;k__A; p__B\n", "an id, a tab and a lineage"),
+        ("Feature ID\tTaxon\nx\t1301\n", "numbers: '1301'"),
+        ("x\tA;B\tA;C\n", "several: 'column 2', 'column 3'"),
+        ("what\tthing\nx\tA;B\ny\tA;C\n", "headings or data: 'what', 'thing'"),
+        ("x\tA;B\ny\nz\tA;B\n", "One reads 'y'"),
+        ("id\tphylum\tclass\nx\t12\t13\n", "not numbers such as '12'"),
+    ],
+)
+def test_what_holds_no_one_lineage_is_refused(text, message):
+    with pytest.raises(ValidationError, match=message):
+        imported(text)
+
+
+def test_an_artifact_is_read_by_its_format():
+    text = "Feature ID\tTaxon\tNote\nx\tA;B\ttaxonomy\nid\ttaxonomy\tC;D\n# y\tE\t\n"
+    lineages = import_text("FeatureData[Taxonomy]", text).view(Lineages)
+    assert lineages.ids.tolist() == ["x", "id", "# y"]
+    assert lineages.texts() == ["A;B", "taxonomy", "E"]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        *("uncultured", "Uncultured bacterium", "g__UNCULTURED", '"unidentified"', "-"),
+        *("Incertae Sedis", "g__incertae_sedis", "Fam_incertae_sedis", "Unknown Family"),
+        *("NA", "n/a", "<NA>", "g:nan", "Ambiguous_taxa", "D_5__Ambiguous taxa"),
+        *("Fam_X", "Fam_X;Fam_XX_sp.", "g__Fam_X", "Fam_X:plas", "Fam_ge", "Fam bacterium"),
+        *("Fam_unclassified", "unclassified Fam", "Unassigned", "g__;s__gut_metagenome"),
+        *("g__Fam_gen_Incertae_sedis;s__Fam_sp;sh__SH1.10FU", "s__Fam_sp_SH1140878.08FU"),
+    ],
+)
+def test_placeholders_say_unknown(ending):
+    assert parse_lineage(f"A;f__Fam;{ending}") == ("A", "f__Fam")
+    assert len(parse_lineage(f"A;f__Fam;{ending};Name")) == 4 + ending.count(";")
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        *("g__Bacillus_X", "Family XI", "Clostridium_XI", "Incertae Sedis XII", "Nana"),
+        *("s__G sp002498885", "G sp. HMT 058", "Acetobacterium", "s__G_a;sh__SH1.10FU"),
+    ],
+)
+def test_names_that_resemble_placeholders_stay(ending):
+    assert ";".join(parse_lineage(f"A;{ending}")) == f"A;{ending}"
+
+
+def test_consensus_takes_no_placeholder_for_a_taxon():
+    texts = ["A;Incertae Sedis", "A;B;NA", "A;A_X;C", "A;A_X;D"]
+    taxonomy = Lineages.of("abcd", texts)
+    agreed, _ = consensus(np.array([0, 1, 2, 2]), taxonomy.lineages, np.ones(4), 0.5)
+    assert [lineage_text(each, ";") for each in agreed] == ["A", "A;B", "A"]
 
 
 def test_a_repeated_id_is_named():
