@@ -2,15 +2,24 @@
 
 from qiime2.plugin import List, Plugin
 
+from q2_otukernel.common import example_data
 from q2_otukernel.common.example_data import made_by
 from q2_otukernel.common.registration import Topic
-from q2_otukernel.taxonomy import actions, pipelines, types, validate
+from q2_otukernel.taxonomy import (
+    actions,
+    lineage_fasta,
+    pipelines,
+    summary,
+    types,
+    validate,
+)
 from q2_otukernel.taxonomy.arguments import ARGUMENTS
 from q2_otukernel.taxonomy.types import KmerClassificationPart, TaxonomyValidationPart
 
 
 def register(plugin: Plugin) -> None:
     types.register(plugin)
+    lineage_fasta.register(plugin)
     topic = Topic(plugin, ARGUMENTS, ["vinje2015kmer", "wang2007rdp"])
     _add_classifiers(topic)
     _add_validation(topic)
@@ -34,6 +43,20 @@ def _add_classifiers(topic: Topic) -> None:
         "read by read, and reads of another gene are Unassigned.",
         outputs=["classification"],
         examples={"name_the_features": trained},
+    )
+    topic.add(
+        summary.summarize_classification,
+        "Report on a classification",
+        "Show how far the features and reads are named, how close they are to the "
+        "reference, and the abundant ones that look novel, off-target or of the host.",
+        examples={
+            "check_the_names": {
+                "classification": made_by("classify", classifier=made_by("fit_classifier")),
+                "table": example_data.table,
+            }
+        },
+        classification="The result of classify, or of any other classifier.",
+        table="Reads of each feature in each sample. Without it, features are counted.",
     )
     topic.add(
         pipelines.classify_partitioned,

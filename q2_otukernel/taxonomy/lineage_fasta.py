@@ -1,0 +1,68 @@
+"""Reference databases as they are downloaded: FASTA with lineages in the headers."""
+
+import zlib
+from pathlib import Path
+
+import skbio.io
+from q2_types.feature_data import DNAFASTAFormat, TSVTaxonomyFormat
+from qiime2.plugin import BinaryFileFormat, Plugin, ValidationError
+
+from q2_otukernel.common.fasta import read_fasta, write_fasta
+from q2_otukernel.common.lineages import write_taxonomy
+from q2_otukernel.core.errors import InputError, quoted
+from q2_otukernel.core.taxonomy.headers import parse_headers
+
+
+class LineageFASTAFormat(BinaryFileFormat):
+    """SILVA, UNITE, GTDB, PR2, MIDORI, RDP, SINTAX or DADA2 FASTA, gzipped or not."""
+
+    def _validate_(self, level: str) -> None:
+        if level == "max":
+            try:
+                _import_sequences(self)
+            except InputError as error:
+                raise ValidationError(str(error)) from error
+
+
+def _records(path: Path) -> tuple[list[str], list[str], list[str]]:
+    """Return the ids, the lineages, and the lines of each sequence."""
+    try:
+        with skbio.io.open(str(path), encoding="utf-8-sig") as file:
+            preamble, *records = ("\n" + file.read()).split("\n>")
+    except (UnicodeDecodeError, EOFError, OSError, zlib.error) as error:
+        raise InputError(
+            "Give one whole FASTA file in UTF-8, plain or gzipped; unpack a .zip or .tgz "
+            f"first. Reading {path.name} gave: {error}."
+        ) from error
+    if preamble.strip() or not records:
+        raise InputError(
+            "Give a FASTA file, which starts with a '>' line; unpack a .zip or .tgz first. "
+            f"This one starts with {quoted([preamble.strip()[:40]])}."
+        )
+    headers = []
+    for number, record in enumerate(records):
+        header, _, records[number] = record.partition("\n")
+        headers.append(header.strip())
+    return (*parse_headers(headers), records)
+
+
+def _import_sequences(data: LineageFASTAFormat) -> DNAFASTAFormat:
+    ids, _, bodies = _records(data.path)
+    result = DNAFASTAFormat()
+    with result.path.open("w", encoding="utf-8") as file:
+        for id_, body in zip(ids, bodies, strict=True):
+            # Inosine, from a primer, pairs with any base.
+            file.write(f">{id_}\n{body.replace('I', 'N').replace('i', 'N')}\n")
+    del bodies
+    write_fasta(read_fasta(result.path), result.path)
+    return result
+
+
+def _import_taxonomy(data: LineageFASTAFormat) -> TSVTaxonomyFormat:
+    return write_taxonomy(*_records(data.path)[:2])
+
+
+def register(plugin: Plugin) -> None:
+    plugin.register_formats(LineageFASTAFormat)
+    for transformer in (_import_sequences, _import_taxonomy):
+        plugin.register_transformer(transformer)
