@@ -100,6 +100,7 @@ OTHERS = [
     Case("consensus_taxonomy", files=_NAMED),
     *(case for file in list(CLASSIFIERS)[1:] for case in _classifier(file)),
     Case("classify_partitioned", _HALVES, _READS, keeps={}),
+    Case("summarize_classification", files=_optional("table")),
     Case("leave_unassigned", files=_READS, keeps={}),
     Case("cross_validate_classifiers", {"methods": ["rdp"], "word_lengths": [8]}, keeps={}),
     Case("string_kernel", files=_FEW),

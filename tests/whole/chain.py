@@ -17,6 +17,7 @@ STEPS = {
     "leave_unassigned": {},
     "classify_partitioned": {"num_partitions": 2},
     "classify": {},
+    "summarize_classification": {},
     "find_neighbors": {},
     "find_neighbors_partitioned": {"num_partitions": 2},
     "cluster_neighbors": {},
