@@ -70,8 +70,8 @@ def sequence_steps(table: Path) -> Iterator[str]:
         --i-reference-taxonomy reference-taxonomy.qza --o-classifier classifier.qza"""
     yield """otukernel classify --i-reads otu-sequences.qza --i-classifier classifier.qza
         --o-classification taxonomy.qza"""
-    yield """otukernel beta-string-kernel --i-table table.qza --i-sequences sequences.qza
-        --o-distance-matrix distances.qza"""
+    yield """otukernel beta-clade-kernel --i-table table.qza --i-sequences sequences.qza
+        --p-drop-shallow --o-distance-matrix distances.qza"""
 
 
 def metadata_steps(path: Path, options: argparse.Namespace) -> Iterator[str]:
@@ -80,7 +80,8 @@ def metadata_steps(path: Path, options: argparse.Namespace) -> Iterator[str]:
     if options.subject_column:
         metadata += f" --p-subject-column {shlex.quote(options.subject_column)}"
     if group := options.group_column or first_grouping(frame):
-        yield f"""otukernel mmd-test --i-distance-matrix distances.qza {metadata}
+        yield f"""otukernel compare-communities --i-table table.qza
+            --i-sequences sequences.qza {metadata}
             --p-column {shlex.quote(group)} --o-result test.qza"""
         yield "otukernel summarize-mmd --i-result test.qza --o-visualization test.qzv"
     if trait := options.trait_column or first_measurement(frame):

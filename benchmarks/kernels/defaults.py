@@ -10,13 +10,13 @@ from skbio import TreeNode
 from skbio.diversity import beta_diversity
 
 from benchmarks.harness import DATA, print_table, study
+from benchmarks.mmd.support import mmd_test
 from q2_otukernel.common.inputs import sequences_of
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.samples import to_distances
 from q2_otukernel.core.kernels.similarity import Similarity, similarity
 from q2_otukernel.core.kernels.transforms import TRANSFORMS, Transform, rarefied
-from q2_otukernel.core.mmd.kernel_test import mmd_test
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.simulation.studies import simulate_groups, simulate_trait
 from q2_otukernel.core.threads import use_threads

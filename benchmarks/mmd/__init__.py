@@ -1,11 +1,13 @@
-"""Kernel tests: speed, false positives, agreement with vegan, and the paper's study."""
+"""Kernel tests: speed, power, false positives, vegan, and the paper's study."""
 
-from benchmarks.mmd import calibration, paper, timing, vegan
+from benchmarks.mmd import calibration, paper, power, timing, vegan
 
 SUITES = {
     "speed": timing.speed,
     "scale": timing.scale,
-    "calibration": calibration.run,
+    "power": power.run,
+    "designs": calibration.by_design,
+    "depths": calibration.by_depth,
     "vegan": vegan.run,
     "paper": paper.run,
 }

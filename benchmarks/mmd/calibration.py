@@ -1,126 +1,133 @@
-"""False positives and power under each design, on simulated communities."""
+"""False positives under each design, on real samples that have no true effect."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from benchmarks.harness import print_table
-from benchmarks.mmd.pilot import distances, pilot
-from q2_otukernel.core.design.sample_kernels import centred_kernel
-from q2_otukernel.core.mmd.design import Design
-from q2_otukernel.core.mmd.kernel_test import mmd_test
-from q2_otukernel.core.mmd.multiple import scan
+from benchmarks.mmd.contrasts import samples_of, whole_study
+from benchmarks.mmd.designs import designs
+from benchmarks.mmd.power import PEERS, unifrac_branches
+from benchmarks.mmd.support import (
+    community_kernels,
+    joint_p_value,
+    peer_distances,
+    permanova_p_value,
+)
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.design.sample_kernels import centre, centred_kernel
+from q2_otukernel.core.kernels.communities import Communities
+from q2_otukernel.core.kernels.description import Kernel
+from q2_otukernel.core.kernels.samples import to_distances
+from q2_otukernel.core.kernels.similarity import similarity
+from q2_otukernel.core.kernels.thinning import Thinning
+from q2_otukernel.core.kernels.transforms import Transform
+from q2_otukernel.core.mmd.design import Design, Question
+from q2_otukernel.core.mmd.kernel_test import kernel_test
+from q2_otukernel.core.mmd.multiple import combined
+from q2_otukernel.core.mmd.units import codes_of
+from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import use_threads
 
-REPLICATES, PERMUTATIONS, LEVEL = 1_000, 199, 0.05
-# The shares of a sample that come from its subject, its covariates and its label.
-SUBJECT, COVARIATE, EFFECT = 0.4, 0.3, 0.1
+REPLICATES, PERMUTATIONS, LEVEL = 1_000, 99, 0.05
+SCANNED = (30, 10, 4)
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """Each sample's value, subject and covariates, all of which lie in [0, 1]."""
-
-    values: np.ndarray
-    subjects: np.ndarray | None = None
-    covariates: np.ndarray | None = None
-
-
-def layouts(rng: np.random.Generator) -> Iterator[tuple[str, Layout]]:
-    unequal = np.repeat([0, 1], [10, 30])
-    yield "Independent: 10 against 30", Layout(unequal)
-    yield "Independent: a number", Layout(rng.random(40))
-    yield "Within: 20 pairs", Layout(np.arange(40) % 2, np.arange(40) // 2)
-    subjects = np.repeat(np.arange(10), rng.integers(2, 7, 10))
-    first = np.r_[True, np.diff(subjects) > 0]
-    lopsided = np.where(first, 1 - subjects % 2, subjects % 2)
-    yield "Within: 10 subjects of 2 to 6, lopsided labels", Layout(lopsided, subjects)
-    for name, sizes in {
-        "3 samples each": [3] * 18,
-        "1 to 6 samples at random": rng.integers(1, 7, 18),
-        "the 6 sampled once, the 12 four times": [1] * 6 + [4] * 12,
-        "the 6 sampled six times, the 12 once": [6] * 6 + [1] * 12,
-    }.items():
-        subjects = np.repeat(np.arange(18), sizes)
-        yield f"Whole: 6 against 12 subjects, {name}", Layout(1 * (subjects < 6), subjects)
-    twins = np.arange(48) // 2
-    values = np.where(twins < 6, np.arange(48) % 2, twins % 2)
-    yield "Mixed: 24 pairs of twins, 6 discordant", Layout(values, twins)
-    families = np.repeat(np.arange(21), [2] * 4 + [1] * 7 + [4] * 10)
-    labels = np.where(families < 4, np.arange(len(families)) % 2, families < 11)
-    yield (
-        "Mixed: 4 discordant pairs, 7 lone cases, 10 fours of controls",
-        Layout(labels, families),
-    )
-    ages = (unequal[:, None] + 2 * rng.random((40, 1))) / 3
-    yield "Covariate: a number that follows the group", Layout(unequal, None, ages)
-    batches = np.eye(4)[rng.integers(3, size=40) + unequal][:, 1:]
-    yield "Covariate: 4 batches that follow the group", Layout(unequal, None, batches)
-    ages = (values[:, None] + 2 * rng.random((48, 1))) / 3
-    yield "Covariate and twins", Layout(values, twins, ages)
-    subjects = np.repeat(np.arange(18), rng.integers(1, 7, 18))
-    values = 1 * (subjects < 6)
-    ages = (values[:, None] + 2 * rng.random((len(values), 1))) / 3
-    yield "Covariate and whole subjects of 1 to 6", Layout(values, subjects, ages)
-    subjects = np.repeat(np.arange(18), [1] * 6 + [4] * 12)
-    name = "Covariate and whole subjects, the 6 sampled once, the 12 four times"
-    yield name, Layout(1 * (subjects < 6), subjects, rng.random((18, 1))[subjects])
+def _kernels(table: Counts, sequences: Sequences) -> list[np.ndarray]:
+    """Return the kernels of compare-communities, and then those of a scan."""
+    profiles = Transform("relative")(table.matrix)
+    spectra = [similarity(Kernel("spectrum", k), sequences).gram(profiles) for k in SCANNED]
+    return community_kernels(Communities.of(table.matrix, sequences)) + [
+        centred_kernel("linear", to_distances(gram)) for gram in spectra
+    ]
 
 
-def compositions(layout: Layout, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Return relative abundances under the null, and the same with the label's effect."""
-
-    def draw(count: int) -> np.ndarray:
-        return rng.dirichlet(pilot().community.concentrations, count)
-
-    null = draw(len(layout.values))
-    if layout.subjects is not None:
-        null += SUBJECT * (draw(layout.subjects.max() + 1)[layout.subjects] - null)
-    if layout.covariates is not None:
-        ends = np.column_stack([1 - layout.covariates.sum(axis=1), layout.covariates])
-        null += COVARIATE * (ends @ draw(ends.shape[1]) - null)
-    ends = np.column_stack([1 - layout.values, layout.values])
-    return null, null + EFFECT * (ends @ draw(2) - null)
+def _p_values(kernels: list[np.ndarray], design: Design, seed: int) -> list[float]:
+    spectra = kernels[-len(SCANNED) :]
+    scan = [kernel_test(kernel, design, PERMUTATIONS, seed).average for kernel in spectra]
+    return [
+        joint_p_value(kernels[: -len(SCANNED)], design, PERMUTATIONS, seed, whiten=True),
+        scan[0].p_value,
+        combined(scan).p_value,
+    ]
 
 
 def _designs() -> Iterator[list[object]]:
-    outcomes: dict[str, list[list[float]]] = {}
-    for seed in range(REPLICATES):
-        rng = np.random.default_rng(seed)
-        for name, layout in layouts(rng):
-            null, differing = (distances(each, 30) for each in compositions(layout, rng))
-            plain = {"values": layout.values, "permutations": PERMUTATIONS, "seed": seed}
-            full = {**plain, "subjects": layout.subjects, "covariates": layout.covariates}
-            tests = (
-                mmd_test(null, **full),
-                mmd_test(null, **full, sample_kernel="rbf"),
-                mmd_test(null, **plain),
-                mmd_test(differing, **full),
+    metadata = whole_study("udca")[2]
+    grams = _kernels(*samples_of("udca", np.flatnonzero(metadata["visit"] == "pre")))
+    for name, null in designs().items():
+        design, p_values = Design.of(null.question), []
+        for seed in range(REPLICATES):
+            # With replacement, so that the draws are independent.
+            drawn = np.random.default_rng(seed).integers(
+                len(grams[0]), size=null.weights.shape[1]
             )
-            outcomes.setdefault(name, []).append([test.p_value for test in tests])
-    for name, p_values in outcomes.items():
+            places = np.arange(len(drawn)), drawn
+            choice = sparse.csr_matrix(
+                (np.ones(len(drawn)), places), (len(drawn), len(grams[0]))
+            )
+            weights = sparse.csr_matrix(null.weights) @ choice
+            kernels = [centre(weights @ (weights @ gram).T) for gram in grams]
+            p_values.append(_p_values(kernels, design, seed))
         yield [name, *_rates(p_values)]
-
-
-def _scans() -> Iterator[list[object]]:
-    layout, p_values = Layout(np.repeat([0, 1], 20)), []
-    design = Design.of(layout.values)
+    metadata = whole_study("parkinsons")[2]
+    kernels = _kernels(*samples_of("parkinsons", np.arange(len(metadata))))
+    cages, mice = (
+        codes_of(metadata[name].to_numpy(str)) for name in ("cage_id", "mouse_id")
+    )
+    second = mice != np.array([mice[cages == cage].min() for cage in cages])
+    p_values = []
     for seed in range(REPLICATES):
-        null, _ = compositions(layout, np.random.default_rng(seed))
-        kernels = (centred_kernel("linear", distances(null, k)) for k in (2, 4, 6, 10, 30))
-        found = scan(kernels, design, PERMUTATIONS, seed)
-        p_values.append([found.adjusted.min(), found.tests[found.best].p_value])
-    yield ["2, 4, 6, 10, 30", *_rates(p_values)]
+        labels = (second + np.random.default_rng(seed).integers(2, size=6)[cages]) % 2
+        p_values.append(_p_values(kernels, Design.of(Question(labels, [cages])), seed))
+    yield ["parkinsons, a random label for each cage's two mice", *_rates(p_values)]
+
+
+def _depths() -> Iterator[list[object]]:
+    whole = whole_study("mouse-age")[0]
+    table, sequences = samples_of("mouse-age", np.flatnonzero(whole.sample_totals >= 5000))
+    found = Communities.of(table.matrix, sequences)
+    branches = unifrac_branches("mouse-age", table, found.tree, found.placement)
+    reads = table.matrix.toarray().astype(np.int64)
+    for fold, floor, shallow in np.ndindex(2, 2, 3):
+        fold, floor, shallow = (3, 10)[fold], floor + 1, (20, 10, 30)[shallow]
+        groups = 1 * (np.arange(40) < shallow)
+        design, p_values = Design.of(Question(groups)), []
+        for seed in range(REPLICATES):
+            rng = np.random.default_rng(seed)
+            counts = reads[rng.choice(len(reads), 40, replace=False)]
+            counts[:shallow] = rng.binomial(counts[:shallow], 1 / fold)
+            counts[counts < floor] = 0
+            matrix = sparse.csr_matrix(1.0 * counts)
+            drawn = Communities.on(found.tree, found.placement, matrix, Thinning.of(matrix))
+            peers = peer_distances(counts, branches, seed)
+            p_values.append(
+                [
+                    joint_p_value(
+                        community_kernels(drawn), design, PERMUTATIONS, seed, True
+                    ),
+                    *(
+                        permanova_p_value(peers[name], groups, seed, PERMUTATIONS)
+                        for name in PEERS
+                    ),
+                ]
+            )
+        singletons = "removed" if floor > 1 else "kept"
+        yield [f"{fold} times", singletons, f"{shallow}:{40 - shallow}", *_rates(p_values)]
 
 
 def _rates(p_values: list[list[float]]) -> list[str]:
     return [f"{rate:.1%}" for rate in (np.array(p_values) <= LEVEL).mean(axis=0)]
 
 
-def run() -> None:
+def by_design() -> None:
     with use_threads(1):
-        header = ["Design", "linear", "rbf", "Design ignored", "Power"]
+        header = ["Design", "compare-communities", "mmd-test", "mmd-scan"]
         print_table("False positives by design", header, _designs())
-        header = ["k", "The scan's p-value", "The least p-value, unadjusted"]
-        print_table("False positives of a scan", header, _scans())
+
+
+def by_depth() -> None:
+    with use_threads(1):
+        header = ["Deeper by", "Singletons", "Shallow:deep", "compare-communities", *PEERS]
+        print_table("False positives by depth", header, _depths())

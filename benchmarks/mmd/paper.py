@@ -9,8 +9,8 @@ from scipy.spatial.distance import pdist, squareform
 
 from benchmarks.harness import THREADS, print_table
 from benchmarks.mmd.pilot import distances, pilot, tree
+from benchmarks.mmd.support import mmd_test
 from q2_otukernel.core.kernels.transforms import Transform
-from q2_otukernel.core.mmd.kernel_test import mmd_test
 from q2_otukernel.core.simulation.studies import simulate_groups
 from q2_otukernel.core.threads import map_blocks, use_threads
 
@@ -79,7 +79,10 @@ def _replicate(seed: int) -> dict[object, Outcome]:
                 )
                 for rows in (np.r_[:size, most : most + size] for size in SIZES)
             ]
-            outcomes[epsilon][name] = [test.p_value for test in tests], tests[-1].mmd2
+            outcomes[epsilon][name] = (
+                [test.p_value for test in tests],
+                tests[-1].effect.mmd2,
+            )
     return outcomes
 
 

@@ -23,9 +23,9 @@ from benchmarks.harness import (
     scratch,
     study,
 )
+from benchmarks.mmd.support import mmd_test
 from q2_otukernel.common.example_data import action, import_file
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.mmd.kernel_test import mmd_test
 from q2_otukernel.core.threads import use_threads
 
 SAMPLES, PERMUTATIONS = 2_000, 9_999

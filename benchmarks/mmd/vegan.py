@@ -10,9 +10,10 @@ import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
 from benchmarks.harness import DATA, load, print_table
+from benchmarks.mmd.support import mmd_test
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.covariates import CovariateCoding
-from q2_otukernel.core.mmd.kernel_test import KernelTest, mmd_test
+from q2_otukernel.core.mmd.kernel_test import KernelTest
 
 _SCRIPT = """
 library(vegan); set.seed(1)
@@ -20,16 +21,16 @@ d <- as.dist(as.matrix(read.table("distances.tsv")))
 m <- read.delim("design.tsv", stringsAsFactors = TRUE)
 plan <- how(nperm = {permutations}, blocks = {blocks})
 a <- adonis2(d ~ {terms}, m, permutations = plan, by = "margin")
-cat(sprintf("%.12g", unlist(a["tested", c("F", "R2", "Pr(>F)")])))
+cat(sprintf("%.12g", unlist(a["{term}", c("F", "R2", "Pr(>F)")])))
 """
-# Study, column, subjects within which it varies, and covariates.
+# Study, column, subjects within which it varies, covariates, and an interaction.
 _CASES = (
-    ("fatigue", "Subject", None, []),
-    ("fatigue", "Age", None, ["Subject"]),
-    ("fatigue", "Sex", None, ["Age", "Subject"]),
-    ("moving-pictures", "body-site", "subject", []),
-    ("moving-pictures", "days-since-experiment-start", "subject", ["body-site"]),
-    ("tumour", "diagnosis", "diagnosis_subject", []),
+    ("fatigue", "Subject", None, [], None),
+    ("fatigue", "Age", None, ["Subject"], None),
+    ("fatigue", "Sex", None, ["Age", "Subject"], None),
+    ("fatigue", "Sex", None, [], "Subject"),
+    ("tumour", "diagnosis", "diagnosis_subject", [], None),
+    ("udca", "visit", "host_subject_id", [], "treatmentgroup"),
 )
 
 
@@ -38,20 +39,24 @@ def both_tests(
 ) -> tuple[KernelTest, list[float]]:
     """Return our test of the column "tested", and adonis2's F, R2 and p-value.
 
-    A column "subject" gives the blocks, and any other is a covariate.
+    A column "subject" gives the blocks. With a column "by", its interaction is tested. Any
+    other is a covariate.
     """
-    covariates = frame.drop(columns=["tested", "subject"], errors="ignore")
+    covariates = frame.drop(columns=["tested", "subject", "by"], errors="ignore")
     ours = mmd_test(
         distances,
         frame["tested"].to_numpy(),
         subjects=frame["subject"].to_numpy() if "subject" in frame else None,
         covariates=CovariateCoding.learn(covariates).matrix(covariates),
+        interaction=frame["by"].to_numpy() if "by" in frame else None,
         permutations=permutations,
     )
+    term = "by:tested" if "by" in frame else "tested"
     script = _SCRIPT.format(
         permutations=permutations,
         blocks="m$subject" if "subject" in frame else "NULL",
-        terms=" + ".join([*frame.columns.drop("tested"), "tested"]),
+        terms=" + ".join([*frame.columns.drop("tested"), "tested", term]),
+        term=term,
     )
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(Path(folder) / "distances.tsv", distances)
@@ -69,11 +74,11 @@ def both_tests(
 def _rows() -> Iterator[list[object]]:
     from qiime2 import Metadata
 
-    for name, column, subject, covariates in _CASES:
+    for name, column, subject, covariates, by in _CASES:
         table = load("FeatureTable[Frequency]", f"{name}/table.biom").view(Counts)
         metadata = Metadata.load(str(DATA / name / "metadata.tsv")).to_dataframe()
         names = {column: "tested"} | {c: f"covariate{i}" for i, c in enumerate(covariates)}
-        names |= {subject: "subject"} if subject else {}
+        names |= {old: new for old, new in ((subject, "subject"), (by, "by")) if old}
         frame = (
             metadata.reindex(table.sample_ids)[list(names)].rename(columns=names).dropna()
         )
@@ -82,9 +87,12 @@ def _rows() -> Iterator[list[object]]:
             frame = frame[frame.groupby("subject")["tested"].transform("nunique") > 1]
         counts = table.matrix[pd.Index(table.sample_ids).get_indexer(frame.index)].toarray()
         shares = counts / counts.sum(axis=1, keepdims=True)
-        ours, theirs = both_tests(squareform(pdist(shares, "braycurtis")), frame, 9_999)
-        design = column + (f" after {' and '.join(covariates)}" if covariates else "")
-        figures = zip([ours.pseudo_f, ours.r2, ours.p_value], theirs, strict=True)
+        ours, theirs = both_tests(squareform(pdist(shares, "braycurtis")), frame, 999)
+        design = column + (f" by {by}" if by else "")
+        design += f" after {' and '.join(covariates)}" if covariates else ""
+        figures = zip(
+            [ours.effect.pseudo_f, ours.effect.r2, ours.p_value], theirs, strict=True
+        )
         within = ", within subjects" if subject else ""
         yield [name, design + within, *(f"{a:.4g} / {b:.4g}" for a, b in figures)]
 

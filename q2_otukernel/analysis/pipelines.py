@@ -1,7 +1,6 @@
 """The whole chain in one command."""
 
 from q2_otukernel.common.arguments import PERMUTATIONS
-from q2_otukernel.core.kernels.transforms import DEFAULT_TRANSFORM
 from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF
 from q2_otukernel.traits.validation import FOLDS
 
@@ -16,12 +15,15 @@ def core_analysis(
     subject_column=None,
     covariates=None,
     cutoff=DEFAULT_CUTOFF,
-    transform=DEFAULT_TRANSFORM,
+    transform=None,
     sampling_depth=None,
     permutations=PERMUTATIONS,
     folds=FOLDS,
     seed=0,
     threads=1,
+    nested_in=None,
+    interaction=None,
+    independent_samples=False,
 ):
     def run(name, *inputs, **parameters):
         return ctx.get_action("otukernel", name)(*inputs, **parameters)
@@ -34,11 +36,30 @@ def core_analysis(
         "covariates": covariates,
         **common,
     }
-    # The quick steps that check the metadata come first. Kernels weigh how alike the
+    levels = {
+        "nested_in": nested_in,
+        "interaction": interaction,
+        "independent_samples": independent_samples,
+    }
+    study, depth = (table, sequences), {"sampling_depth": sampling_depth}
+    # The test comes first, since it checks the metadata. Kernels weigh how alike the
     # sequences are, so they take the features as given: OTUs would only lose detail.
-    scaling = {"transform": transform, "sampling_depth": sampling_depth}
-    (distances,) = run("beta_string_kernel", table, sequences, **scaling, **common)
-    (result,) = run("mmd_test", distances, permutations=permutations, **design)
+    (result,) = run(
+        "compare_communities",
+        *study,
+        permutations=permutations,
+        **design,
+        **levels,
+        **depth,
+    )
+    if transform is None:
+        (distances,) = run(
+            "beta_clade_kernel", *study, drop_shallow=True, **depth, threads=threads
+        )
+    else:
+        (distances,) = run(
+            "beta_string_kernel", *study, transform=transform, **depth, **common
+        )
     (pcoa,) = run("principal_coordinates", distances)
     otu_table, otu_sequences, assignments, stats = run(
         "cluster_features_de_novo", sequences, table, cutoff=cutoff, **common
@@ -47,6 +68,8 @@ def core_analysis(
         (classification,) = run("leave_unassigned", otu_sequences)
     else:
         (classification,) = run("classify", otu_sequences, classifier, **common)
+    # Cage mates are alike too, so a fold holds out the outermost level whole.
+    design["subject_column"] = nested_in[-1] if nested_in else subject_column
     (part,) = run("cross_validate_traits_part", table, sequences, folds=folds, **design)
     predictions, scores = run("collate_trait_folds", [part])
     (model,) = run("fit_trait_model", table, sequences, **design)
@@ -56,5 +79,5 @@ def core_analysis(
     )
     return (
         *(otu_table, otu_sequences, assignments, classification, distances, pcoa),
-        *(result, predictions, visualization),
+        *(result, predictions, visualization, model),
     )

@@ -6,7 +6,7 @@ from qiime2.plugin import Int, Plugin, Range, Str
 
 from q2_otukernel.analysis import actions, pipelines
 from q2_otukernel.clustering.arguments import ARGUMENTS as CLUSTERING
-from q2_otukernel.common.arguments import Arguments
+from q2_otukernel.common.arguments import EXPECTED_DEPTH, Arguments
 from q2_otukernel.common.example_data import made_by, reference_taxonomy
 from q2_otukernel.common.registration import Topic
 from q2_otukernel.comparison.types import KernelTestResult
@@ -47,7 +47,7 @@ def register(plugin: Plugin) -> None:
         "features as given, not the OTUs.",
         outputs=[
             *(*_OTUS, "classification", "distance_matrix", "pcoa"),
-            *("result", "predictions", "visualization"),
+            *("result", "predictions", "visualization", "model"),
         ],
         examples={
             "analyze_a_trait": {
@@ -57,7 +57,11 @@ def register(plugin: Plugin) -> None:
                 "folds": 3,
             }
         },
+        transform="By default the distances are those of beta-clade-kernel. With a "
+        "transform they are the paper's, from beta-string-kernel. The test is the same.",
+        sampling_depth=EXPECTED_DEPTH,
         visualization="One report of it all.",
+        model="The model of all samples.",
     )
     topic.add(
         actions.principal_coordinates,
@@ -81,7 +85,7 @@ def register(plugin: Plugin) -> None:
         "assignments": made_by("cluster_features_de_novo", "assignments"),
         "stats": made_by("cluster_features_de_novo", "stats"),
         "classification": reference_taxonomy,
-        "result": made_by("mmd_test", **distances, column="trait"),
+        "result": made_by("compare_communities", column="trait"),
         "predictions": made_by("collate_trait_folds", "predictions", parts=parts),
         "scores": made_by("collate_trait_folds", "scores", parts=parts),
         "model": made_by("fit_trait_model", column="trait"),

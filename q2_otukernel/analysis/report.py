@@ -7,7 +7,7 @@ import pandas as pd
 from q2_otukernel.analysis.composition import composition_section
 from q2_otukernel.clustering.report import quality_section
 from q2_otukernel.common.page import Facts, Section
-from q2_otukernel.comparison.report import result_sections
+from q2_otukernel.comparison.report import doubts, result_sections
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.mmd.findings import Findings
@@ -26,7 +26,6 @@ def analysis_sections(
     model: TraitModel,
 ) -> list[Section]:
     """Lay out the report; ``of_features`` gives each feature its OTU's lineage."""
-    findings = _with_shallow_samples(findings, table)
     test, *test_details = result_sections(findings)
     accuracy, phylogeny, *_ = validation_sections(predictions, scores)
     features = features_section(model, of_features if any(of_otus.lineages) else None)
@@ -43,25 +42,20 @@ def analysis_sections(
     # Each of these sections opens with its verdict.
     verdicts = [section.parts[0] for section in (test, accuracy)]
     return [
-        Section("In brief", [Facts(size), *verdicts, _design(findings)]),
+        Section("In brief", [Facts(size), *verdicts, _design(findings), *doubts(findings)]),
         composition_section(table, of_otus, findings.setting),
         *(test, *test_details, accuracy, features, phylogeny),
         quality_section(stats),
     ]
 
 
-def _with_shallow_samples(findings: Findings, table: Counts) -> Findings:
-    """List among the dropped the samples that rarefying kept out of the distances."""
-    setting = findings.setting
-    given = set(setting.sample_ids).union(*setting.dropped.values())
-    if not (shallow := [id_ for id_ in table.sample_ids if id_ not in given]):
-        return findings
-    dropped = {"having fewer reads than sampling_depth": shallow, **setting.dropped}
-    return replace(findings, setting=replace(setting, dropped=dropped))
-
-
 def _design(findings: Findings) -> str:
-    if subject := findings.setting.subject_column:
+    setting = findings.setting
+    if setting.independent_samples and setting.subject_column:
+        return (
+            f"The test takes the samples of one {setting.subject_column} to be independent."
+        )
+    if subject := [setting.subject_column, *setting.nested_in][-1]:
         return f"The test and the model both allow for repeated samples of one {subject}."
     return (
         "Each sample is taken to come from a different subject. If any subject was sampled "

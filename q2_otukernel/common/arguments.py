@@ -62,6 +62,22 @@ SHARED: Arguments = {
         "subjects were sampled more than once.",
     ),
     "covariates": (List[Str], "Metadata columns to adjust for."),
+    "nested_in": (
+        List[Str],
+        "Columns for the levels above the subject, innermost first: cage, then room. The "
+        "label is permuted at the level that received it.",
+    ),
+    "interaction": (
+        Str,
+        "Ask whether the column's effect depends on this other column, as in whether the "
+        "arms of a trial changed differently between visits.",
+    ),
+    "independent_samples": (
+        Bool,
+        "Declare that a subject's samples are independent of each other, so that they can "
+        "be permuted within it. That is wrong for replicates and time series, and leaves "
+        "something to test with only two or three subjects.",
+    ),
     "kernel": kernel_argument(KERNELS),
     "k": (
         WORD_LENGTH,

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ class StudyDesign:
 
     ``rows`` are their positions among the ids given. Numeric columns are float64
     and categorical ones hold ``str``. ``dropped`` are the other samples' ids.
+    ``nested_in`` has the levels above the subject, innermost first.
     """
 
     rows: np.ndarray
@@ -27,6 +29,7 @@ class StudyDesign:
     subjects: pd.Series | None
     covariates: pd.DataFrame
     dropped: list[str]
+    nested_in: pd.DataFrame
 
     @property
     def numeric(self) -> bool:
@@ -39,17 +42,19 @@ def study_design(
     column: str,
     subject_column: str | None = None,
     covariates: Sequence[str] | None = None,
+    nested_in: Sequence[str] | None = None,
 ) -> StudyDesign:
     """Read and check the columns of a test or a model."""
     covariates = list(covariates or ())
-    names = [column, *covariates, *([subject_column] if subject_column else [])]
+    nesting = [*([subject_column] if subject_column else []), *(nested_in or ())]
+    names = [column, *covariates, *nesting]
     if len(set(names)) < len(names):
         raise InputError(
-            "Name each column once, as the column, the subject column or a covariate. "
-            f"Given: {quoted(names)}."
+            "Name each column once, as the column, the subject column, a level above it "
+            f"or a covariate. Given: {quoted(names)}."
         )
     order = id_order(sample_ids)
-    frame = metadata_columns(metadata, sample_ids[order], names, subject_column)
+    frame = metadata_columns(metadata, sample_ids[order], names, nesting)
     complete = frame.notna().all(axis=1).to_numpy()
     dropped = frame.index[~complete].tolist()
     if not complete.any():
@@ -65,16 +70,23 @@ def study_design(
     frame = frame[complete]
     _require_variation(frame[column])
     subjects = frame[subject_column].astype(str) if subject_column else None
-    return StudyDesign(order[complete], frame[column], subjects, frame[covariates], dropped)
+    _require_nesting(frame[nesting])
+    above = frame[list(nested_in or ())].astype(str)
+    return StudyDesign(
+        order[complete], frame[column], subjects, frame[covariates], dropped, above
+    )
 
 
 def metadata_columns(
     metadata: Metadata,
     sample_ids: np.ndarray,
     names: Sequence[str],
-    subject_column: str | None = None,
+    of_subjects: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Return the named columns for these samples, with NaN for an empty cell."""
+    """Return the named columns for these samples, with NaN for an empty cell.
+
+    The columns ``of_subjects`` hold ids, and the others labels or numbers.
+    """
     if unknown := [name for name in names if name not in metadata.columns]:
         known = {name.casefold(): name for name in metadata.columns}
         closest = difflib.get_close_matches(
@@ -92,11 +104,21 @@ def metadata_columns(
     )
     for name in names:
         values = frame[name].dropna()
-        if name == subject_column:
+        if name in of_subjects:
             check_subjects(values)
         elif values.dtype.kind != "f":
             check_groups(values, metadata.get_column(name).to_series().dropna())
     return frame
+
+
+def _require_nesting(levels: pd.DataFrame) -> None:
+    for inner, outer in pairwise(levels):
+        if (split := levels.groupby(inner)[outer].nunique() > 1).any():
+            raise InputError(
+                f"Give each {inner!r} one {outer!r}, with ids that are not used again in "
+                "another, and list nested_in from the innermost level outwards. In "
+                f"several: {quoted(split.index[split])}."
+            )
 
 
 def _require_variation(values: pd.Series) -> None:

@@ -1,106 +1,254 @@
-"""From metadata columns to a design that can be tested, and from a test to its row."""
+"""From metadata columns to the questions that a test answers."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from qiime2 import Metadata
 
 from q2_otukernel.common.framework import warn
-from q2_otukernel.common.metadata import study_design
+from q2_otukernel.common.metadata import StudyDesign, study_design
 from q2_otukernel.core.design.covariates import CovariateCoding
 from q2_otukernel.core.errors import InputError, quoted
-from q2_otukernel.core.mmd.design import Design
-from q2_otukernel.core.mmd.findings import COLUMNS, Setting
-from q2_otukernel.core.mmd.kernel_test import KernelTest
-from q2_otukernel.core.mmd.units import WHOLE
+from q2_otukernel.core.mmd.design import Design, Question, columns_of, products
+from q2_otukernel.core.mmd.findings import OVERALL, PAIR, TERM, Setting
+from q2_otukernel.core.mmd.units import FREE, WHOLE, codes_of, varies_within
 
 # Groups, numeric covariates and levels of categorical ones, together.
 MOST_TERMS = 1_000
+# These make 4,950 pairs.
+MOST_PAIRED_GROUPS = 100
+
+_NAME_OF_A_LEVEL = re.compile(
+    r"(?<![a-z])(cage|litter|tank|pen|plot|block|room|family|household|mother|dam|subject"
+    r"|patient|participant|individual|animal|mouse|donor|host)s?(_?(id|no|number|name))?$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One row of the result. ``samples`` are positions among the tested ones, or all."""
+
+    name: str
+    role: str
+    design: Design
+    samples: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """The samples at ``rows``, coded for a test. ``values`` number the ``groups``."""
+    """The samples at ``rows``, coded for a test.
+
+    ``values`` and ``covariates`` are their metadata. The latter include the column of an
+    interaction, whose main effect is in the model.
+    """
 
     setting: Setting
     rows: np.ndarray
-    groups: list[str]
-    values: np.ndarray
-    subjects: np.ndarray | None
-    covariates: np.ndarray
+    values: pd.Series
+    covariates: pd.DataFrame
     design: Design
+
+    @property
+    def groups(self) -> list[str]:
+        return [] if self.setting.numeric else sorted(set(self.values))
+
+    @property
+    def overall(self) -> Comparison:
+        return Comparison(OVERALL, OVERALL, self.design)
+
+    def pairs(self) -> Iterator[Comparison]:
+        """Each pair of three or more groups, on its own samples."""
+        groups, question = self.groups, self.design.question
+        if len(groups) > MOST_PAIRED_GROUPS:
+            warn(
+                f"Pairs of groups were not tested: {self.setting.column!r} has "
+                f"{len(groups):,} groups, and the limit for that is {MOST_PAIRED_GROUPS}."
+            )
+        elif len(groups) > 2:
+            for a, b in combinations(range(len(groups)), 2):
+                samples = np.flatnonzero(np.isin(question.values, (a, b)))
+                design = Design.of(question.take(samples))
+                yield Comparison(f"{groups[a]} vs {groups[b]}", PAIR, design, samples)
+
+    def terms(self) -> Iterator[Comparison]:
+        """Each other term of the model, after all those that do not contain it."""
+        question, interaction = self.design.question, self.setting.interaction
+        frame = pd.concat([self.values, self.covariates], axis=1)
+        for name in frame if interaction else self.covariates:
+            others = _matrix(frame.drop(columns=name))
+            if interaction and name not in (interaction, self.setting.column):
+                others = np.hstack([others, products(*map(columns_of, question.factors))])
+            own = replace(
+                question, values=_coded(frame[name]), covariates=others, interaction=None
+            )
+            yield Comparison(name, TERM, Design.of(own))
+
+
+def chosen_samples(
+    metadata: Metadata, sample_ids: np.ndarray, arguments: Mapping[str, Any]
+) -> StudyDesign:
+    """Read the columns that an action's arguments name."""
+    covariates, interaction = list(arguments["covariates"] or ()), arguments["interaction"]
+    if interaction and interaction not in covariates:
+        covariates.insert(0, interaction)
+    column, subject_column = arguments["column"], arguments["subject_column"]
+    return study_design(
+        metadata, sample_ids, column, subject_column, covariates, arguments["nested_in"]
+    )
 
 
 def hypothesis_of(
     metadata: Metadata,
-    sample_ids: np.ndarray,
-    column: str,
-    subject_column: str | None,
-    covariates: list[str] | None,
-    sample_kernel: str,
+    study: StudyDesign,
+    arguments: Mapping[str, Any],
+    left_out: Mapping[str, list[str]] | None = None,
 ) -> Hypothesis:
-    """Read the columns, and refuse a design that leaves nothing to test."""
-    study = study_design(metadata, sample_ids, column, subject_column, covariates)
-    groups, values = [], study.values.to_numpy()
-    if not study.numeric:
-        values, labels = study.values.factorize(sort=True)
-        groups = labels.tolist()
-    coding = CovariateCoding.learn(study.covariates)
-    terms = len(groups) + len(coding.scales) + sum(map(len, coding.levels.values()))
+    """Refuse a design that leaves nothing to test.
+
+    ``left_out`` maps a reason to samples that are no part of it, beside those that lack
+    a value.
+    """
+    gone = [id_ for ids in (left_out or {}).values() for id_ in ids]
+    kept = ~study.values.index.isin(gone)
+    values, covariates = study.values[kept], study.covariates[kept]
+    interaction = arguments["interaction"] or None
+    _require_few_terms(values, covariates, interaction)
+    nesting = [codes_of(level[kept].to_numpy(str)) for _, level in study.nested_in.items()]
+    if study.subjects is not None:
+        nesting.insert(0, codes_of(study.subjects[kept].to_numpy(str)))
+    elif nesting:
+        nesting.insert(0, np.arange(len(values)))
+    others = covariates.drop(columns=[interaction] if interaction else [])
+    question = Question(
+        _coded(values),
+        nesting,
+        _matrix(others),
+        _coded(covariates[interaction]) if interaction else None,
+        arguments["independent_samples"],
+    )
+    empty = {"an empty value in the metadata": study.dropped} if study.dropped else {}
+    setting = Setting(
+        column=values.name,
+        subject_column=arguments["subject_column"] or None,
+        covariates=list(others),
+        sample_kernel=arguments.get("sample_kernel", "linear"),
+        sample_ids=values.index.tolist(),
+        values=values.tolist(),
+        dropped={**(left_out or {}), **empty},
+        nested_in=list(study.nested_in),
+        interaction=interaction,
+        interaction_values=covariates[interaction].tolist() if interaction else None,
+        independent_samples=question.independent_samples,
+    )
+    design = Design.of(question)
+    _require_something_to_test(setting, design)
+    setting = replace(setting, unused_levels=_unused_levels(metadata, setting, question))
+    return Hypothesis(setting, study.rows[kept], values, covariates, design)
+
+
+def permuted(setting: Setting, design: Design) -> str:
+    """Name what a design rearranges, by the metadata's columns."""
+    names = ["samples"]
+    if design.question.nesting:
+        names += [setting.subject_column or "samples", *setting.nested_in]
+    parts = [f"the changes within each {names[-1]}"] if design.reverses else []
+    for level in design.levels:
+        within = level + 1 < len(names) and design.decks.any()
+        parts.append(names[level] + (f" within {names[level + 1]}" if within else ""))
+    return "; ".join(parts)
+
+
+def _coded(column: pd.Series) -> np.ndarray:
+    """Keep numbers, and number labels in their sorted order."""
+    return column.to_numpy() if column.dtype.kind == "f" else column.factorize(sort=True)[0]
+
+
+def _matrix(frame: pd.DataFrame) -> np.ndarray:
+    return CovariateCoding.learn(frame).matrix(frame)
+
+
+def _require_few_terms(
+    values: pd.Series, covariates: pd.DataFrame, interaction: str | None
+) -> None:
+    widths = {
+        name: 1 if column.dtype.kind == "f" else column.nunique()
+        for name, column in [(values.name, values), *covariates.items()]
+    }
+    terms = sum(widths.values()) + widths[values.name] * widths.get(interaction, 0)
     if terms > MOST_TERMS:
         raise InputError(
             f"Use columns with at most {MOST_TERMS:,} groups and levels in all, not "
             f"{terms:,}. A column of subjects belongs in subject_column."
         )
-    subjects = None if study.subjects is None else study.subjects.factorize()[0]
-    matrix = coding.matrix(study.covariates)
-    setting = Setting(
-        column,
-        subject_column or None,
-        list(study.covariates),
-        sample_kernel,
-        study.values.index.tolist(),
-        study.values.tolist(),
-        {"an empty value in the metadata": study.dropped} if study.dropped else {},
-    )
-    design = Design.of(values, subjects, matrix)
-    _require_something_to_test(setting, groups, design)
-    return Hypothesis(setting, study.rows, groups, values, subjects, matrix, design)
 
 
-def _require_something_to_test(setting: Setting, groups: list[str], design: Design) -> None:
-    column, whole = setting.column, design.units.scheme == WHOLE
-    if whole and design.groups is not None:
-        sizes = np.bincount(design.groups)
+def _require_something_to_test(setting: Setting, design: Design) -> None:
+    column, question, fit = setting.column, design.question, design.fit
+    groups = [] if setting.numeric else sorted(set(map(str, setting.values)))
+    if groups and design.scheme == WHOLE and not fit.rows.strata.any():
+        sizes = np.bincount(question.values[fit.rows.firsts])
         if lone := [group for group, size in zip(groups, sizes, strict=True) if size < 2]:
             raise InputError(
                 f"Remove or merge the groups of {column!r} whose samples all come from "
-                f"one {setting.subject_column!r}: {quoted(lone)}."
+                f"one {permuted(setting, design)!r}: {quoted(lone)}."
             )
-    if not design.tested_df:
+    if not (fit.tested_df and design.cards.size):
+        if setting.interaction:
+            adjusted = f", once {quoted(setting.covariates)} is allowed for"
+            raise InputError(
+                f"Leave out interaction, or give samples at two values of {column!r} for "
+                f"each of two values of {setting.interaction!r}: nothing is left of their "
+                f"interaction{adjusted if setting.covariates else ''}."
+            )
+        apart = "" if design.scheme == FREE else ", where it can be compared"
         raise InputError(
             f"Remove a covariate: {quoted(setting.covariates)} can tell every sample's "
-            f"{column!r}, which leaves nothing to test."
+            f"{column!r}{apart}, which leaves nothing to test."
         )
-    if design.residual_df < 1:
+    if fit.residual_df < 1:
         raise InputError(
-            f"Give more {'subjects' if whole else 'samples'}, or fewer covariates: the "
-            f"model of {column!r} fits any {len(design.units):,} of them exactly."
+            f"Give more {'samples' if design.scheme == FREE else 'subjects'}, or fewer "
+            f"covariates: the model of {column!r} fits any {design.units:,} of them "
+            "exactly."
         )
-    if design.tested_df < len(groups) - 1:
+    if not setting.interaction and fit.tested_df < len(groups) - 1:
         warn(
-            f"Subjects or covariates account for {len(groups) - 1 - design.tested_df:,} of "
+            f"Subjects or covariates account for {len(groups) - 1 - fit.tested_df:,} of "
             f"the {len(groups) - 1:,} differences between the groups of {column!r}. The "
             "overall test covers the rest."
         )
 
 
-def table_row(comparison: str, design: Design, test: KernelTest) -> dict[str, object]:
-    """Describe a test that stands alone, so that its q-value is its p-value."""
-    cells = (
-        *(comparison, len(design.units.of_sample), test.mmd2, test.r2),
-        *(test.p_value, test.p_value, test.unbiased_mmd2, test.pseudo_f),
-        np.quantile(test.null_f, 0.95, method="higher"),
-        *(design.units.scheme, len(design.units), test.permutations, test.exact),
-    )
-    return dict(zip(COLUMNS, cells, strict=True))
+def _unused_levels(metadata: Metadata, setting: Setting, question: Question) -> list[str]:
+    """Name the other columns that gather the test's independent units, as cages would.
+
+    Such a column has a name like "cage", or else it has one label in each of many sets.
+    """
+    used = {setting.column, setting.subject_column, setting.interaction}
+    used |= {*setting.covariates, *setting.nested_in}
+    labels = codes_of(question.values)
+    units = question.nesting[-1] if question.nesting else np.arange(len(labels))
+    found = []
+    for name, column in metadata.to_dataframe().loc[setting.sample_ids].items():
+        sets = column.factorize()[0]
+        count, named = sets.max() + 1, bool(_NAME_OF_A_LEVEL.search(name))
+        if name in used or sets.min() < 0 or not 1 < count <= 0.8 * (units.max() + 1):
+            continue
+        alike = column.dtype.kind != "f" and not varies_within(sets, labels).any()
+        many = count >= 2 * (labels.max() + 1)
+        nested = not varies_within(units, sets).any()
+        if nested and ((named and count > 2) or (alike and many)):
+            found.append(name)
+    if found:
+        warn(
+            f"Do samples that share a value of {quoted(found)} share a subject, a cage or "
+            "the like? Then name that column in subject_column or nested_in, or the "
+            "p-value is too small."
+        )
+    return found

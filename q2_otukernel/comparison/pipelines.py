@@ -23,6 +23,9 @@ def mmd_scan(
     permutations=PERMUTATIONS,
     seed=0,
     threads=1,
+    nested_in=None,
+    interaction=None,
+    independent_samples=False,
 ):
     arguments = {name: value for name, value in locals().items() if name != "ctx"}
     (result,) = ctx.get_action("otukernel", "mmd_scan_result")(**arguments)

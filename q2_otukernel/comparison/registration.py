@@ -2,17 +2,25 @@
 
 from qiime2.plugin import Bool, List, Plugin, Str
 
-from q2_otukernel.common.arguments import WORD_LENGTH, Arguments, kernel_argument
+from q2_otukernel.common.arguments import (
+    EXPECTED_DEPTH,
+    WORD_LENGTH,
+    Arguments,
+    kernel_argument,
+)
 from q2_otukernel.common.example_data import made_by
 from q2_otukernel.common.registration import Topic
-from q2_otukernel.comparison import mmd, pipelines, scan, types
+from q2_otukernel.comparison import actions, pipelines, types
+from q2_otukernel.comparison.hypothesis import MOST_PAIRED_GROUPS
 from q2_otukernel.core.kernels.description import STRING_KERNELS
 
 CITED = [
     "ishhorowicz2022string",
     "gretton2005hsic",
     "anderson2001permanova",
-    "freedman1983permutation",
+    "chen2010twosample",
+    "anderson2006permdisp",
+    "dekker2007sensitivity",
 ]
 _SCANNED = "; ".join(
     f"{str(row.scanned_k)[1:-1]} for {name}" for name, row in STRING_KERNELS.items()
@@ -25,12 +33,12 @@ ARGUMENTS: Arguments = {
     ),
     "pairwise": (
         Bool,
-        f"With 3 to {mmd.MOST_PAIRED_GROUPS} groups, also test each pair, and adjust "
+        f"With 3 to {MOST_PAIRED_GROUPS} groups, also test each pair, and adjust "
         "those p-values for the false discovery rate.",
     ),
     "kernel": kernel_argument(STRING_KERNELS),
     "k_values": (List[WORD_LENGTH], f"The word lengths to try. By default {_SCANNED}."),
-    "result": (types.KernelTestResult, "The scan as a whole, then each k."),
+    "result": (types.KernelTestResult, "The scan as a whole, then each k and other term."),
 }
 
 _GROUPS = {"column": "group", "subject_column": "subject"}
@@ -42,8 +50,22 @@ def register(plugin: Plugin) -> None:
     types.register(plugin)
     topic = Topic(plugin, ARGUMENTS, CITED)
     topic.add(
-        mmd.mmd_test,
-        "Test whether communities differ between groups",
+        actions.compare_communities,
+        "Test whether communities differ, from a table and its sequences",
+        "Give one p-value for whether communities differ between groups or with a number. "
+        "It joins four kernels: presence and centred logarithms, of clades and of "
+        "features. The test is fair to sequencing depth and to unequal spread, and "
+        "respects subjects, cages and covariates. Failed samples are left out, and listed "
+        "in the result. summarize-mmd shows it.",
+        outputs=["result"],
+        examples={"compare_two_arms": {**_GROUPS, "covariates": ["age"]}},
+        citations=[*CITED, "lozupone2005unifrac"],
+        sampling_depth=EXPECTED_DEPTH,
+        result="The answer, then each kernel, pair of groups and other term.",
+    )
+    topic.add(
+        actions.mmd_test,
+        "Test whether communities differ, from their distances",
         "A permutation test of the maximum mean discrepancy (MMD) between two or more "
         "groups, or of the kernel association (HSIC) with a numeric column. It takes any "
         "distance matrix, respects repeated samples of subjects and adjusts for "
@@ -55,7 +77,7 @@ def register(plugin: Plugin) -> None:
             | {"column": "trait", "subject_column": "subject", "sample_kernel": "rbf"},
         },
         distance_matrix="Distances between samples: string-kernel, UniFrac or any other.",
-        result="The overall test, then each pair.",
+        result="The overall test, then each pair of groups and other term.",
     )
     topic.add(
         pipelines.mmd_scan,
@@ -67,14 +89,14 @@ def register(plugin: Plugin) -> None:
         examples={"scan_word_lengths": _SCAN},
     )
     topic.add(
-        scan.mmd_scan_result,
+        actions.mmd_scan_result,
         "Test at many word lengths, with no report",
         "The test that mmd-scan runs, for scripts that need only its table.",
         outputs=["result"],
         examples={"scan_without_a_report": _SCAN},
     )
     topic.add(
-        mmd.summarize_mmd,
+        actions.summarize_mmd,
         "Summarize a kernel test",
         "Show a test's verdict, an ordination, the pairs of groups and the null "
         "distribution, and say what was permuted and what was dropped.",
@@ -82,5 +104,5 @@ def register(plugin: Plugin) -> None:
             "summarize_a_test": {"result": made_by("mmd_test", **_DISTANCES, **_GROUPS)}
         },
         citations=CITED[:1],
-        result="A result of mmd-test or mmd-scan.",
+        result="A result of compare-communities, mmd-test or mmd-scan.",
     )

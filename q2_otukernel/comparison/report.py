@@ -3,122 +3,120 @@
 import pandas as pd
 
 from q2_otukernel.common.page import Facts, Plot, Section, Table, shown
-from q2_otukernel.comparison.figures import null_figure, ordination_figure, scan_figure
+from q2_otukernel.comparison import figures
+from q2_otukernel.comparison.method_report import method_section
+from q2_otukernel.comparison.results import LEVEL
 from q2_otukernel.core.errors import quoted
-from q2_otukernel.core.mmd.findings import Findings, Setting
-from q2_otukernel.core.mmd.units import FREE, MIXED, WHOLE, WITHIN
-
-LEVEL = 0.05
-
-_SCHEMES = {
-    FREE: "Values of {column} were permuted freely among the {n:,} samples, which treats "
-    "the samples as independent.",
-    WITHIN: "{column} varies within every subject ({subject}), so samples were permuted "
-    "within subjects only. Differences between subjects play no part in the test.",
-    WHOLE: "{column} is constant within each subject ({subject}), so whole subjects were "
-    "permuted. Each subject's samples were averaged first: the evidence is that of "
-    "{units:,} subjects, not of {n:,} samples.",
-    MIXED: "This is a mixed design: {column} varies within some subjects ({subject}) and "
-    "is constant in the others. Samples were permuted within the subjects where it "
-    "varies. The other subjects were averaged, and permuted whole among themselves. The "
-    "two kinds of evidence were weighted by their precision.",
-}
-_SAMPLE_KERNELS = {
-    "linear": "The linear sample kernel compares average communities, as PERMANOVA does.",
-    "energy": "The energy sample kernel sees differences in spread as well as in average.",
-    "rbf": "The rbf sample kernel sees differences in spread and shape as well as in "
-    "average. Its lengthscale is the median distance.",
-    "matern32": "The matern32 sample kernel sees differences in spread and shape as well "
-    "as in average. Its lengthscale is the median distance.",
-}
+from q2_otukernel.core.mmd.findings import KERNEL, PAIR, TERM, Findings, Setting
 
 
 def result_sections(findings: Findings) -> list[Section]:
-    """Return the whole report of a test or a scan."""
-    sections = [verdict_section(findings), ordination_section(findings)]
+    """Return the whole report of a test. Its first paragraph is the verdict."""
+    sections = [_verdict_section(findings)]
     if findings.setting.scanned:
-        sections.insert(1, scan_section(findings))
-    elif len(findings.table) > 1:
-        sections.append(pairs_section(findings))
+        sections.append(_scan_section(findings))
+    elif len(findings.rows(KERNEL)):
+        sections.append(_kernels_section(findings))
+    sections.append(_ordination_section(findings))
+    if len(findings.rows(TERM)):
+        sections.append(_terms_section(findings))
+    if len(findings.rows(PAIR)):
+        sections.append(_pairs_section(findings))
+    if len(findings.distances):
+        sections.append(_spread_section(findings))
     return [*sections, method_section(findings)]
 
 
-def verdict_section(findings: Findings) -> Section:
+def doubts(findings: Findings) -> list[str]:
+    """Return what a reader must know before trusting the verdict."""
+    setting, found = findings.setting, list(findings.setting.notes)
+    if setting.dropped:
+        reasons = (f"{len(ids):,} for {reason}" for reason, ids in setting.dropped.items())
+        found.append(f"Samples were left out: {', and '.join(reasons)}.")
+    if setting.unused_levels:
+        found.append(
+            f"Do samples that share a value of {quoted(setting.unused_levels)} share a "
+            "subject, a cage or the like? The test took them to be independent. If they "
+            "do, "
+            "its p-value is too small: run it again with that column as subject_column, or "
+            "in nested_in."
+        )
+    return found
+
+
+def _verdict_section(findings: Findings) -> Section:
     setting, overall = findings.setting, findings.table.iloc[0]
-    statistic = "HSIC" if setting.numeric else "MMD²"
     facts = {
         "p-value": overall["p-value"],
         "Variation explained (R²)": f"{overall['r2']:.1%}",
-        statistic: overall["mmd2"],
-        f"Unbiased {statistic}": overall["unbiased-mmd2"],
-        "Samples": overall["n"],
     }
-    finding = f"with {setting.column}"
-    if not setting.numeric:
-        finding = f"between the {len(set(setting.values)):,} groups of {setting.column}"
+    if "kernel" in overall:
+        facts["Strongest kernel"] = overall["kernel"]
+    else:
+        facts["HSIC" if setting.numeric else "MMD²"] = overall["mmd2"]
+    facts["Samples"] = overall["n"]
+    if overall["units"] != overall["n"]:
+        facts["Independent units"] = overall["units"]
+    differs = overall["p-value"] <= LEVEL
+    verdict = f"At the {LEVEL:.0%} level, {_finding(setting, differs)}."
+    least = overall.get("least-p", 1 / (overall["permutations"] + 1))
+    if least > LEVEL:
+        cause = "this design allows" if overall["exact"] else "these permutations allow"
+        verdict += f" That says little: the least p-value that {cause} is {shown(least)}."
+        if "changes" in overall.get("permuted", ""):
+            verdict += (
+                " There are too few subjects, or levels above them. If the samples of a "
+                "subject are independent of each other, declare independent_samples."
+            )
+    elif not overall["exact"] and overall["p-value"] == 1 / (overall["permutations"] + 1):
+        verdict += (
+            f" No permutation did as well as the data, so {shown(overall['p-value'])} is "
+            "only "
+            "the least p-value that this many permutations can give."
+        )
+    return Section("Overall test", [verdict, Facts(facts), *doubts(findings)])
+
+
+def _finding(setting: Setting, differs: bool) -> str:
+    if setting.interaction:
+        finding = f"how communities differ with {setting.interaction} "
+        finding += (
+            f"{'depends' if differs else 'was not shown to depend'} on {setting.column}"
+        )
+    else:
+        finding = "communities differ " if differs else "no difference was shown "
+        groups = f"between the {len(set(setting.values)):,} groups of"
+        finding += f"{'with' if setting.numeric else groups} {setting.column}"
     if setting.covariates:
         finding += f", after adjusting for {', '.join(setting.covariates)}"
-    least = 1 / (overall["permutations"] + 1)
-    if overall["p-value"] <= LEVEL:
-        verdict = f"At the {LEVEL:.0%} level, communities differ {finding}."
-    else:
-        verdict = f"At the {LEVEL:.0%} level, no difference was shown {finding}."
-    # Swapping two groups of equal size changes nothing, so the least is often doubled.
-    if overall["p-value"] > LEVEL and 2 * least > LEVEL:
-        cause = "this design has" if overall["exact"] else "the test drew"
-        verdict += (
-            f" That says little: {cause} only {overall['permutations'] + 1:,} arrangements."
-        )
-    elif not overall["exact"] and overall["p-value"] == least:
-        verdict += (
-            f" No permutation did as well as the data, so {shown(least)} is only the "
-            "least p-value that this many permutations can give."
-        )
-    return Section("Overall test", [verdict, Facts(facts)])
+    return finding
 
 
-def ordination_section(findings: Findings) -> Section:
-    setting = findings.setting
-    coordinates = pd.DataFrame(findings.coordinates, columns=["axis 1", "axis 2"])
-    coordinates.insert(0, "value", setting.values)
-    coordinates.index = pd.Index(setting.sample_ids, name="sample-id")
-    caption = (
-        f"Samples on the two main axes of the {setting.sample_kernel} sample kernel"
-        f"{_at_k(findings)}. The test uses all axes."
-    )
-    if setting.subject_column or setting.covariates:
-        caption += " The picture is not adjusted for subjects or covariates."
-    return Section(
-        "Ordination",
-        [
-            Plot("mmd-ordination", ordination_figure(findings), caption),
-            Table("mmd-coordinates", coordinates, "Each sample's position.", shown_rows=0),
-        ],
-    )
-
-
-def pairs_section(findings: Findings) -> Section:
-    pairs = findings.table.iloc[1:].sort_values(["q-value", "r2"], ascending=[True, False])
+def _kernels_section(findings: Findings) -> Section:
+    depth = findings.setting.depth
     text = (
-        f"{(pairs['q-value'] <= LEVEL).sum():,} of {len(pairs):,} pairs differ, at a false "
-        f"discovery rate of {LEVEL:.0%}."
+        "The p-value joins four ways of comparing samples, and allows for trying them all. "
+        "Presence counts a rare organism as much as a common one, and abundance compares "
+        "logarithms. Clades pool similar sequences, and features keep close relatives "
+        "apart. "
     )
-    if len(untested := pairs["comparison"][pairs["permutations"] == 0]):
-        text += (
-            " Subjects or covariates leave nothing to test for some pairs, which have "
-            f"p = 1: {quoted(untested)}."
-        )
-    columns = ["comparison", "n", "mmd2", "unbiased-mmd2", "r2", "p-value", "q-value"]
+    text += (
+        f"Samples were compared as if each had {depth:,.0f} reads."
+        if depth
+        else "Samples were compared at their own depths, which can pass for a difference."
+    )
+    columns = ["kernel", "r2", "pseudo-F", "p-value", "q-value", "spread-p-value"]
     caption = (
-        "Each pair is tested on its own samples; the scheme says what was permuted. "
-        "q-values are Benjamini and Hochberg's."
+        "Each kernel's own test. The q-value is its p-value adjusted for all four "
+        "(Westfall "
+        "and Young). Report the overall p-value, with the R² of the kernel that you show."
     )
-    table = Table("mmd-pairs", pairs[[*columns, "scheme"]], caption)
-    return Section("Pairs of groups", [text, table])
+    table = Table("mmd-kernels", findings.rows(KERNEL)[columns], caption)
+    return Section("Kernels", [text, table])
 
 
-def scan_section(findings: Findings) -> Section:
-    rows = findings.table.iloc[1:]
+def _scan_section(findings: Findings) -> Section:
+    rows = findings.rows(KERNEL)
     text = (
         f"The scan covered {findings.setting.scanned}. Its p-value allows for trying "
         f"{len(rows):,} word lengths, and the other overall figures are those "
@@ -133,52 +131,120 @@ def scan_section(findings: Findings) -> Section:
         "Phylogenetic scale",
         [
             text,
-            Plot("mmd-scan", scan_figure(rows, LEVEL), plotted),
+            Plot("mmd-scan", figures.scan_figure(rows, LEVEL), plotted),
             Table("mmd-scan", rows[columns], listed),
         ],
     )
 
 
-def method_section(findings: Findings) -> Section:
-    setting, overall = findings.setting, findings.table.iloc[0]
-    permuted = _SCHEMES[overall["scheme"]].format(
-        column=setting.column, subject=setting.subject_column, **overall[["n", "units"]]
-    )
-    if overall["exact"]:
-        count = overall["permutations"] + 1
-        permuted += f" All {count:,} arrangements were tried, so the p-value is exact."
+def _ordination_section(findings: Findings) -> Section:
+    setting = findings.setting
+    if setting.depth is None:
+        panels = {"": findings.strongest}
+        at = f", at k = {findings.table['k'][0]}" if setting.scanned else ""
+        kernel = f"the {setting.sample_kernel} sample kernel{at}"
     else:
-        permuted += f" {overall['permutations']:,} permutations were drawn at random."
-    if setting.covariates:
-        permuted += (
-            f" What {', '.join(setting.covariates)} explained was first taken out, and the "
-            "remainder was permuted (Freedman and Lane's method)."
-        )
-    caption = f"The null distribution: the pseudo-F of each permutation{_at_k(findings)}."
+        names = findings.rows(KERNEL)["comparison"]
+        panels, kernel = {name: i for i, name in enumerate(names)}, "each kernel"
+    coordinates = pd.DataFrame(
+        {"value": setting.values}
+        | {
+            f"{name} axis {axis + 1}".strip(): findings.coordinates[number, :, axis]
+            for name, number in panels.items()
+            for axis in range(2)
+        },
+        pd.Index(setting.sample_ids, name="sample-id"),
+    )
+    caption = f"Samples on the two main axes of {kernel}. The test uses all axes."
+    if setting.subject_column or setting.covariates:
+        caption += " The picture is not adjusted for subjects or covariates."
     return Section(
-        "What was permuted and dropped",
+        "Ordination",
         [
-            permuted,
-            _SAMPLE_KERNELS.get(setting.sample_kernel, ""),
-            *_dropped(setting),
-            Plot("mmd-null", null_figure(findings.null_f, overall["pseudo-F"]), caption),
-            Table("mmd-tests", findings.table, "Every test in full.", shown_rows=0),
+            Plot("mmd-ordination", figures.ordination_figure(findings, panels), caption),
+            Table("mmd-coordinates", coordinates, "Each sample's position.", shown_rows=0),
         ],
     )
 
 
-def _dropped(setting: Setting) -> list[str | Table]:
-    if not setting.dropped:
-        return ["The test dropped none of the samples that it was given."]
-    total = len(setting.sample_ids) + sum(map(len, setting.dropped.values()))
-    sentences = (
-        f"{len(ids):,} of {total:,} samples were dropped for {reason}: {quoted(ids)}."
-        for reason, ids in setting.dropped.items()
+def _terms_section(findings: Findings) -> Section:
+    setting = findings.setting
+    terms = pd.concat([findings.table[:1], findings.rows(TERM)])
+    asked = (
+        f"{setting.column} by {setting.interaction}"
+        if setting.interaction
+        else setting.column
     )
-    rows = [(id_, reason) for reason, ids in setting.dropped.items() for id_ in ids]
-    frame = pd.DataFrame(rows, columns=["sample-id", "reason"])
-    return [*sentences, Table("mmd-dropped", frame, "The dropped samples.", shown_rows=0)]
+    terms.insert(0, "term", [asked, *terms["comparison"][1:]])
+    columns = ["term", "r2", "pseudo-F", "p-value", "permuted", "units"]
+    caption = (
+        "Each term is tested for what it adds to the others, at the level where it varies. "
+        "The p-values are not adjusted for each other."
+    )
+    if setting.interaction:
+        caption += " The two main effects are tested without their interaction."
+    table = Table("mmd-terms", terms[columns + ["kernel"] * ("kernel" in terms)], caption)
+    return Section("Terms of the model", [table, *_untested(terms, "term", "terms")])
 
 
-def _at_k(findings: Findings) -> str:
-    return f", at k = {findings.table['k'][0]}" if findings.setting.scanned else ""
+def _pairs_section(findings: Findings) -> Section:
+    pairs = findings.rows(PAIR).sort_values(["q-value", "r2"], ascending=[True, False])
+    differ = "differ"
+    if interaction := findings.setting.interaction:
+        differ += f" in how they go with {interaction}"
+    text = (
+        f"{(pairs['q-value'] <= LEVEL).sum():,} of {len(pairs):,} pairs {differ}, at a "
+        "false "
+        f"discovery rate of {LEVEL:.0%}."
+    )
+    columns = [
+        "comparison",
+        "n",
+        "r2",
+        "pseudo-F",
+        "p-value",
+        "q-value",
+        "spread-p-value",
+        "scheme",
+        "kernel",
+    ]
+    caption = (
+        "Each pair is tested on its own samples; the scheme says what was permuted. "
+        "q-values are Benjamini and Hochberg's, over the pairs that could be tested."
+    )
+    table = Table("mmd-pairs", pairs.filter(columns), caption)
+    return Section(
+        "Pairs of groups", [text, *_untested(pairs, "comparison", "pairs"), table]
+    )
+
+
+def _untested(rows: pd.DataFrame, column: str, kind: str) -> list[str]:
+    if (untested := rows[column][rows["permutations"] == 0]).empty:
+        return []
+    return [
+        f"Subjects or covariates leave nothing to test for some {kind}, which have p = 1: "
+        f"{quoted(untested)}."
+    ]
+
+
+def _spread_section(findings: Findings) -> Section:
+    overall = findings.table.iloc[0]
+    shown_to = "also differ" if overall["p-value"] <= LEVEL else "do differ"
+    if overall["spread-p-value"] > LEVEL:
+        shown_to = "were not shown to differ"
+    text = (
+        f"Samples {shown_to} in how widely they scatter (p = "
+        f"{shown(overall['spread-p-value'])}"
+        f"; PERMDISP's F = {shown(overall['spread-F'])})."
+    )
+    if findings.setting.sample_kernel == "linear":
+        text += (
+            " That is a question of its own: the test above is of the average community."
+        )
+    under = f", under {overall['kernel']}" if "kernel" in overall else ""
+    caption = (
+        f"Each sample's distance from the community that the model expects of it{under}."
+    )
+    return Section(
+        "Spread", [text, Plot("mmd-spread", figures.spread_figure(findings), caption)]
+    )

@@ -15,8 +15,8 @@ from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import use_threads
 
 TRANSFORMS = "presence", "log1p", "clr"
-# Both transforms and a scaled copy, at 5,000 clades.
-_BYTES_A_SAMPLE = 3 * 8 * 5_000
+# Three expectations and a scaled copy, at 5,000 clades.
+_BYTES_A_SAMPLE = 4 * 8 * 5_000
 
 
 def beta_clade_kernel(

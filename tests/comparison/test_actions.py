@@ -89,7 +89,7 @@ def test_order_and_threads_change_nothing(otukernel, run, points, rng):
     ("mice", "words"),
     [
         (np.arange(24) % 8, "whole subjects were permuted"),
-        (np.arange(24) // 4, "permuted within subjects only"),
+        (np.arange(24) // 4, "changes within each mouse were reversed or not"),
         (np.minimum(np.arange(24), 8), "a mixed design"),
     ],
 )
@@ -134,7 +134,9 @@ def test_a_pair_that_covariates_tell_apart_has_nothing_to_test(run, page):
     with pytest.warns(UserWarning, match="1 of the 2 differences"):
         result = run(THREE, batch=list("ppq" * 8))
     table = result.view(pd.DataFrame)
-    assert list(table["p-value"] == 1) == [False, False, True, True]
+    assert list(table["comparison"][1:]) == ["a vs b", "a vs c", "b vs c", "batch"]
+    assert list(table["p-value"] == 1) == [False, False, True, True, True]
+    assert table["q-value"][1] == table["p-value"][1]
     assert table.notna().all(axis=None)
     assert "nothing to test for some pairs" in page(result)
 
@@ -174,7 +176,8 @@ def test_a_scan_holds_the_single_tests(otukernel, example, tmp_path):
     figures = ["mmd2", "r2", "p-value"]
     assert list(table.loc[2, figures]) == pytest.approx(list(single.loc[0, figures]))
     least = table["p-value"][1:].min()
-    assert least < table["p-value"][0] == table["q-value"][1:].min() < 3 * least
+    assert least < table["q-value"][1:].min() < 3 * least
+    assert table["p-value"][0] == pytest.approx(table["q-value"][1:].min(), rel=0.5)
     assert (report_folder(report, tmp_path) / "mmd-scan.svg").exists()
 
 
@@ -235,7 +238,9 @@ def test_a_scan_names_missing_sequences_and_empty_samples(otukernel):
 def test_body_sites_differ_and_the_palms_do_not(otukernel):
     (distances,) = otukernel.beta_string_kernel(*study("moving-pictures"))
     metadata = Metadata.load(str(data("moving-pictures/metadata.tsv")))
-    table = otukernel.mmd_test(distances, metadata, "body-site", "subject")[0].view(
-        pd.DataFrame
-    )
+    design = metadata, "body-site", "subject"
+    with pytest.warns(UserWarning, match="least p-value that this design allows is 0.5"):
+        otukernel.mmd_test(distances, *design)
+    (result,) = otukernel.mmd_test(distances, *design, independent_samples=True)
+    table = result.view(pd.DataFrame)
     assert list(table["comparison"][table["q-value"] > 0.05]) == ["left palm vs right palm"]

@@ -12,7 +12,7 @@ from skbio import TreeNode
 
 from q2_otukernel.common import matrices as distance_reader
 from q2_otukernel.common.bundle import Bundle
-from q2_otukernel.comparison.mmd import mmd_test
+from q2_otukernel.comparison.actions import mmd_test
 from q2_otukernel.comparison.types import KernelTestResultDirectoryFormat
 from q2_otukernel.core.decimals import read_decimals
 from q2_otukernel.core.design.distances import MOST_SAMPLES, Distances
@@ -158,9 +158,11 @@ def test_a_damaged_tree_is_refused_or_read_as_scikit_bio_reads_it(rng):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda f: replace(f, coordinates=f.coordinates[1:]),
+        lambda f: replace(f, coordinates=f.coordinates[:, 1:]),
         lambda f: replace(f, coordinates=f.coordinates * np.nan),
-        lambda f: replace(f, null_f=f.null_f[1:]),
+        lambda f: replace(f, null=f.null[1:]),
+        lambda f: replace(f, strongest=1),
+        lambda f: replace(f, distances=f.distances[1:]),
         lambda f: replace(f, table=f.table[:0]),
         lambda f: replace(f, table=f.table.drop(columns="r2")),
         lambda f: replace(f, table=f.table.assign(**{"p-value": 0.0})),

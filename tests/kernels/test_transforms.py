@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from benchmarks.mmd.support import mmd_test
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.ids import as_ids
@@ -14,7 +15,6 @@ from q2_otukernel.core.kernels.transforms import (
     Transform,
     rarefied,
 )
-from q2_otukernel.core.mmd.kernel_test import mmd_test
 from tests.kernels import plain
 from tests.support import as_sequences
 

@@ -31,6 +31,7 @@ STEPS = {
     "beta_clade_kernel": {},
     "beta_string_kernel": {},
     "principal_coordinates": {},
+    "compare_communities": _GROUP,
     "mmd_test": _GROUP,
     "summarize_mmd": {},
     "mmd_scan": {**_GROUP, "k_values": [4, 12]},

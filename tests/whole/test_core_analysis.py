@@ -37,11 +37,14 @@ def results(otukernel, example, classifier):
 def test_the_outputs_are_those_of_the_separate_actions(otukernel, example, results):
     assert results._fields == (
         *("clustered_table", "clustered_sequences", "assignments", "classification"),
-        *("distance_matrix", "pcoa", "result", "predictions", "visualization"),
+        *("distance_matrix", "pcoa", "result", "predictions", "visualization", "model"),
     )
     inputs = example.table, example.sequences
-    (distances,) = otukernel.beta_string_kernel(*inputs)
-    (test,) = otukernel.mmd_test(distances, example.metadata, "trait", **DESIGN)
+    (distances,) = otukernel.beta_clade_kernel(*inputs)
+    assert results.distance_matrix.view(skbio.DistanceMatrix) == distances.view(
+        skbio.DistanceMatrix
+    )
+    (test,) = otukernel.compare_communities(*inputs, example.metadata, "trait", **DESIGN)
     predictions, *_ = otukernel.cross_validate_traits(
         *inputs, example.metadata, "trait", folds=3, **DESIGN
     )
@@ -138,7 +141,7 @@ def test_the_report_counts_the_samples_that_rarefying_drops(otukernel, example, 
     with pytest.warns(Warning, match="3 of 60 samples"):
         found = otukernel.core_analysis(*inputs, sampling_depth=depth, folds=2)
     page = (report_folder(found.visualization, tmp_path) / "index.html").read_text()
-    assert "3 of 60 samples were dropped for having fewer reads" in page
+    assert "3 of 60 samples were dropped for having fewer than" in page
 
 
 def test_a_misspelt_column_is_named(otukernel, example):
@@ -146,7 +149,7 @@ def test_a_misspelt_column_is_named(otukernel, example):
         otukernel.core_analysis(example.table, example.sequences, example.metadata, "Group")
 
 
-@pytest.mark.filterwarnings("ignore:.*(empty value|other strand)")
+@pytest.mark.filterwarnings("ignore:.*(empty value|other strand|fewer than|share a value)")
 @pytest.mark.parametrize(
     ("name", "column", "subject_column", "differs"),
     [
@@ -155,7 +158,7 @@ def test_a_misspelt_column_is_named(otukernel, example):
         ("mouse-age", "age", "host_subject_id", True),
         ("fatigue", "Subject", None, True),
         ("tumour", "diagnosis", "diagnosis_subject", True),
-        ("twins", "obese_lean_all", "obese_lean_all_subject", False),
+        ("twins", "obese_lean_all", "obese_lean_all_subject", True),
         ("fungi-its", "Height", "Tree_name", False),
     ],
 )
@@ -169,4 +172,4 @@ def test_real_studies_run_as_they_are(otukernel, name, column, subject_column, d
     assert (found.result.view(pd.DataFrame)["p-value"][0] < 0.1) == differs
     predictions = found.predictions.view(pd.DataFrame)
     assert predictions.notna().all(axis=None)
-    assert len(predictions) == found.result.view(pd.DataFrame)["n"][0]
+    assert set(predictions.index) >= set(found.result.view(Findings).setting.sample_ids)

@@ -11,11 +11,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from q2_otukernel.core.design.sample_kernels import centred_kernel
 from q2_otukernel.core.kernels.clades import CladeTree, Placement
+from q2_otukernel.core.kernels.samples import to_distances
 from q2_otukernel.core.kernels.similarity import mirror, sparse_gram
 from q2_otukernel.core.kernels.thinning import Expected, Thinning, expectations
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import map_blocks, spans
+
+# The kernels of compare-communities: each a transform, and whether counts are pooled.
+TESTED_KERNELS = {
+    "clade presence": ("presence", True),
+    "clade abundance": ("clr", True),
+    "feature presence": ("presence", False),
+    "feature abundance": ("clr", False),
+}
 
 _SAMPLES_AT_ONCE = 256
 
@@ -29,6 +39,7 @@ class Communities:
     thinning: Thinning
     presence: Expected
     logs: Expected
+    squared_logs: Expected
 
     @classmethod
     def of(
@@ -47,7 +58,9 @@ class Communities:
         thinning: Thinning,
     ) -> "Communities":
         """Take samples whose features have their places on a tree already."""
-        expected = expectations(counts, thinning, placement.homes, tree.parents)
+        expected = expectations(
+            counts, thinning, placement.homes, tree.parents, with_squares=True
+        )
         return cls(tree, placement, thinning, *expected)
 
     def gram(self, transform: str, pooled: bool = True) -> np.ndarray:
@@ -69,6 +82,27 @@ class Communities:
         if transform == "clr" and total:
             _add_gram(sums[:, None] / np.sqrt(total), gram, sign=-1)
         return gram
+
+    def centred(self, transform: str, pooled: bool) -> np.ndarray:
+        """Return ``gram`` about the samples' mean."""
+        return centred_kernel("linear", to_distances(self.gram(transform, pooled)))
+
+    def noise(self, transform: str, pooled: bool) -> np.ndarray:
+        """Return the variance that rarefying would have added to each sample.
+
+        A deep sample's expectations are steadier than a shallow sample's counts, which
+        would pass for less spread.
+        """
+        means, squares = (
+            (self.presence,) * 2
+            if transform == "presence"
+            else (self.logs, self.squared_logs)
+        )
+        twigs = self.placement.twigs if pooled else np.ones(len(self.placement.twigs))
+        variances = (squares.features - means.features.power(2)) @ twigs
+        if pooled:
+            variances += (squares.clades - means.clades**2) @ self.tree.lengths
+        return variances
 
 
 def _add_gram(rows: np.ndarray, gram: np.ndarray, sign: int = 1) -> None:

@@ -24,6 +24,10 @@ from q2_otukernel.core.threads import map_blocks, spans
 _T = 4.0 ** np.arange(1, -14, -1)
 _LOG_WEIGHTS = np.append(0, np.log(4) * np.exp(-_T))
 _Z = np.append(0, np.exp(-_T))
+# Presence, log(1 + x), and its square, whose integrand has -2 (gamma + log t) more.
+_WEIGHTS = np.array(
+    [_Z == 0, _LOG_WEIGHTS, -2 * _LOG_WEIGHTS * np.append(0, np.euler_gamma + np.log(_T))]
+)
 
 # A table whose least count is above this has few features, rather than a floor.
 _HIGHEST_FLOOR = 20
@@ -61,28 +65,32 @@ class Expected:
 
 
 def expectations(
-    counts: sparse.csr_matrix, thinning: Thinning, homes: np.ndarray, parents: np.ndarray
-) -> tuple[Expected, Expected]:
-    """Return the expected presence, and the expected log(1 + count).
+    counts: sparse.csr_matrix,
+    thinning: Thinning,
+    homes: np.ndarray,
+    parents: np.ndarray,
+    *,
+    with_squares: bool = False,
+) -> list[Expected]:
+    """Return the expected presence, log(1 + count) and, if asked for, that log's square.
 
     Feature j belongs to the node ``homes[j]`` and to all above it, and a node comes
     before its parent. A sample that is shallower than the depth is not thinned.
     """
-    clades = np.empty((2, counts.shape[0], len(parents)))
-    features = np.empty((2, counts.nnz))
+    clades = np.empty((2 + with_squares, counts.shape[0], len(parents)))
+    features = np.empty((len(clades), counts.nnz))
     table = counts.indptr.astype(np.int64), homes[counts.indices], counts.data
 
     def fill(span: tuple[int, int]) -> None:
         _expect(span, *table, parents, thinning.depth, thinning.floor, clades, features)
 
     map_blocks(fill, spans(counts.shape[0], _SAMPLES_AT_ONCE), "Clades")
-    presence, logs = (
+    return [
         Expected(
             pooled, sparse.csr_matrix((own, counts.indices, counts.indptr), counts.shape)
         )
         for pooled, own in zip(clades, features, strict=True)
-    )
-    return presence, logs
+    ]
 
 
 def _sums(counts: sparse.csr_matrix, values: np.ndarray) -> np.ndarray:
@@ -102,7 +110,7 @@ def _expect(
     clades: np.ndarray,
     features: np.ndarray,
 ) -> None:
-    """``homes`` and ``counts`` are CSR entries; the outputs have both transforms."""
+    """``homes`` and ``counts`` are CSR entries; the outputs have each transform."""
     generating = np.empty((len(parents), len(_Z)))
     own, per_read, chances = np.empty(len(_Z)), np.empty(len(_Z)), np.empty(floor)
     for sample in range(span[0], span[1]):
@@ -118,19 +126,21 @@ def _expect(
                     power *= _Z[q]
                     own[q] += chances[lost] * (1 - power)
                 generating[homes[entry], q] *= own[q]
-            features[0, entry], features[1, entry] = _transforms(own)
+            for kind in range(len(features)):
+                features[kind, entry] = _transformed(own, kind)
         for node in range(len(parents)):
-            clades[0, sample, node], clades[1, sample, node] = _transforms(generating[node])
+            for kind in range(len(clades)):
+                clades[kind, sample, node] = _transformed(generating[node], kind)
             for q in range(len(_Z)):
                 generating[parents[node], q] *= generating[node, q]
 
 
 @inline
-def _transforms(generating: np.ndarray) -> tuple[float, float]:
-    logarithm = 0.0
+def _transformed(generating: np.ndarray, kind: int) -> float:
+    total = 0.0
     for q in range(len(_Z)):
-        logarithm += _LOG_WEIGHTS[q] * (1 - generating[q])
-    return 1 - generating[0], logarithm
+        total += _WEIGHTS[kind, q] * (1 - generating[q])
+    return total
 
 
 @inline

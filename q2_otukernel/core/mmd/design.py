@@ -1,71 +1,117 @@
-"""The linear model behind a test: units, the tested column and the covariates."""
+"""The linear model behind a test, and the other models that chance could have given.
 
-from dataclasses import dataclass
+The tested columns are cleared of the covariates, rearranged, and cleared again (Dekker
+and others' method). The communities stay as they are, so their kernel is adjusted once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.stats import rankdata
 
-from q2_otukernel.core.mmd.units import Units
+from q2_otukernel.core.design.products import residual_kernel
+from q2_otukernel.core.mmd.units import (
+    FREE,
+    MIXED,
+    WHOLE,
+    WITHIN,
+    Rows,
+    averaging,
+    codes_of,
+    varies_within,
+)
 
 # A column is redundant if less than this share of its length is its own.
 _REDUNDANT = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
-    """A row for each unit. Each stratum has its own intercept, which stays implicit.
+class Question:
+    """Whether communities differ with ``values``: floats, or else group labels.
 
-    ``adjusted`` is an orthonormal basis of the covariates, and ``tested`` of what
-    the column adds to them. Each row of ``contrasts`` weighs the units so that
-    the squared lengths of the weighted sums add up to the squared MMD.
-    ``of_samples`` is a basis of the centred covariates with a row for each sample.
+    With an ``interaction``, whether that difference depends on those other values.
+    ``nesting`` has each sample's subject and then the levels above, innermost first.
+    ``covariates`` are samples by columns. With ``independent_samples``, the samples of a
+    subject may be permuted.
     """
 
-    units: Units
-    groups: np.ndarray | None
-    kinds: np.ndarray
-    adjusted: np.ndarray
-    tested: np.ndarray
-    contrasts: np.ndarray
-    of_samples: np.ndarray
+    values: np.ndarray
+    nesting: Sequence[np.ndarray] = ()
+    covariates: np.ndarray | None = None
+    interaction: np.ndarray | None = None
+    independent_samples: bool = False
 
-    @classmethod
-    def of(
-        cls,
-        values: np.ndarray,
-        subjects: np.ndarray | None = None,
-        covariates: np.ndarray | None = None,
-    ) -> "Design":
-        """``values`` are measurements if they are floats, and otherwise group labels."""
-        units = Units.of(values, subjects)
-        values = values[np.unique(units.of_sample, return_index=True)[1]]
-        kinds = np.unique(values, return_inverse=True)[1]
-        if values.dtype.kind == "f":
-            groups, columns = None, (values[:, None] - values.mean()) / values.std()
-        else:
-            groups, columns = kinds, np.eye(kinds.max() + 1)[kinds]
-        adjusted = np.empty((len(units), 0))
-        of_samples = np.empty((len(units.of_sample), 0))
-        if covariates is not None and covariates.size:
-            of_samples = _decomposed(covariates - covariates.mean(axis=0), covariates)[0]
-            covariates = units.means(covariates)
-            adjusted = _decomposed(units.deviations(covariates), covariates)[0]
-            if adjusted.size:
-                rows = np.column_stack([kinds, covariates])
-                kinds = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
-        own = units.deviations(columns)
-        own -= adjusted @ (adjusted.T @ own)
-        tested, lengths, directions = _decomposed(own, columns)
-        # The least-squares coefficients. Those of groups sum to zero, so their
-        # mean squared difference over pairs is 2 / (g - 1) of their sum of squares.
-        contrasts = (directions.T / lengths) @ tested.T
-        if groups is not None:
-            contrasts *= np.sqrt(2 / groups.max())
-        return cls(units, groups, kinds, adjusted, tested, contrasts, of_samples)
+    def take(self, samples: np.ndarray) -> "Question":
+        return replace(
+            self,
+            values=self.values[samples],
+            nesting=[level[samples] for level in self.nesting],
+            covariates=None if self.covariates is None else self.covariates[samples],
+            interaction=None if self.interaction is None else self.interaction[samples],
+        )
+
+    @property
+    def factors(self) -> list[np.ndarray]:
+        return (
+            [self.values] if self.interaction is None else [self.values, self.interaction]
+        )
 
     @cached_property
-    def basis(self) -> np.ndarray:
-        return np.hstack([self.adjusted, self.tested])
+    def tested(self) -> np.ndarray:
+        """The columns whose effect is in question: samples by columns."""
+        return products(*map(columns_of, self.factors))
+
+    @cached_property
+    def adjusted(self) -> np.ndarray:
+        """The other columns of the model, which for an interaction has the main effects."""
+        blocks = [] if self.interaction is None else list(map(columns_of, self.factors))
+        given = (
+            np.empty((len(self.values), 0)) if self.covariates is None else self.covariates
+        )
+        return np.hstack([given, *blocks])
+
+
+def columns_of(values: np.ndarray) -> np.ndarray:
+    """Standardise numbers, or give each group a column of 0 and 1."""
+    if values.dtype.kind == "f":
+        return (values[:, None] - values.mean()) / (values.std() or 1)
+    return 1.0 * (values[:, None] == np.unique(values))
+
+
+def products(first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
+    """Multiply each column of one block by each of another."""
+    if second is None:
+        return first
+    return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Some tested columns, once the ``rows``' strata and the covariates are taken out.
+
+    ``adjusted`` is an orthonormal basis of the covariates, and ``tested`` of what the
+    columns add. ``coefficients`` turn the latter's scores into the columns' effects.
+    """
+
+    rows: Rows
+    adjusted: np.ndarray
+    tested: np.ndarray
+    coefficients: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Rows, tested: np.ndarray, covariates: np.ndarray) -> "Fit":
+        """The columns have an entry for each sample."""
+        tested, covariates = rows.means @ tested, rows.means @ covariates
+        # A covariate may act otherwise between subjects than within them.
+        covariates = products(columns_of(rows.levels), covariates)
+        adjusted = _decomposed(rows.deviations(covariates), covariates)[0]
+        own = rows.deviations(tested)
+        basis, lengths, directions = _decomposed(
+            own - adjusted @ (adjusted.T @ own), tested
+        )
+        return cls(rows, adjusted, basis, directions.T / lengths)
 
     @property
     def tested_df(self) -> int:
@@ -73,18 +119,190 @@ class Design:
 
     @property
     def residual_df(self) -> int:
-        return int(len(self.units) - self.units.strata.max() - 1 - self.basis.shape[1])
+        fitted = self.rows.strata.max() + 1 + self.adjusted.shape[1] + self.tested_df
+        return int(len(self.rows) - fitted)
+
+    @cached_property
+    def freedom(self) -> np.ndarray:
+        """The share of each row's noise that the strata and covariates leave."""
+        strata = self.rows.strata
+        return 1 - 1 / np.bincount(strata)[strata] - np.square(self.adjusted).sum(axis=1)
+
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        """Take the strata and covariates out of values that have an entry for each row."""
+        values = self.rows.deviations(values)
+        return values - self.adjusted @ (self.adjusted.T @ values)
+
+    def residual_kernel(self, kernel: np.ndarray) -> np.ndarray:
+        """Return the inner products of the rows' ``residuals``, as a new matrix."""
+        if not self.rows.strata.any():
+            intercept = np.full((len(kernel), 1), len(kernel) ** -0.5)
+            return residual_kernel(kernel, np.hstack([intercept, self.adjusted]))
+        kernel = self.rows.deviation_kernel(kernel)
+        if self.adjusted.size:
+            residual_kernel(kernel, self.adjusted, out=kernel)
+        return kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A question's model, and what may be rearranged in it.
+
+    *Cards* are dealt to *places*, and only within a ``deck``. The tested columns of row r
+    are the card at the place ``places[r]``, times ``patterns[r]``:
+
+        a permuted row       the cards are the rows' own columns, and the pattern is 1
+        a reversed subject   a deck of +1 and -1, and the pattern is its own columns
+        arm by visit         the cards are the subjects' arms, and the pattern the visits
+
+    The rows of one place are not independent of each other. ``levels`` say what is
+    rearranged, as ``Rows`` numbers them; ``reverses`` is whether any deck is of signs.
+    """
+
+    question: Question
+    fit: Fit
+    cards: np.ndarray
+    decks: np.ndarray
+    places: np.ndarray
+    patterns: np.ndarray
+    levels: list[int] = field(default_factory=list)
+    reverses: bool = False
+
+    @classmethod
+    def of(cls, question: Question) -> "Design":
+        nesting = [codes_of(level) for level in question.nesting]
+        if nesting and nesting[0].max() + 1 == len(nesting[0]) and len(nesting) == 1:
+            nesting = []
+        labels = codes_of(*question.factors)
+        reverses = bool(nesting) and not question.independent_samples
+        kinds = codes_of(labels, question.adjusted)
+        rows = Rows.of(labels, kinds, nesting, merge_replicates=reverses)
+        if nesting and question.interaction is not None:
+            changing = [varies_within(nesting[0], each).any() for each in question.factors]
+            if sum(changing) == 1:
+                inner, outer = question.factors[:: 1 if changing[0] else -1]
+                return cls._of_changes(question, rows, nesting, inner, outer)
+        fit = Fit.of(rows, question.tested, question.adjusted)
+        columns = fit.tested
+        if (
+            question.interaction is None
+            and question.values.dtype.kind == "f"
+            and columns.size
+        ):
+            # Ranks keep a few extreme values from deciding the test.
+            ranks = columns_of(rankdata(question.values).astype(float))
+            ranked = Fit.of(rows, ranks, question.adjusted).tested
+            columns = ranked if ranked.size else columns
+        signed = (rows.levels == 0) & reverses
+        cards, decks = columns[~signed], rows.strata[~signed]
+        places = np.cumsum(~signed) - 1
+        if signed.any():
+            outermost = codes_of(nesting[-1][rows.firsts[signed]])
+            places[signed] = len(cards) + 2 * outermost
+            pairs = np.arange(2 * outermost.max() + 2)
+            signs = np.outer(1 - 2 * (pairs % 2), np.ones(columns.shape[1]))
+            cards, decks = (
+                np.vstack([cards, signs]),
+                np.append(decks, len(rows) + pairs // 2),
+            )
+        patterns = np.where(signed[:, None], columns, 1)
+        levels = np.unique(rows.levels[~signed]).tolist()
+        return cls(
+            question, fit, cards, codes_of(decks), places, patterns, levels, signed.any()
+        )
+
+    @classmethod
+    def _of_changes(
+        cls,
+        question: Question,
+        rows: Rows,
+        nesting: list[np.ndarray],
+        inner: np.ndarray,
+        outer: np.ndarray,
+    ) -> "Design":
+        """Ask whether changes with ``inner`` differ with ``outer``, which subjects keep."""
+        rows = rows.take((rows.levels == 0) & varies_within(nesting[0], inner)[rows.firsts])
+        changing = np.flatnonzero(varies_within(nesting[0], inner))
+        arms = codes_of(outer[changing])
+        units = Rows.of(arms, arms, [codes_of(level[changing]) for level in nesting], True)
+        # A subject that no other can be compared with has no unit, and a card of zeros.
+        unit_of = np.full(len(outer), len(units))
+        members = units.means.tocoo()
+        unit_of[changing[members.col]] = members.row
+        nothing = np.empty((len(outer), 0))
+        cards = Fit.of(units, columns_of(outer[changing]), nothing[changing]).tested
+        cards = np.vstack([cards, np.zeros(cards.shape[1])])
+        patterns = Fit.of(rows, columns_of(inner), nothing).tested
+        return cls(
+            question,
+            Fit.of(rows, question.tested, question.adjusted),
+            np.repeat(cards, patterns.shape[1], axis=1),
+            np.append(units.strata, units.strata.max() + 1),
+            unit_of[rows.firsts],
+            np.tile(patterns, cards.shape[1]),
+            np.unique(units.levels).tolist(),
+        )
 
     @property
-    def leverages(self) -> np.ndarray:
-        strata = self.units.strata
-        return 1 / np.bincount(strata)[strata] + np.square(self.basis).sum(axis=1)
+    def testable(self) -> bool:
+        return bool(self.cards.size and self.fit.tested_df and self.fit.residual_df > 0)
+
+    @property
+    def scheme(self) -> str:
+        within = self.reverses or (0 in self.levels and self.fit.rows.strata.any())
+        if any(self.levels):
+            return MIXED if within else WHOLE
+        return WITHIN if within else FREE
+
+    @cached_property
+    def units(self) -> int:
+        """How many samples, subjects or cages are rearranged."""
+        return len(np.unique(self.places))
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """Cards of one kind are equal, but for rounding."""
+        return codes_of(np.round(self.cards, 10) + 0.0, self.decks)
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """Each row's group, if the design is only groups that are permuted freely."""
+        plain = not (self.decks.any() or self.reverses or self.question.adjusted.size)
+        return self.kinds if plain and self.question.values.dtype.kind != "f" else None
+
+    def bases(self, deals: np.ndarray, scales: np.ndarray | None = None) -> np.ndarray:
+        """Return the tested columns of each deal, orthonormal: deals by columns by rows.
+
+        A deal has the card of each place. ``scales`` weigh the rows, alike within a level.
+        A column that the covariates account for is zeros.
+        """
+        bases = self.cards.T[:, deals[:, self.places]] * self.patterns.T[:, None, :]
+        bases = bases.transpose(1, 0, 2)
+        adjusted = self.fit.adjusted
+        if scales is None and not adjusted.size:
+            return bases
+        bases = np.ascontiguousarray(bases if scales is None else bases * scales)
+        flat = bases.reshape(-1, len(adjusted))
+        least = _REDUNDANT * np.square(flat).sum() / len(flat)
+        flat -= flat @ adjusted @ adjusted.T
+        squares, axes = np.linalg.eigh(bases @ bases.transpose(0, 2, 1))
+        axes *= ((squares > least) / np.sqrt(np.maximum(squares, least)))[:, None, :]
+        return axes.transpose(0, 2, 1) @ bases
+
+    @cached_property
+    def of_samples(self) -> Fit:
+        """The same model with every sample a row, and no regard for subjects."""
+        samples = np.arange(len(self.question.values))
+        rows = Rows(averaging(samples), samples, 0 * samples, 0 * samples)
+        return Fit.of(rows, self.question.tested, self.question.adjusted)
 
 
 def _decomposed(
     part: np.ndarray, whole: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the SVD of ``part``, without what is only rounding error in ``whole``."""
+    if not part.size:
+        return part, np.empty(0), np.empty((0, 0))
     left, lengths, right = np.linalg.svd(part, full_matrices=False)
     kept = lengths > _REDUNDANT * np.linalg.norm(whole)
     return left[:, kept], lengths[kept], right[kept]

@@ -1,15 +1,13 @@
 """What a test found, with all that its report needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-OVERALL = "overall"
-COLUMNS = (
-    *("comparison", "n", "mmd2", "r2", "p-value", "q-value", "unbiased-mmd2"),
-    *("pseudo-F", "null-F-95", "scheme", "units", "permutations", "exact"),
-)
+# What a row of the table is: the answer, one kernel's part in it, a pair of groups, or
+# another term of the model.
+OVERALL, KERNEL, PAIR, TERM = ROLES = "overall", "kernel", "pair", "term"
 
 
 @dataclass(frozen=True)
@@ -17,7 +15,9 @@ class Setting:
     """What was tested. ``dropped`` maps a reason to the samples left out for it.
 
     ``values`` are the samples' labels or numbers. ``scanned`` describes the string
-    kernels of a scan, and is empty for a plain test.
+    kernels of a scan, and ``depth`` is the one at which communities were compared.
+    ``unused_levels`` are other metadata columns that look like subjects or cages, and
+    ``notes`` say what else was done to the data.
     """
 
     column: str
@@ -28,6 +28,13 @@ class Setting:
     values: list[str] | list[float]
     dropped: dict[str, list[str]]
     scanned: str = ""
+    nested_in: list[str] = field(default_factory=list)
+    interaction: str | None = None
+    interaction_values: list[str] | list[float] | None = None
+    independent_samples: bool = False
+    unused_levels: list[str] = field(default_factory=list)
+    depth: float | None = None
+    notes: list[str] = field(default_factory=list)
 
     @property
     def numeric(self) -> bool:
@@ -36,15 +43,21 @@ class Setting:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """``table`` has the overall test first, then each pair of groups or each k.
+    """``table`` has the answer first, then each kernel, pair of groups and other term.
 
-    ``null_f`` is the overall test's pseudo-F under permutation, and ``coordinates``
-    place the samples on two axes that hold the shares ``explained`` of the variation.
-    In a scan, these are at the overall row's k.
+    For each kernel, ``coordinates`` place the samples on two axes that hold the shares
+    ``explained`` of the variation. The rest is of the kernel with most evidence, which is
+    number ``strongest``: its statistic under permutation, and each sample's distance from
+    its group's centroid.
     """
 
     setting: Setting
     table: pd.DataFrame
-    null_f: np.ndarray
     coordinates: np.ndarray
     explained: np.ndarray
+    null: np.ndarray
+    distances: np.ndarray
+    strongest: int
+
+    def rows(self, role: str) -> pd.DataFrame:
+        return self.table[self.table["role"] == role]

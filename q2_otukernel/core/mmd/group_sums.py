@@ -1,8 +1,8 @@
-"""The sum of squares between groups, for many labellings, in 32-bit fixed point.
+"""The statistics of plain groups, for many labellings, in 32-bit fixed point.
 
-It is the sum over groups g of K[g, g].sum() / |g|. Integers fill twice the vector
-lanes that doubles do, and their only error is one rounding of each entry, which
-``error`` bounds. The caller scores again whatever that leaves in doubt.
+The sum of squares between groups is the sum over groups g of K[g, g].sum() / |g|.
+Integers fill twice the vector lanes that doubles do, and their only error is one
+rounding of each entry. Whatever that leaves in doubt is scored again in doubles.
 """
 
 import numpy as np
@@ -17,12 +17,44 @@ from q2_otukernel.core.lanes import (
     summed,
     where,
 )
+from q2_otukernel.core.mmd.statistic import TIE, Statistics, ratios
 from q2_otukernel.core.threads import map_blocks, spans
 
 # A tile is sixteen bundles of six rows, whose subset sums stay in the second cache.
 _BUNDLE, _BUNDLES, _WIDTH = 6, 16, 128
 _HEIGHT = _BUNDLE * _BUNDLES
 _TOGETHER = 4
+_COLUMNS = 4  # three, padded to a whole vector
+
+
+class GroupStatistics:
+    """Gives what ``exact`` does, and places each deal as it does against the observed."""
+
+    def __init__(self, exact: Statistics, groups: np.ndarray) -> None:
+        self._exact, self._groups, self._sizes = exact, groups, np.bincount(groups)
+        self._sums = GroupSums(exact.design.fit.residual_kernel(exact.kernel), groups)
+        columns = exact.sizes, exact.squares, exact.spreads, np.zeros(len(groups))
+        self._columns = np.column_stack(columns)
+        self._observed = exact(np.arange(len(groups))[None])[0, 0]
+        self.block_size = max(2 * exact.block_size * (len(self._sizes) - 1), 128)
+
+    def __call__(self, deals: np.ndarray) -> np.ndarray:
+        totals = np.zeros((len(deals), len(self._sizes), _COLUMNS))
+        _add_totals(deals, self._groups, self._columns, totals)
+        # H_ij is the leverage within a group, and -1 / n between two.
+        between, sizes = 1 / len(self._groups), totals[:, :, 0]
+        leverages = 1 / self._sizes - between
+        squares = (
+            sizes**2 @ (leverages**2 - between**2) + (between * sizes.sum(axis=1)) ** 2
+        )
+        bottoms = [np.sqrt(np.maximum(squares, 0)), totals[:, :, 1] @ leverages]
+        tops = [self._sums(deals), np.square(totals[:, :, 2]) @ (1 / self._sizes)]
+        scores = ratios(tops, bottoms)
+        gaps = np.abs(tops[0] - self._observed * bottoms[0])
+        close = np.flatnonzero(gaps <= self._sums.error + TIE * bottoms[0])
+        for span in spans(len(close), self._exact.block_size):
+            scores[:, close[slice(*span)]] = self._exact(deals[close[slice(*span)]])
+        return scores
 
 
 class GroupSums:
@@ -75,6 +107,17 @@ class GroupSums:
 
 def _whole(count: int, unit: int) -> int:
     return count + -count % unit
+
+
+@njit
+def _add_totals(
+    deals: np.ndarray, groups: np.ndarray, columns: np.ndarray, totals: np.ndarray
+) -> None:
+    for p in range(len(deals)):
+        own = totals[p]
+        for i in range(len(columns)):
+            at = groups[np.uint64(deals[p, i])], 0
+            store(own, at, load(own, at, _COLUMNS) + load(columns, (i, 0), _COLUMNS))
 
 
 @njit

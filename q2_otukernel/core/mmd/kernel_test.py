@@ -1,63 +1,69 @@
 """The kernel test: MMD between groups, or HSIC against a numeric column."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from q2_otukernel.core.design.products import times
-from q2_otukernel.core.design.sample_kernels import centred_kernel
 from q2_otukernel.core.mmd.design import Design
+from q2_otukernel.core.mmd.effects import Effect, effect_of
 from q2_otukernel.core.mmd.permutations import Permutations
-from q2_otukernel.core.mmd.statistic import TIE, Statistic
-from q2_otukernel.core.mmd.weights import unit_weights
+from q2_otukernel.core.mmd.statistic import TIE, Statistics
 from q2_otukernel.core.threads import map_blocks, spans
+
+if TYPE_CHECKING:
+    from q2_otukernel.core.mmd.group_sums import GroupStatistics
+
+# Multiply-adds in a job that repays loading a compiled loop.
+_LARGE_WORK = 2**33
+
+
+@dataclass(frozen=True, eq=False)
+class Ranked:
+    """A statistic, and the reference set that it is ranked in.
+
+    That set has the observed arrangement once, so p = (1 + b) / (1 + B) for B random
+    permutations, and p is exact if the set holds every arrangement.
+    """
+
+    observed: float
+    reference: np.ndarray
+
+    @property
+    def p_value(self) -> float:
+        return float(self.p_values(np.array([self.observed]))[0])
+
+    @property
+    def least_p(self) -> float:
+        """The p-value of the most extreme arrangement."""
+        return float(self.p_values(self.reference.max(keepdims=True))[0])
+
+    def p_values(self, values: np.ndarray) -> np.ndarray:
+        """Return the part of the reference set that is at least as large as each value."""
+        smaller = np.searchsorted(np.sort(self.reference), values - TIE)
+        return (len(self.reference) - smaller) / len(self.reference)
 
 
 @dataclass(frozen=True, eq=False)
 class KernelTest:
-    """A test's outcome.
+    """The tests of the ``average`` community and of the ``spread`` about it.
 
-    ``shares`` is the reference set that the observed statistic is ranked in: it
-    includes the observed arrangement once, so p = (1 + b) / (1 + B) for B random
-    permutations, and p is exact if the set holds every arrangement.
+    ``distances`` are those of the samples from their group's centroid, or from their fit.
     """
 
-    mmd2: float
-    unbiased_mmd2: float
-    r2: float
-    pseudo_f: float
-    share: float
-    shares: np.ndarray
-    null_f: np.ndarray
+    effect: Effect
+    distances: np.ndarray
+    average: Ranked
+    spread: Ranked
     exact: bool
 
     @property
     def p_value(self) -> float:
-        return float(self.p_values(np.array([self.share]))[0])
+        return self.average.p_value
 
     @property
     def permutations(self) -> int:
-        return len(self.shares) - 1
-
-    def p_values(self, shares: np.ndarray) -> np.ndarray:
-        """Return the part of the reference set that is at least as large as each share."""
-        smaller = np.searchsorted(np.sort(self.shares), shares - TIE)
-        return (len(self.shares) - smaller) / len(self.shares)
-
-
-def mmd_test(
-    distances: np.ndarray,
-    values: np.ndarray,
-    *,
-    subjects: np.ndarray | None = None,
-    covariates: np.ndarray | None = None,
-    sample_kernel: str = "linear",
-    permutations: int = 999,
-    seed: int = 0,
-) -> KernelTest:
-    """Test whether samples differ with ``values``: group labels, or floats."""
-    design = Design.of(values, subjects, covariates)
-    return kernel_test(centred_kernel(sample_kernel, distances), design, permutations, seed)
+        return len(self.average.reference) - 1
 
 
 def kernel_test(
@@ -65,48 +71,41 @@ def kernel_test(
     design: Design,
     permutations: int,
     seed: int,
+    *,
+    whiten: bool = False,
+    missing_noise: np.ndarray | float = 0.0,
     label: str | None = "Permutations",
 ) -> KernelTest:
-    """Test a centred kernel. The permutations depend only on the design and seed."""
-    weights = unit_weights(kernel, design)
-    kernel = design.units.kernel(kernel)
-    effect = _effect(kernel, design)
-    if not design.tested_df or design.residual_df < 1:
-        return KernelTest(*effect, 0.0, 0.0, np.zeros(1), np.zeros(1), True)
-    plan = Permutations(design.kinds, design.units.strata, permutations, seed)
-    statistic = Statistic(design, kernel, weights, plan.count)
-    observed = np.array([statistic.observed])
-    permuted = map_blocks(
-        lambda span: statistic.shares(plan.block(*span)),
-        spans(plan.count, statistic.block_size),
-        label,
-    )
-    shares = np.concatenate(permuted if plan.exact else [observed, *permuted])
-    pseudo_f, null_f = statistic.pseudo_f(observed)[0], statistic.pseudo_f(shares)
-    return KernelTest(*effect, float(pseudo_f), observed[0], shares, null_f, plan.exact)
+    """Test the samples' centred kernel. The deals depend only on the design and seed.
 
-
-def _effect(kernel: np.ndarray, design: Design) -> tuple[float, float, float]:
-    """Return the biased and the unbiased squared MMD, and the share of variation.
-
-    The biased estimate of two groups is mean(K_xx) + mean(K_yy) - 2 mean(K_xy). Each
-    unit's noise adds to it in proportion to the unit's squared weight; taking that
-    away gives the U-statistic that leaves out the diagonal of K.
+    ``whiten`` needs a kernel with no negative eigenvalue, and changes no effect size.
+    ``missing_noise`` is added to each sample's squared spread. ``label`` names the
+    progress bar.
     """
-    units, basis = design.units, design.basis
-    diagonal = kernel.diagonal()
-    total = diagonal.sum() - kernel.sum() / len(kernel)
-    if total <= 0:
-        return 0.0, 0.0, 0.0
-    products = units.deviations(times(kernel, basis))
-    fitted = basis.T @ products
-    coefficients = design.contrasts @ basis
-    biased = np.sum(coefficients @ fitted * coefficients)
-    explained = fitted.diagonal()[design.adjusted.shape[1] :].sum()
-    residuals = units.spreads(kernel) + np.sum((basis @ fitted - 2 * products) * basis, 1)
-    # A unit that the model fits exactly says nothing of its own noise.
-    freedom = 1 - design.leverages
-    pooled = np.full(len(kernel), residuals.sum() / max(design.residual_df, 1))
-    noise = np.divide(residuals, freedom, out=pooled, where=freedom > 1e-8)
-    unbiased = biased - np.square(design.contrasts).sum(axis=0) @ noise
-    return float(biased), float(unbiased), float(explained / total)
+    residual = design.fit.residual_kernel(design.fit.rows.kernel(kernel))
+    effect, distances, spreads = Effect(), np.zeros(len(kernel)), np.zeros(len(residual))
+    if np.trace(residual) > 1e-12 * np.trace(kernel) > 0:
+        effect, distances, spreads = effect_of(kernel, residual, design, missing_noise)
+    else:
+        residual[:] = 0
+    if not design.testable:
+        nothing = Ranked(0.0, np.zeros(1))
+        return KernelTest(effect, distances, nothing, nothing, exact=True)
+    plan = Permutations(design.kinds, design.decks, permutations, seed)
+    exact = Statistics(design, residual, spreads, whiten)
+    del residual
+    observed, score = exact(np.arange(len(design.cards))[None]), _fastest(exact, plan.count)
+    blocks = spans(plan.count, score.block_size)
+    permuted = map_blocks(lambda span: score(plan.block(*span)), blocks, label)
+    references = np.hstack(permuted if plan.exact else [observed, *permuted])
+    average, spread = map(Ranked, observed[:, 0], references)
+    return KernelTest(effect, distances, average, spread, plan.exact)
+
+
+def _fastest(exact: Statistics, deals: int) -> "Statistics | GroupStatistics":
+    design, n = exact.design, len(exact.kernel)
+    if design.groups is None or deals * design.cards.size * max(n, 256) <= _LARGE_WORK:
+        return exact
+    from q2_otukernel.core.mmd.group_sums import GroupStatistics
+
+    return GroupStatistics(exact, design.groups)

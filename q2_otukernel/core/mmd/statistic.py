@@ -1,102 +1,148 @@
-"""The statistic of a design and of its permutations: a pseudo-F in feature space.
+"""The studentised statistics of a design and of its rearrangements.
 
-With K the kernel of the residuals from the covariates and H the hat matrix of
-the tested column, the column explains tr(H K). Permuting the design's rows
-against K is Freedman and Lane's permutation of those residuals. For two groups
-and nothing else, tr(H K) is the paper's squared MMD times a constant.
+With K the kernel of the rows' residuals and H the hat matrix of the tested columns,
+those columns explain tr(H K): for two groups, the paper's squared MMD times a constant.
+Part of it is each row's own noise, which is larger in a small and scattered group. So,
+as in Chen and Qin's test, we take
+
+    sum of H_ij K_ij over independent rows i and j
+    ----------------------------------------------
+           sqrt(sum of H_ij^2 a_i a_j)
+
+where a_i a_j is the best fit to K_ij^2. The top has mean 0 whatever each row's spread,
+and the bottom follows its standard deviation. With two groups of one size, this orders the
+permutations as the pseudo-F does.
 """
 
 import numpy as np
 
-from q2_otukernel.core.design.products import BLOCK_WORK, quadratic_forms, residual_kernel
-from q2_otukernel.core.mmd.design import Design
-from q2_otukernel.core.mmd.units import FREE
-from q2_otukernel.core.threads import spans
+from q2_otukernel.core.design.products import BLOCK_WORK, by_rows, quadratic_forms
+from q2_otukernel.core.mmd.design import Design, Fit
+from q2_otukernel.core.threads import interruptible
 
-# Shares this close are one value, reached by additions in another order.
-TIE = 1e-11
-
-# Multiply-adds in a job that repays loading a compiled loop.
-_LARGE_WORK = 2**33
+# Statistics this close are one value, reached by additions in another order.
+TIE = 1e-9
+# Whitening adds this many times the mean eigenvalue to each. From 0.3 to 1, power on real
+# studies differs by a point or two.
+_RIDGE = 0.5
+# A level's variance is drawn towards that of all, as if by this many more rows.
+_PRIOR_ROWS = 2
+_FITTING_STEPS = 8
+_NO_FREEDOM = 1e-8
+_QUICK_INVERSE = 1_000  # rows, in a tenth of a second
 _BLOCK_VALUES = 2**19
 
 
-class Statistic:
-    """The share that the column explains of what the covariates leave unexplained.
-
-    It orders permutations as the pseudo-F does, but stays within [0, 1].
-    """
+class Statistics:
+    """Scores deals of a design for a difference in average, and for one in spread."""
 
     def __init__(
-        self, design: Design, kernel: np.ndarray, weights: np.ndarray | None, planned: int
+        self, design: Design, kernel: np.ndarray, spreads: np.ndarray, whiten: bool
     ) -> None:
-        """``kernel`` is the units'. ``weights`` stay with the units when rows move.
+        """``kernel``, which is overwritten, and ``spreads`` are the rows' residuals."""
+        self.design, fit = design, design.fit
+        self.scales = _level_scales(kernel, fit)
+        if self.scales is not None:
+            kernel *= self.scales
+            kernel *= self.scales[:, None]
+            spreads = spreads * self.scales
+        if whiten:
+            kernel = _whitened(kernel, fit)
+        self.kernel = _between_independent_rows(kernel, design)
+        self.sizes = _sizes(self.kernel)
+        self.spreads, self.squares = spreads, _own_noise(spreads**2, fit)
+        vectors = max(min(BLOCK_WORK // len(kernel) ** 2, _BLOCK_VALUES // len(kernel)), 32)
+        # No kernel's values change this, so the kernels of one test meet the same deals.
+        self.block_size = max(vectors // design.cards.shape[1], 1)
 
-        ``block_size`` says how many of the ``planned`` rearrangements to score at a
-        time. No kernel's values change it, so a scan's kernels meet the same blocks.
-        """
-        self._design, self._roots = design, None
-        self._basis, self._untested = design.basis, design.adjusted.shape[1]
-        units = design.units
-        floor = 1e-12 * abs(np.trace(kernel))
-        if weights is not None:
-            self._roots = np.sqrt(weights)
-            # Weights vary only among whole subjects, so only their intercept is lost.
-            self._basis = np.column_stack([units.whole, self._basis])
-            self._untested += 1
-        own_copy = None
-        if units.scheme != FREE:
-            roots = np.ones(len(units)) if self._roots is None else self._roots
-            kernel = own_copy = units.deviation_kernel(kernel, roots)
-        if self._untested:
-            untested = self._bases(np.arange(len(units))[None])[0, : self._untested].T
-            kernel = residual_kernel(kernel, untested, out=own_copy)
-        self._kernel = kernel
-        self._total, self._floor = np.trace(kernel), floor
-        n, columns = len(kernel), design.basis.shape[1]
-        vectors = max(min(BLOCK_WORK // n**2, _BLOCK_VALUES // n), 32)
-        self.block_size = self._exact_block = max(vectors // columns, 1)
-        self._group_sums = None
-        large = planned * columns * n * max(n, 256) > _LARGE_WORK
-        if (
-            large
-            and design.groups is not None
-            and not (self._untested or units.strata.any())
-        ):
-            from q2_otukernel.core.mmd.group_sums import GroupSums
+    def __call__(self, deals: np.ndarray) -> np.ndarray:
+        """Return the two statistics, by deals."""
+        bases = self.design.bases(deals, self.scales)
+        forms = quadratic_forms(self.kernel, bases.reshape(-1, len(self.kernel)))
+        weighted = (bases * self.sizes) @ bases.transpose(0, 2, 1)
+        explained = np.square(bases @ self.spreads).sum(axis=1)
+        return ratios(
+            [forms.reshape(len(deals), -1).sum(axis=1), explained],
+            [
+                np.linalg.norm(weighted, axis=(1, 2)),
+                np.square(bases).sum(axis=1) @ self.squares,
+            ],
+        )
 
-            self.block_size = max(2 * vectors, 128)
-            if self._total > floor:
-                self._group_sums = GroupSums(self._kernel, design.groups)
-        self.observed = float(self._exact_shares(np.arange(n)[None])[0])
 
-    def shares(self, rows: np.ndarray) -> np.ndarray:
-        """Score rearrangements. Each is exactly placed above, at or below the observed."""
-        if self._group_sums is None:
-            return self._exact_shares(rows)
-        shares = self._group_sums(rows) / self._total
-        doubt = self._group_sums.error / self._total + TIE
-        close = np.flatnonzero(np.abs(shares - self.observed) <= doubt)
-        for span in spans(len(close), self._exact_block):
-            shares[close[slice(*span)]] = self._exact_shares(rows[close[slice(*span)]])
-        return shares
+def ratios(tops: list[np.ndarray], bottoms: list[np.ndarray]) -> np.ndarray:
+    out = np.zeros(np.shape(tops))
+    return np.divide(tops, bottoms, out=out, where=np.greater(bottoms, 0))
 
-    def pseudo_f(self, shares: np.ndarray) -> np.ndarray:
-        """Turn shares into F ratios, which are infinite where nothing is left."""
-        left = 1 - shares
-        odds = np.divide(shares, left, out=np.full(len(left), np.inf), where=left > 1e-12)
-        return odds * max(self._design.residual_df, 1) / max(self._design.tested_df, 1)
 
-    def _exact_shares(self, rows: np.ndarray) -> np.ndarray:
-        bases = self._bases(rows).reshape(-1, len(self._kernel))
-        squares = quadratic_forms(self._kernel, bases).reshape(len(rows), -1)
-        explained = squares[:, self._untested :].sum(axis=1)
-        left = self._total - squares[:, : self._untested].sum(axis=1)
-        return np.divide(explained, left, out=np.zeros(len(rows)), where=left > self._floor)
+def _own_noise(squares: np.ndarray, fit: Fit) -> np.ndarray:
+    """Turn the rows' squared residuals into estimates of their variances."""
+    out = np.zeros(len(squares))
+    return np.divide(squares, fit.freedom, out=out, where=fit.freedom > _NO_FREEDOM)
 
-    def _bases(self, rows: np.ndarray) -> np.ndarray:
-        """Return orthonormal bases of the rearranged designs: rows by columns by units."""
-        bases = self._basis[rows]
-        if self._roots is not None:
-            bases = np.linalg.qr(bases * self._roots[:, None])[0]
-        return bases.transpose(0, 2, 1)
+
+def _level_scales(kernel: np.ndarray, fit: Fit) -> np.ndarray | None:
+    """Weigh changes within subjects, and subjects' means, each by its precision.
+
+    The weights never see the labels, so a test that is exact without them stays so.
+    """
+    levels = fit.rows.levels
+    if not np.ptp(levels) or np.trace(kernel) <= 0:
+        return None
+    pooled = np.trace(kernel) / fit.freedom.sum()
+    squares = np.bincount(levels, np.maximum(kernel.diagonal(), 0)) + _PRIOR_ROWS * pooled
+    return np.sqrt(pooled * (np.bincount(levels, fit.freedom) + _PRIOR_ROWS) / squares)[
+        levels
+    ]
+
+
+def _whitened(kernel: np.ndarray, fit: Fit) -> np.ndarray:
+    """Damp the few directions in which samples vary most, as Hotelling's test does.
+
+    The result is each two rows' covariance given all the other rows. K (K + l I)^-1 has
+    nearly the same power, but turns unequal noise into a difference in average.
+    """
+    if (ridge := _RIDGE * np.trace(kernel) / fit.freedom.sum()) <= 0:
+        return kernel
+    kernel[np.diag_indices_from(kernel)] += ridge
+    invert = interruptible(np.linalg.inv) if len(kernel) > _QUICK_INVERSE else np.linalg.inv
+    precision = fit.residual_kernel(invert(kernel))
+    own = _own_noise(precision.diagonal(), fit)
+    variances = np.divide(1, own, out=np.zeros(len(own)), where=own > 0)
+    precision *= -variances
+    precision *= variances[:, None]
+    precision[np.diag_indices_from(precision)] += variances
+    return fit.residual_kernel(precision)
+
+
+def _between_independent_rows(kernel: np.ndarray, design: Design) -> np.ndarray:
+    """Zero the products of rows that share a place.
+
+    Centring spreads a little of what is zeroed over the other entries, so an estimate of
+    it goes first.
+    """
+    fit, places = design.fit, design.places
+    rounding = 1e-13 * np.abs(kernel.diagonal()).max()
+
+    def apart(kernel: np.ndarray) -> np.ndarray:
+        return by_rows(
+            kernel.shape, lambda rows: kernel[rows] * (places[rows, None] != places), kernel
+        )
+
+    kernel[np.diag_indices_from(kernel)] -= _own_noise(kernel.diagonal(), fit)
+    kernel = fit.residual_kernel(kernel)
+    if design.units < len(places):
+        kernel = apart(fit.residual_kernel(apart(kernel)) if fit.adjusted.size else kernel)
+    np.fill_diagonal(kernel, 0)
+    return kernel if max(kernel.max(), -kernel.min()) > rounding else np.zeros_like(kernel)
+
+
+def _sizes(kernel: np.ndarray) -> np.ndarray:
+    """Fit a_i a_j to K_ij^2 off the diagonal, so that each row has the right sum."""
+    sums = np.einsum("ij,ij->i", kernel, kernel)
+    if not sums.any():
+        return sums
+    sizes = sums / np.sqrt(sums.sum())
+    for _ in range(_FITTING_STEPS):
+        sizes = np.sqrt(sizes * sums / (sizes.sum() - sizes))
+    return sizes

@@ -1,12 +1,22 @@
-"""What a study's design allows to be permuted.
+"""What a study's design allows to be rearranged.
 
-A test permutes *units* within *strata*. A subject whose label varies is a
-stratum, and its samples are the units. A subject whose label is constant is one
-unit, the mean of its samples in feature space, and all such subjects share one
-stratum. The four schemes are the cases of that one rule.
+Samples lie within subjects, and subjects perhaps within cages, within rooms. A label is
+compared at the level that received it:
+
+- Where it varies among a cage's subjects, each subject is averaged, and those means are
+  permuted within the cage. A cage with one label is averaged in turn, and is compared
+  with other such cages; and so on upwards.
+- Where it varies within a subject, the samples may be replicates or a time series, and
+  cannot be permuted. Instead the subject's whole pattern of change is reversed or not, as
+  in a paired test. Subjects that share a cage may change alike, so they go together.
+
+A design may need both, as twins do. Each comparison is a set of *rows*, which are means
+of samples, and each row is measured from the mean of its *stratum*.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -18,88 +28,115 @@ SCHEMES = (FREE, WITHIN, WHOLE, MIXED)
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
-    """``of_sample`` is each sample's unit; ``whole`` marks the units that are subjects."""
+class Rows:
+    """``means`` turns samples into rows. The other arrays have an entry for each row.
 
-    subjects: np.ndarray
-    of_sample: np.ndarray
+    ``levels`` say what a row is the mean of: 0 for samples of one subject, 1 for a
+    subject, 2 for the level above. ``firsts`` name one of its samples.
+    """
+
+    means: sparse.csr_matrix
+    firsts: np.ndarray
     strata: np.ndarray
-    whole: np.ndarray
+    levels: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, subjects: np.ndarray | None) -> "Units":
-        """Find the units; with no ``subjects``, each sample is its own subject."""
-        samples = np.arange(len(values))
-        _, first, subjects = np.unique(
-            samples if subjects is None else subjects,
-            return_index=True,
-            return_inverse=True,
+    def of(
+        cls,
+        labels: np.ndarray,
+        kinds: np.ndarray,
+        nesting: Sequence[np.ndarray],
+        merge_replicates: bool,
+    ) -> "Rows":
+        """Find the comparisons that the samples' ``labels`` allow.
+
+        ``kinds`` are equal for samples whose labels and covariates all are. ``nesting``
+        has each sample's subject, then its cage, and so on.
+        """
+        samples = np.arange(len(labels))
+        means, firsts = sparse.identity(len(labels), format="csr"), samples
+        if nesting and merge_replicates:
+            cells = codes_of(nesting[0], kinds)
+            means, firsts = averaging(cells), _firsts(cells)
+        parts = []
+        for level, above in enumerate([*nesting, np.zeros_like(samples)]):
+            parents = codes_of(above[firsts])
+            compared = varies_within(parents, labels[firsts])
+            if compared.any():
+                # A subject with one label still shows what a covariate does.
+                kept = varies_within(parents, kinds[firsts]) | compared
+                strata = level * len(labels) + parents[kept]
+                parts.append(
+                    (means[kept], firsts[kept], strata, np.full(kept.sum(), level))
+                )
+            if compared.all():
+                break
+            parents = codes_of(parents[~compared])
+            means = averaging(parents) @ means[~compared]
+            firsts = firsts[~compared][_firsts(parents)]
+        if not parts:
+            parts = [(means, firsts, np.zeros_like(firsts), np.full(1, len(nesting)))]
+        means, firsts, strata, levels = zip(*parts, strict=True)
+        return cls(
+            sparse.vstack(means, "csr"),
+            np.concatenate(firsts),
+            codes_of(np.concatenate(strata)),
+            np.concatenate(levels),
         )
-        varies = np.bincount(subjects, values != values[first][subjects])[subjects] > 0
-        # Units keep the order of their first samples.
-        leaders, of_sample = np.unique(
-            np.where(varies, samples, first[subjects]), return_inverse=True
-        )
-        strata = np.where(varies, subjects, -1)[leaders]
-        strata = np.unique(strata, return_inverse=True)[1]
-        return cls(subjects, of_sample, strata, ~varies[leaders])
 
     def __len__(self) -> int:
         return len(self.strata)
 
-    @property
-    def scheme(self) -> str:
-        if self.whole.all():
-            return FREE if len(self) == len(self.of_sample) else WHOLE
-        return MIXED if self.whole.any() else WITHIN
-
-    def means(self, rows: np.ndarray) -> np.ndarray:
-        """Turn a row for each sample into a row for each unit."""
-        return rows if len(self) == len(rows) else _means_by(self.of_sample, rows)
+    def take(self, kept: np.ndarray) -> "Rows":
+        strata = codes_of(self.strata[kept])
+        return Rows(self.means[kept], self.firsts[kept], strata, self.levels[kept])
 
     def kernel(self, kernel: np.ndarray) -> np.ndarray:
-        """Return the inner products of the units, from those of the samples."""
-        if len(self) == len(kernel):
+        """Return the inner products of the rows, from those of the samples, or those."""
+        means = self.means
+        if means.nnz == len(self) and np.array_equal(self.firsts, np.arange(len(kernel))):
             return kernel
-        means = _averaging(self.of_sample)
         return by_rows((len(self),) * 2, lambda rows: (means @ (means[rows] @ kernel).T).T)
 
-    def deviation_kernel(self, kernel: np.ndarray, scales: np.ndarray) -> np.ndarray:
-        """Return the inner products of the units' ``deviations``, each times its scale."""
-        means = _means_by(self.strata, kernel)
+    @cached_property
+    def _stratum_means(self) -> sparse.csr_matrix:
+        return averaging(self.strata)
 
-        def rows_of(rows: slice) -> np.ndarray:
-            centred = self.deviations((kernel[rows] - means[self.strata[rows]]).T)
-            return centred.T * scales * scales[rows, None]
+    def deviations(self, values: np.ndarray) -> np.ndarray:
+        """Subtract from each row's values the mean of its stratum."""
+        if not self.strata.any():
+            return values - values.mean(axis=0)
+        return values - (self._stratum_means @ values)[self.strata]
 
-        return by_rows(kernel.shape, rows_of)
-
-    def deviations(self, rows: np.ndarray) -> np.ndarray:
-        """Subtract from each unit's row the mean of its stratum."""
-        means = _means_by(self.strata, rows)
-        return rows - (means if len(means) == 1 else means[self.strata])
-
-    def spreads(self, kernel: np.ndarray) -> np.ndarray:
-        """Return each unit's squared distance from the mean of its stratum."""
-        to_mean = with_own_mean(self.strata, kernel)
-        return kernel.diagonal() - to_mean - self.deviations(to_mean)
+    def deviation_kernel(self, kernel: np.ndarray) -> np.ndarray:
+        """Return the inner products of the rows' ``deviations``."""
+        means = self._stratum_means @ kernel
+        return by_rows(
+            kernel.shape,
+            lambda rows: self.deviations((kernel[rows] - means[self.strata[rows]]).T).T,
+        )
 
 
-def _means_by(codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Average the rows that share a code."""
-    if not codes.any():
-        return rows.mean(axis=0, keepdims=True)
-    return _averaging(codes) @ rows
+def codes_of(*columns: np.ndarray) -> np.ndarray:
+    """Number the distinct rows of some columns, in the order that they first appear."""
+    codes = np.zeros(len(columns[0]), np.int64)
+    for column in (each for block in columns for each in np.atleast_2d(block.T)):
+        own = np.unique(column, return_inverse=True)[1]
+        _, firsts, codes = np.unique(codes * len(own) + own, True, True)
+        codes = np.argsort(np.argsort(firsts))[codes]
+    return codes
 
 
-def with_own_mean(codes: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    """Return each point's inner product with the mean of those that share its code."""
-    sums = by_rows(
-        codes.shape, lambda rows: kernel[rows].sum(axis=1, where=codes[rows, None] == codes)
-    )
-    return sums / np.bincount(codes)[codes]
+def varies_within(parents: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Mark the entries whose parent has more than one value."""
+    return np.bincount(parents, values != values[_firsts(parents)][parents])[parents] > 0
 
 
-def _averaging(codes: np.ndarray) -> sparse.csr_matrix:
-    shares = 1 / np.bincount(codes)[codes]
-    return sparse.csr_matrix((shares, (codes, np.arange(len(codes)))))
+def averaging(codes: np.ndarray) -> sparse.csr_matrix:
+    """Return the matrix that averages the entries of each code."""
+    weights = 1 / np.bincount(codes)[codes]
+    return sparse.csr_matrix((weights, (codes, np.arange(len(codes)))))
+
+
+def _firsts(codes: np.ndarray) -> np.ndarray:
+    return np.unique(codes, return_index=True)[1]

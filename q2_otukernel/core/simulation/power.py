@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from q2_otukernel.core.design.sample_kernels import centred_kernel
-from q2_otukernel.core.mmd.design import Design
+from q2_otukernel.core.mmd.design import Design, Question
 from q2_otukernel.core.mmd.kernel_test import kernel_test
 from q2_otukernel.core.simulation.communities import Community
 from q2_otukernel.core.threads import map_jobs
@@ -34,7 +34,7 @@ def simulated_p_values(
     start of the largest. That saves draws, and makes the curves smoother.
     """
     most = max(sizes)
-    designs = [Design.of(np.repeat([0, 1], size)) for size in sizes]
+    designs = [Design.of(Question(np.repeat([0, 1], size))) for size in sizes]
 
     def replicate(number: int) -> np.ndarray:
         rng = np.random.default_rng([seed, number])
@@ -48,7 +48,7 @@ def simulated_p_values(
                 rows = np.r_[:size, most : most + size]
                 kernel = centred_kernel(sample_kernel, distances[np.ix_(rows, rows)])
                 test = kernel_test(
-                    kernel, designs[j], permutations, rng.integers(2**32), None
+                    kernel, designs[j], permutations, rng.integers(2**32), label=None
                 )
                 p_values[i, j] = test.p_value
         return p_values
