@@ -17,7 +17,7 @@ from tests.clustering.support import (
     listed,
     table_for,
 )
-from tests.support import import_text, sequences_artifact
+from tests.support import import_text, sequences_artifact, table_artifact
 
 TABLE, NEIGHBORS = "FeatureTable[Frequency]", "OTUNeighbors"
 OTUS = {"NA": "NA", "0111": "NA", "c": "c"}
@@ -225,6 +225,20 @@ def test_exports_refuse_what_mothur_would_misread():
         exported(table_for(["a", "b"], [1, 0]), "MothurCountTableFormat")
     with pytest.raises(InputError, match="fractions for 'a'"):
         exported(table_for(["a"], [0.5]), "MothurCountTableFormat")
+
+
+@pytest.mark.parametrize("sign", "-:/")
+def test_no_export_lets_mothur_mix_samples_up(sign):
+    def table(*samples):
+        return table_artifact(pd.DataFrame({"a": [1, 2]}, samples))
+
+    apart = table(f"gut{sign}1", f"gut{sign}2")
+    assert f"gut{sign}2" in exported(apart, "MothurCountTableFormat")
+    with pytest.raises(InputError, match=f"Export as MothurCountTableFormat.*'gut{sign}1'"):
+        exported(apart, "MothurCompressedCountTableFormat")
+    for format_ in ("MothurCountTableFormat", "MothurSharedFormat"):
+        with pytest.raises(InputError, match=f"takes for one.*'gut{sign}1', 'gut_1'"):
+            exported(table(f"gut{sign}1", "gut_1"), format_)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from os import PathLike
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 from qiime2.plugin import TextFileFormat, ValidationError
 
 from q2_otukernel.common.text import read_text
@@ -81,13 +82,22 @@ def label_for(cutoff: float | None) -> str:
     return f"{DEFAULT_CUTOFF if cutoff is None else cutoff:g}"
 
 
-def require_plain_names(ids: np.ndarray, forbidden: str = "") -> None:
-    """Refuse to write ids that mothur would read as several."""
+def require_plain_names(ids: np.ndarray, forbidden: str = "", renamed: str = ":") -> None:
+    """Refuse to write ids that mothur would read as several, or several as one.
+
+    It splits ids at blanks and at ``forbidden``, and reads ``renamed`` signs as ``_``.
+    """
     splits = re.compile(f"[\\s{forbidden}]")
     if unfit := [id_ for id_ in ids if splits.search(id_)]:
         what = "spaces or commas" if forbidden else "spaces"
         raise InputError(
             f"Rename the ids with {what}, where mothur splits them: {quoted(unfit)}."
+        )
+    as_read = pd.Index(ids).str.translate(dict.fromkeys(map(ord, renamed), "_"))
+    if (alike := as_read.duplicated(keep=False)).any():
+        raise InputError(
+            f"Rename the ids that mothur takes for one, as it reads {quoted(renamed)} as "
+            f"'_': {quoted(ids[alike])}."
         )
 
 

@@ -24,6 +24,8 @@ from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, require_unique
 
 _DIGITS_AND_BLANKS = b"0123456789 \t"
+# mothur reads each of these as an underscore.
+_RENAMED_IN_SAMPLES = ":/-"
 # The largest count that a float holds exactly.
 _MOST_READS = 2**53
 # 12.0, or R's 1e+05. Not 1.000, which is a thousand in much of the world.
@@ -138,7 +140,8 @@ def _import_compressed(data: MothurCompressedCountTableFormat) -> BIOMV210Format
 def _exportable(data: BIOMV210Format) -> Counts:
     """Read a table as integers."""
     table = read_counts(data)
-    require_plain_names(np.append(table.sample_ids, table.feature_ids))
+    require_plain_names(table.feature_ids)
+    require_plain_names(table.sample_ids, renamed=_RENAMED_IN_SAMPLES)
     if (fractions := table.matrix.data % 1 != 0).any():
         raise InputError(
             "Give a table of whole reads, as mothur needs. This one has fractions for "
@@ -189,7 +192,14 @@ def _export_count_table(data: BIOMV210Format) -> MothurCountTableFormat:
 
 
 def _export_compressed(data: BIOMV210Format) -> MothurCompressedCountTableFormat:
-    return written(MothurCompressedCountTableFormat, _count_lines(_exportable(data), True))
+    table = _exportable(data)
+    # mothur renames these in one of the two headers only, and then mixes their counts.
+    if unfit := [id_ for id_ in table.sample_ids if set(id_) & set(_RENAMED_IN_SAMPLES)]:
+        raise InputError(
+            "Export as MothurCountTableFormat, or rename the samples. From a compressed "
+            f"table, mothur mixes up those with '-', ':' or '/' in the id: {quoted(unfit)}."
+        )
+    return written(MothurCompressedCountTableFormat, _count_lines(table, True))
 
 
 TRANSFORMERS = [_import_shared, _import_count_table, _import_compressed]
