@@ -11,6 +11,7 @@ from q2_otukernel.clustering.inputs import (
     chosen_settings,
     lineages_of,
     positions_among,
+    recorded,
     require_bases,
     scoring_cutoff,
     spelled_like,
@@ -19,10 +20,12 @@ from q2_otukernel.clustering.inputs import (
 )
 from q2_otukernel.common.framework import warn
 from q2_otukernel.common.inputs import (
+    on_one_footing,
     on_one_strand,
     require_content,
     sequences_of,
     sorted_sequences,
+    without_tails,
 )
 from q2_otukernel.common.lineages import taxonomy_frame
 from q2_otukernel.core.clustering.assignments import (
@@ -75,19 +78,21 @@ def cluster_features_de_novo(
     sequences = sequences_of(table, sequences)
     require_bases(sequences)
     distance = chosen_distance(sequences, locals())
-    groups = taxon_groups(table.feature_ids, taxonomy, split_level)
     memory, measured = METHODS[method].bytes_per_pair, METHODS[method].needs_distances
 
     def search(features: np.ndarray, radius: float) -> Neighbors:
         return close_pairs(sequences.take(features), radius, distance, memory)
 
     with use_threads(threads):
-        sequences = on_one_strand(sequences)
+        footing = on_one_footing(table, sequences)
+        footed, sequences = footing.table, footing.sequences
+        groups = taxon_groups(footed.feature_ids, taxonomy, split_level)
         found = close_pairs(sequences, cutoff, distance, memory, with_distances=measured)
-        reads = table.feature_totals
+        reads = footed.feature_totals
         clustering = cluster(Pairs.of_all(found), reads, settings, groups, search)
-    representatives, clustered, assignments = _named_otus(table, clustering, cutoff)
-    stats = clustering.stats(settings.described())
+    representatives, clustered, named = _named_otus(footed, clustering, cutoff)
+    assignments = Assignments(table.feature_ids, named.otus[footing.columns], cutoff)
+    stats = clustering.stats(settings.described() | recorded(footing))
     return clustered, sequences.take(representatives).degapped(), assignments, stats
 
 
@@ -194,8 +199,9 @@ def find_neighbors_part(
     job = fingerprint(sequences.ids, sequences.letters, sequences.offsets, cutoff, distance)
     part = Part(partition, num_partitions, job)
     with use_threads(threads):
+        sequences = on_one_strand(without_tails(sequences))
         neighbors = close_pairs(
-            on_one_strand(sequences), cutoff, distance, part=(partition, num_partitions)
+            sequences, cutoff, distance, part=(partition, num_partitions)
         )
     if sequences.aligned and min_coverage is None:
         warn_of_fragments(sequences, neighbors)

@@ -19,7 +19,7 @@ ARGUMENTS: Arguments = {
     "sequences": (
         FeatureData[Sequence | AlignedSequence],
         "The features' sequences. Aligned ones get mothur's distances. Unaligned ones "
-        "get edit distances, once they are all on one strand.",
+        "get edit distances, once they are all on one strand and without poly-G tails.",
     ),
     "taxonomy": (
         FeatureData[Taxonomy],
@@ -112,6 +112,11 @@ ARGUMENTS: Arguments = {
         FeatureData[Sequence],
         "The sequence that represents each OTU, without gaps.",
     ),
+    "harmonized_table": (
+        FeatureTable[Frequency],
+        "The table, in which features that became equal are one, under one of their ids.",
+    ),
+    "harmonized_sequences": (FeatureData[Sequence], "Its features' sequences, as cut."),
     "assignments": (FeatureData[OTUAssignment], "The OTU of each feature."),
     "stats": (
         OTUClusteringStats,

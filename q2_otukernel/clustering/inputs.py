@@ -22,6 +22,7 @@ from q2_otukernel.core.neighbors.graph import (
     Neighbors,
 )
 from q2_otukernel.core.sequences.encoding import GAP, Sequences
+from q2_otukernel.core.sequences.footing import Footing
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.threads import spans
 
@@ -93,6 +94,11 @@ def scoring_cutoff(
                 "pairs and the scores are wrong."
             )
     return cutoff
+
+
+def recorded(footing: Footing) -> dict[str, object]:
+    """Return what the statistics keep of a footing, for the report."""
+    return {"footing": footing.record} if footing.record else {}
 
 
 def require_bases(sequences: Sequences) -> None:

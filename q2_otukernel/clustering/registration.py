@@ -1,10 +1,11 @@
 """Registration of the clustering actions."""
 
 import pandas as pd
+from q2_types.feature_data import FeatureData, Sequence
 from qiime2 import Artifact
 from qiime2.plugin import Plugin
 
-from q2_otukernel.clustering import actions, fit, peer_formats, pipelines, types
+from q2_otukernel.clustering import actions, fit, harmonize, peer_formats, pipelines, types
 from q2_otukernel.clustering.arguments import ARGUMENTS
 from q2_otukernel.common.example_data import made_by, sequences, table
 from q2_otukernel.common.registration import Topic
@@ -63,6 +64,18 @@ def _add_search(topic: Topic) -> None:
 
 
 def _add_clustering(topic: Topic) -> None:
+    topic.add(
+        harmonize.harmonize_features,
+        "Put merged runs on one footing",
+        "Put the features on one strand, cut them to the stretch of the gene that all "
+        "runs cover, and add up those that are then equal. This undoes other trim lengths, "
+        "primers and spacers left on, and poly-G tails, with no reference or primer list. "
+        "Each sample keeps all its reads, and a clean study is not changed.",
+        outputs=["harmonized_table", "harmonized_sequences"],
+        examples={"after_merging_runs": {}},
+        sequences=(FeatureData[Sequence], "The sequences of the features of all runs."),
+        table="The merged table of all runs.",
+    )
     topic.add(
         actions.cluster_features_de_novo,
         "Cluster features into OTUs",

@@ -1,5 +1,7 @@
 """The report on a clustering. Its files are all named clustering-*."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -11,6 +13,7 @@ from q2_otukernel.core.clustering.metrics import METRICS, Confusion
 from q2_otukernel.core.clustering.settings import METHODS
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.ids import locate
+from q2_otukernel.core.sequences.footing import described
 
 
 def clustering_sections(
@@ -19,6 +22,8 @@ def clustering_sections(
     """Return the whole report; ``table`` is of the features or of the OTUs."""
     sections = [quality_section(stats), passes_section(stats)]
     sections.append(sizes_section(stats, assignments, table))
+    if stats.attrs.get("footing", {}).get("cuts"):
+        sections.insert(1, _cuts_section(stats.attrs["footing"]["cuts"]))
     if stats.attrs.get("left_out"):
         sections.append(_left_out_section(stats.attrs["left_out"]))
     return sections
@@ -57,7 +62,9 @@ def quality_section(stats: pd.DataFrame) -> Section:
         pd.Index(["Close", "Far"], name="Pairs of features"),
     )
     caption = "The confusion matrix: TP and FN above, FP and TN below."
-    return Section("OTUs", [Facts(facts), text, Table("clustering-pairs", matrix, caption)])
+    texts = filter(None, [text, described(info.get("footing", {}))])
+    pairs = Table("clustering-pairs", matrix, caption)
+    return Section("OTUs", [Facts(facts), *texts, pairs])
 
 
 def passes_section(stats: pd.DataFrame) -> Section:
@@ -89,6 +96,13 @@ def sizes_section(
     return Section(
         "Sizes", [Plot("clustering-sizes", _sizes_figure(*histogram), caption), *parts]
     )
+
+
+def _cuts_section(cuts: list[dict[str, Any]]) -> Section:
+    frame = pd.DataFrame(cuts).explode("samples").set_index("samples").sort_index()
+    frame = frame.rename_axis("sample").rename(columns={"middle": "between mates"})
+    caption = "The bases that a typical read of each sample lost. Other samples lost none."
+    return Section("What was cut", [Table("clustering-cuts", frame, caption, 10)])
 
 
 def _left_out_section(reads: dict[str, float]) -> Section:

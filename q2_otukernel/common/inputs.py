@@ -10,6 +10,8 @@ from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import id_order, locate
 from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.sequences.footing import Footing, common_footing, without_ends
+from q2_otukernel.core.sequences.occurrences import Occurrences
 
 # Three times the longest amplicon in use, the whole rRNA operon.
 LONGEST_SEQUENCE = 20_000
@@ -49,13 +51,66 @@ def require_reads(table: Counts) -> None:
         )
 
 
+def on_one_footing(table: Counts, sequences: Sequences) -> Footing:
+    """Put a table's features on one strand, cut to the window that its runs share.
+
+    Features that are then equal become one, under the id of one of them. A clean study
+    comes back as it is. The user is warned with the result's ``sentence``.
+    """
+    from q2_otukernel.core.sequences.strand import strands_in_study
+
+    sequences = sequences_of(table, sequences)
+    tails = _tails(sequences)
+    sequences = without_ends(sequences, tails)
+    turned = np.zeros(len(sequences), bool)
+    if not sequences.aligned:
+        turned = _reported(
+            strands_in_study(sequences, Occurrences.of(table.matrix)), sequences
+        )
+    footing = common_footing(
+        table, sequences.reverse_complemented(turned), tails.any(axis=1), turned
+    )
+    # Blanks are in most studies, and are worth a line in a report but no warning.
+    if footing.record.keys() - {"apart"}:
+        warn(footing.sentence)
+    return footing
+
+
+def without_tails(sequences: Sequences) -> Sequences:
+    """Cut off poly-G and like tails, for sequences that come with no table."""
+    tails = _tails(sequences)
+    if (tailed := tails.any(axis=1)).any():
+        warn(
+            f"{tailed.sum():,} of {len(tailed):,} sequences lost a tail of one repeated "
+            f"letter, as poly-G: {quoted(sequences.ids[tailed])}."
+        )
+    return without_ends(sequences, tails)
+
+
 def on_one_strand(sequences: Sequences, reference: Sequences | None = None) -> Sequences:
     """Reverse-complement those clearly opposite to ``reference``, or to the majority."""
-    from q2_otukernel.core.sequences.strand import REVERSED, UNCLEAR, strands
+    from q2_otukernel.core.sequences.strand import strands
 
     if sequences.aligned:
         return sequences
-    calls = strands(sequences, reference)
+    return sequences.reverse_complemented(
+        _reported(strands(sequences, reference), sequences)
+    )
+
+
+def _tails(sequences: Sequences) -> np.ndarray:
+    from q2_otukernel.core.sequences.tails import tail_lengths
+
+    # An aligner has dealt with the tails.
+    if sequences.aligned:
+        return np.zeros((len(sequences), 2), np.int64)
+    return tail_lengths(sequences)
+
+
+def _reported(calls: np.ndarray, sequences: Sequences) -> np.ndarray:
+    """Return a mask of the sequences on the other strand, and warn of them."""
+    from q2_otukernel.core.sequences.strand import REVERSED, UNCLEAR
+
     if (opposite := calls == REVERSED).any():
         warn(
             f"{opposite.sum():,} of {len(calls):,} sequences were on the other strand, and "
@@ -63,7 +118,7 @@ def on_one_strand(sequences: Sequences, reference: Sequences | None = None) -> S
             f"{np.sum(calls == UNCLEAR):,} gave no clear evidence, and were "
             "left as they are."
         )
-    return sequences.reverse_complemented(opposite)
+    return opposite
 
 
 def _within_limit(sequences: Sequences) -> Sequences:

@@ -4,7 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from q2_otukernel.common.framework import warn, warn_ignored
-from q2_otukernel.common.inputs import on_one_strand, require_reads, sequences_of
+from q2_otukernel.common.inputs import (
+    on_one_strand,
+    require_reads,
+    sequences_of,
+    without_tails,
+)
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.kernels.description import KERNELS, PARAMETERS, Kernel
@@ -76,12 +81,18 @@ def kernel_sequences(table: Counts, sequences: Sequences, kernel: Kernel) -> Seq
 
 
 def ready_for(kernel: Kernel, sequences: Sequences) -> Sequences:
-    """Check the size of the job, and put the sequences on one strand."""
+    """Check the size of the job, and put the sequences on one strand, with no tails."""
     if kernel.name == "identity":
         return sequences
-    if (letters := len(sequences.letters)) > (most := MOST_LETTERS // (kernel.gaps + 1)):
+    require_size(kernel, sequences)
+    return on_one_strand(without_tails(sequences))
+
+
+def require_size(kernel: Kernel, sequences: Sequences) -> None:
+    """Refuse more bases than a kernel can number the words of."""
+    letters, most = len(sequences.letters), MOST_LETTERS // (kernel.gaps + 1)
+    if letters > most and kernel.name != "identity":
         raise InputError(
             f"Filter or cluster the features first: {kernel} takes at most {most:,} "
             f"bases in all, and these sequences have {letters:,}."
         )
-    return on_one_strand(sequences)

@@ -3,12 +3,17 @@
 import numpy as np
 from q2_types.distance_matrix import DistanceMatrixDirectoryFormat
 
-from q2_otukernel.common.inputs import require_content, sorted_sequences
+from q2_otukernel.common.inputs import (
+    on_one_footing,
+    require_content,
+    sequences_of,
+    sorted_sequences,
+)
 from q2_otukernel.common.kernel_inputs import (
     at_sampling_depth,
     chosen_kernel,
-    kernel_sequences,
     ready_for,
+    require_size,
 )
 from q2_otukernel.common.matrices import write_square
 from q2_otukernel.core.counts import Counts
@@ -66,7 +71,8 @@ def beta_string_kernel(
 
     chosen = chosen_kernel(locals())
     with use_threads(threads):
-        sequences = kernel_sequences(table, sequences, chosen)
+        require_size(chosen, sequences := sequences_of(table, sequences))
+        table, sequences, *_ = on_one_footing(table, sequences)
         table = at_sampling_depth(table, transform, sampling_depth, seed)
         samples = len(table.sample_ids)
         require_memory(8 * samples**2, f"{samples:,} samples", "Give fewer samples")

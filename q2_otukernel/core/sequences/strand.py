@@ -13,6 +13,7 @@ import numpy as np
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import reverse_complement, words
+from q2_otukernel.core.sequences.occurrences import Occurrences
 from q2_otukernel.core.threads import map_blocks, spans
 
 FORWARD, UNCLEAR, REVERSED = 1, 0, -1
@@ -25,6 +26,8 @@ _MOST_SEEDS, _MOST_FAMILIES = 16, 16
 # Clear evidence: this many words, this fraction of all, and this many times the
 # other strand's. Chance hits come in short runs, and stay well below all three.
 _LEAST_HITS, _LEAST_FRACTION, _LEAST_RATIO = 12, 0.08, 4
+# A sample was read from one strand if at most this fraction of its features was not.
+_MOST_STRAYS = 0.05
 
 
 def strands(sequences: Sequences, reference: Sequences | None = None) -> np.ndarray:
@@ -38,7 +41,13 @@ def strands(sequences: Sequences, reference: Sequences | None = None) -> np.ndar
         sample = _sample(reference)
         profile = _profile(sample, np.full(len(sample), FORWARD, np.int8))
         return _judge(sequences, profile)[0]
+    return strands_by_family(sequences)[0]
+
+
+def strands_by_family(sequences: Sequences) -> tuple[np.ndarray, np.ndarray]:
+    """Return the calls of ``strands``, and a mask of the main family's sequences."""
     calls = np.zeros(len(sequences), np.int8)
+    main = np.zeros(len(sequences), bool)
     leanings = np.zeros(len(sequences), np.int64)
     for _ in range(_MOST_FAMILIES):
         rows = np.flatnonzero(calls == UNCLEAR)
@@ -53,6 +62,22 @@ def strands(sequences: Sequences, reference: Sequences | None = None) -> np.ndar
         vote = leaning if leaning and 2 * abs(majority) < size else majority
         calls[rows] = -family if vote < 0 else family
         leanings[rows] += -margins if vote < 0 else margins
+        if not main.any():
+            main = calls != UNCLEAR
+    return calls, main
+
+
+def strands_in_study(sequences: Sequences, held: Occurrences) -> np.ndarray:
+    """As ``strands``, but where whole samples are reversed, off-target reads go along."""
+    calls, main = strands_by_family(sequences)
+    if not (calls[main] == REVERSED).any():
+        return calls
+    placed = held.among(main)
+    turned = placed.share(calls == REVERSED)
+    pure = (np.minimum(turned, 1 - turned) <= _MOST_STRAYS) & (placed.richness > 0)
+    if pure.mean() > 0.5 and (turned[pure] > 0.5).any():
+        following = ~main & pure[held.homes]
+        calls[following] = np.where(turned > 0.5, REVERSED, FORWARD)[held.homes[following]]
     return calls
 
 

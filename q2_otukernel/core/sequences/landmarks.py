@@ -1,0 +1,180 @@
+"""Where reads lie on their gene, judged by the words that they share.
+
+A frame is one set of coordinates. It grows from one read: any other that shares words
+with the frame is placed by them, and gives coordinates to its own new words. Reads of
+another marker, or of a region that overlaps nothing, start a frame of their own.
+
+Indels make coordinates rough. ``overhangs`` is the exact measure: it carries the edge of
+some reads over to others by way of the shared word that is nearest to that edge.
+
+    an edge's read          |TACGGAGGATCCGAGCGTTATCC...
+    another read     GCCGCGGTAATACGTAGGATCCGAGCGTTATCC...
+                     <--------><--->^ the nearest shared word
+                      overhang  distance
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.sequences.kmers import NO_WORD, words_at
+
+START, END = SIDES = 0, 1
+NO_FRAME = -1
+# The distance of a read that shares no word with an edge's reads.
+UNPLACED = 1 << 30
+
+# Long enough that few words are shared by chance, even among a million.
+WORD = 16
+_LEAST_SHARED = 4
+_REACH = 2 * WORD
+# So many of the nearest words decide an overhang, lest one odd read's word do so.
+_VOTING_WORDS = 15
+# Bounds the time, for input in which few sequences are related.
+_MOST_FRAMES = 64
+
+
+class Words(NamedTuple):
+    """The word that starts at each letter, as a number below ``distinct``, or NO_WORD."""
+
+    numbers: np.ndarray
+    offsets: np.ndarray
+    distinct: int
+
+
+def numbered_words(sequences: Sequences) -> Words:
+    words = _plain_words(sequences.codes, sequences.offsets)
+    numbers, distinct = pd.factorize(words)
+    numbers[words == NO_WORD] = NO_WORD
+    return Words(numbers.astype(np.int32), sequences.offsets, len(distinct))
+
+
+@njit
+def _plain_words(codes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """List each read's words, less repeats of one or two letters, which mark no place."""
+    words = np.full(len(codes), NO_WORD, np.int64)
+    for i in range(len(offsets) - 1):
+        own = words[offsets[i] : offsets[i + 1]]
+        for at in range(words_at(codes[offsets[i] : offsets[i + 1]], np.int64(WORD), own)):
+            if own[at] >> 4 == own[at] & (1 << 2 * WORD - 4) - 1:
+                own[at] = NO_WORD
+    return words
+
+
+@njit
+def frames_of(words: Words, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each read's frame, and the coordinates of its two edges.
+
+    Reads start frames in this ``order``. The end's coordinate is negated, so that on
+    either side a higher number is further inside the gene.
+    """
+    frames = np.full(len(order), NO_FRAME)
+    edges = np.zeros((len(order), 2), np.int64)
+    owners = np.full(words.distinct, NO_FRAME, np.int8)
+    places = np.zeros(words.distinct, np.int32)
+    shifts = np.empty(np.diff(words.offsets).max(), np.int64)
+    for frame in range(_MOST_FRAMES):
+        waiting, seeded = order[frames[order] == NO_FRAME], False
+        # A word that is far from any known one may lie past an indel. It waits for a
+        # second round, since another read may place it better.
+        for reach in (_REACH, len(shifts)):
+            done, growing = np.zeros(len(order), np.bool_), True
+            while growing:
+                growing = False
+                for read in waiting:
+                    if done[read]:
+                        continue
+                    own = words.numbers[words.offsets[read] : words.offsets[read + 1]]
+                    if not seeded:
+                        shifts[:] = 0
+                    elif _find_shifts(own, owners, places, frame, shifts) < _LEAST_SHARED:
+                        continue
+                    _fill_shifts(own, shifts, reach)
+                    for at, word in enumerate(own):
+                        new = word != NO_WORD and owners[word] != frame
+                        if new and shifts[at] != UNPLACED:
+                            owners[word], places[word] = frame, at + shifts[at]
+                    edges[read, START] = shifts[0]
+                    edges[read, END] = -(len(own) + shifts[len(own) - 1])
+                    frames[read] = frame
+                    done[read] = seeded = growing = True
+    return frames, edges
+
+
+@inline
+def _find_shifts(
+    own: np.ndarray, owners: np.ndarray, places: np.ndarray, frame: int, shifts: np.ndarray
+) -> int:
+    """Write coordinate less position where two words in a row agree on it; count those."""
+    shared, previous = 0, UNPLACED
+    for at, word in enumerate(own):
+        shift = places[word] - at if word != NO_WORD and owners[word] == frame else UNPLACED
+        shifts[at] = shift if shift == previous else UNPLACED
+        shared += shifts[at] != UNPLACED
+        previous = shift
+    return shared
+
+
+@inline
+def _fill_shifts(own: np.ndarray, shifts: np.ndarray, reach: int) -> None:
+    """Spread the shifts by up to ``reach`` positions; across Ns only as a last resort."""
+    for across_ns in range(2 if reach >= len(own) else 1):
+        for first, stop, step in ((0, len(own), 1), (len(own) - 1, -1, -1)):
+            shift, left = UNPLACED, 0
+            for at in range(first, stop, step):
+                if shifts[at] != UNPLACED:
+                    shift, left = shifts[at], reach
+                elif left and (across_ns or own[at] != NO_WORD):
+                    shifts[at], left = shift, left - 1
+                else:
+                    left = 0
+
+
+@njit
+def overhangs(
+    words: Words, marking: np.ndarray, side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return how far each read passes the edge of the ``marking`` reads, and the distance.
+
+    A word's distance from the edge is that in most of the marking reads that hold it.
+    """
+    marks = np.full(words.distinct, UNPLACED, np.int32)
+    leads = np.zeros(words.distinct, np.int32)
+    for read in marking:
+        for at, word in enumerate(_inwards(words, read, side)):
+            if word != NO_WORD:
+                marks[word], leads[word] = _voted(marks[word], leads[word], at)
+
+    beyond = np.zeros(len(words.offsets) - 1, np.int64)
+    distances = np.full(len(beyond), UNPLACED)
+    for read in range(len(beyond)):
+        own = _inwards(words, read, side)
+        shared, nearest = 0, UNPLACED
+        for word in own:
+            if word != NO_WORD and marks[word] != UNPLACED:
+                shared, nearest = shared + 1, min(nearest, marks[word])
+        if shared >= _LEAST_SHARED:
+            distances[read], lead = nearest, 0
+            for at, word in enumerate(own):
+                if word != NO_WORD and marks[word] < nearest + _VOTING_WORDS:
+                    beyond[read], lead = _voted(beyond[read], lead, at - marks[word])
+    return beyond, distances
+
+
+@inline
+def _voted(leader: int, lead: int, vote: int) -> tuple[int, int]:
+    """Take one step of Boyer and Moore's count, whose last leader has any majority."""
+    if not lead:
+        return vote, 1
+    return leader, lead + (1 if vote == leader else -1)
+
+
+@inline
+def _inwards(words: Words, read: int, side: int) -> np.ndarray:
+    """Return a read's words, from the one at this side on."""
+    start, stop = words.offsets[read], words.offsets[read + 1]
+    own = words.numbers[start : max(stop - WORD + 1, start)]
+    return own[:: 1 if side == START else -1]
