@@ -66,6 +66,7 @@ def _classifier(file: str) -> list[Case]:
 
 # Each area's default path.
 MAIN = [
+    Case("harmonize_features"),
     Case("find_neighbors"),
     Case("cluster_features_de_novo"),
     Case("summarize_clustering", files=_optional("assignments", "table")),

@@ -18,6 +18,7 @@ STEPS = {
     "classify_partitioned": {"num_partitions": 2},
     "classify": {},
     "summarize_classification": {},
+    "harmonize_features": {},
     "find_neighbors": {},
     "find_neighbors_partitioned": {"num_partitions": 2},
     "cluster_neighbors": {},
