@@ -10,14 +10,12 @@ from benchmarks.mmd.contrasts import samples_of, whole_study
 from benchmarks.mmd.designs import designs
 from benchmarks.mmd.power import PEERS, unifrac_branches
 from benchmarks.mmd.support import (
-    community_kernels,
-    joint_p_value,
     peer_distances,
     permanova_p_value,
 )
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.sample_kernels import centre, centred_kernel
-from q2_otukernel.core.kernels.communities import Communities
+from q2_otukernel.core.kernels.communities import Communities, community_kernels
 from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.samples import to_distances
 from q2_otukernel.core.kernels.similarity import similarity
@@ -25,7 +23,7 @@ from q2_otukernel.core.kernels.thinning import Thinning
 from q2_otukernel.core.kernels.transforms import Transform
 from q2_otukernel.core.mmd.design import Design, Question
 from q2_otukernel.core.mmd.kernel_test import kernel_test
-from q2_otukernel.core.mmd.multiple import combined
+from q2_otukernel.core.mmd.multiple import combined, joint_p_value
 from q2_otukernel.core.mmd.units import codes_of
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import use_threads

@@ -9,21 +9,20 @@ from benchmarks.harness import DATA, load, print_table
 from benchmarks.mmd.contrasts import CHOSEN_ON, CONFIRMED_ON, Contrast, pool
 from benchmarks.mmd.support import (
     branches_of,
-    community_kernels,
-    joint_p_value,
     mmd_test,
     peer_distances,
     permanova_p_value,
 )
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.kernels.clades import CladeTree, Placement
-from q2_otukernel.core.kernels.communities import Communities
+from q2_otukernel.core.kernels.communities import Communities, community_kernels
 from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.samples import to_distances
 from q2_otukernel.core.kernels.similarity import similarity
 from q2_otukernel.core.kernels.thinning import Thinning
 from q2_otukernel.core.kernels.transforms import Transform
 from q2_otukernel.core.mmd.design import Design, Question
+from q2_otukernel.core.mmd.multiple import joint_p_value
 from q2_otukernel.core.simulation.tree import Tree
 from q2_otukernel.core.threads import use_threads
 

@@ -7,10 +7,8 @@ from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
 from q2_otukernel.core.design.sample_kernels import centred_kernel
-from q2_otukernel.core.kernels.communities import TESTED_KERNELS, Communities
 from q2_otukernel.core.mmd.design import Design, Question
 from q2_otukernel.core.mmd.kernel_test import KernelTest, kernel_test
-from q2_otukernel.core.mmd.multiple import combined
 
 
 def mmd_test(
@@ -26,20 +24,6 @@ def mmd_test(
     question = Question(values, [] if subjects is None else [subjects], **design)
     kernel = centred_kernel(sample_kernel, distances)
     return kernel_test(kernel, Design.of(question), permutations, seed)
-
-
-def community_kernels(communities: Communities) -> list[np.ndarray]:
-    return [communities.centred(*kind) for kind in TESTED_KERNELS.values()]
-
-
-def joint_p_value(
-    kernels: list[np.ndarray], design: Design, permutations: int, seed: int, whiten: bool
-) -> float:
-    """Return the p-value of compare-communities or, if not whitened, of a scan."""
-    tests = [
-        kernel_test(each, design, permutations, seed, whiten=whiten) for each in kernels
-    ]
-    return combined([test.average for test in tests]).p_value
 
 
 def permanova_p_value(

@@ -105,6 +105,11 @@ class Communities:
         return variances
 
 
+def community_kernels(communities: Communities) -> list[np.ndarray]:
+    """Return the centred kernels that compare-communities tests."""
+    return [communities.centred(*kind) for kind in TESTED_KERNELS.values()]
+
+
 def _add_gram(rows: np.ndarray, gram: np.ndarray, sign: int = 1) -> None:
     """Add ``sign * rows @ rows.T``, and keep the matrix exactly symmetric."""
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from q2_otukernel.core.mmd.kernel_test import KernelTest, Ranked
+from q2_otukernel.core.mmd.design import Design
+from q2_otukernel.core.mmd.kernel_test import KernelTest, Ranked, kernel_test
 from q2_otukernel.core.mmd.statistic import TIE
 
 
@@ -19,6 +20,21 @@ def combined(tests: Sequence[Ranked]) -> Ranked:
     observed = np.mean([1 / test.p_value for test in tests])
     reference = np.mean([1 / test.p_values(test.reference) for test in tests], axis=0)
     return Ranked(float(observed), reference)
+
+
+def joint_p_value(
+    kernels: Sequence[np.ndarray],
+    design: Design,
+    permutations: int,
+    seed: int,
+    whiten: bool,
+) -> float:
+    """Return the p-value of compare-communities or, if not whitened, of a scan."""
+    tests = [
+        kernel_test(each, design, permutations, seed, whiten=whiten, label=None)
+        for each in kernels
+    ]
+    return combined([test.average for test in tests]).p_value
 
 
 def strongest(tests: Sequence[KernelTest]) -> int:
