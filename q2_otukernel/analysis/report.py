@@ -42,7 +42,10 @@ def analysis_sections(
     # Each of these sections opens with its verdict.
     verdicts = [section.parts[0] for section in (test, accuracy)]
     return [
-        Section("In brief", [Facts(size), *verdicts, _design(findings), *doubts(findings)]),
+        Section(
+            "In brief",
+            [Facts(size), *verdicts, _design(findings), *doubts(findings.setting)],
+        ),
         composition_section(table, of_otus, findings.setting),
         *(test, *test_details, accuracy, features, phylogeny),
         quality_section(stats),

@@ -21,8 +21,8 @@ def ordination_figure(findings: Findings, panels: Mapping[str, int]) -> Figure:
     columns = min(len(panels), 2)
     size = (7.2, 4.6) if len(panels) == 1 else (9.6, 7.2)
     figure, _ = new_figure(-(-len(panels) // columns), columns, size)
-    values, name = _shown_values(findings.setting)
-    style = _point_style(len(values), 36 / columns)
+    values, name = shown_values(findings.setting)
+    style = point_style(len(values), 36 / columns)
     panes = list(figure.axes)
     for axes, (title, number) in zip(panes, panels.items(), strict=False):
         x, y = findings.coordinates[number].T
@@ -47,7 +47,7 @@ def ordination_figure(findings: Findings, panels: Mapping[str, int]) -> Figure:
     return figure
 
 
-def _shown_values(setting: Setting) -> tuple[pd.Series, str]:
+def shown_values(setting: Setting) -> tuple[pd.Series, str]:
     """The samples' values or, for an interaction of groups, their pairs of labels."""
     values, other = pd.Series(setting.values), setting.interaction_values
     if setting.numeric or not other or not isinstance(other[0], str):
@@ -55,7 +55,7 @@ def _shown_values(setting: Setting) -> tuple[pd.Series, str]:
     return values + ", " + other, label(f"{setting.column}, {setting.interaction}", 30)
 
 
-def _point_style(count: int, largest: float) -> dict[str, Any]:
+def point_style(count: int, largest: float) -> dict[str, Any]:
     return {
         "s": np.clip(4_000 / count, 4, largest),
         "linewidths": 0,
@@ -84,8 +84,8 @@ def _scatter_groups(
 
 
 def spread_figure(findings: Findings) -> Figure:
-    (values, name), distances = _shown_values(findings.setting), findings.distances
-    style = _point_style(len(values), 18)
+    (values, name), distances = shown_values(findings.setting), findings.distances
+    style = point_style(len(values), 18)
     if values.dtype.kind == "f":
         figure, axes = new_figure(size=(6.4, 3.2))
         axes.scatter(values, distances, **style)

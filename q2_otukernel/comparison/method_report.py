@@ -63,7 +63,7 @@ def method_section(findings: Findings) -> Section:
         [
             permuted,
             statistic,
-            *_dropped(setting),
+            *dropped_samples(setting),
             Plot("mmd-null", null_figure(findings.null, overall["statistic"]), caption),
             Table("mmd-tests", findings.table, "Every test in full.", shown_rows=0),
         ],
@@ -90,7 +90,7 @@ def _scheme(setting: Setting, overall: pd.Series) -> str:
     )
 
 
-def _dropped(setting: Setting) -> list[str | Table]:
+def dropped_samples(setting: Setting) -> list[str | Table]:
     if not setting.dropped:
         return ["The test dropped none of the samples that it was given."]
     total = len(setting.sample_ids) + sum(map(len, setting.dropped.values()))

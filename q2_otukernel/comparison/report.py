@@ -27,9 +27,9 @@ def result_sections(findings: Findings) -> list[Section]:
     return [*sections, method_section(findings)]
 
 
-def doubts(findings: Findings) -> list[str]:
+def doubts(setting: Setting) -> list[str]:
     """Return what a reader must know before trusting the verdict."""
-    setting, found = findings.setting, list(findings.setting.notes)
+    found = list(setting.notes)
     if setting.dropped:
         reasons = (f"{len(ids):,} for {reason}" for reason, ids in setting.dropped.items())
         found.append(f"Samples were left out: {', and '.join(reasons)}.")
@@ -74,7 +74,7 @@ def _verdict_section(findings: Findings) -> Section:
             "only "
             "the least p-value that this many permutations can give."
         )
-    return Section("Overall test", [verdict, Facts(facts), *doubts(findings)])
+    return Section("Overall test", [verdict, Facts(facts), *doubts(setting)])
 
 
 def _finding(setting: Setting, differs: bool) -> str:
