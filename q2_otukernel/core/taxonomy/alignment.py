@@ -35,8 +35,8 @@ GROUP = 16  # references aligned together
 
 _BAND = 64  # diagonals: a bit each in one word
 _LONGEST_PIECE = 512  # short enough that its gaps seldom lead out of the band
-_JOINT = 5  # this many Ns in a row may stand for any number of bases
-_ANCHOR = 8  # the length of the shared words that place a piece
+JOINT = 5  # this many Ns in a row may stand for any number of bases
+ANCHOR = 8  # the length of the shared words that place a piece
 _DRIFT = 24  # anchors this near in diagonal agree
 _LEAST_ANCHORS = 3  # with fewer, a piece takes the diagonal of the read's surest one
 
@@ -71,14 +71,14 @@ class Workspace(NamedTuple):
     @classmethod
     def of(cls, reads: Sequences, reference: Reference) -> "Workspace":
         longest = int(reads.lengths.max(initial=0))
-        pieces = longest // _JOINT + 2
+        pieces = longest // JOINT + 2
         return cls(
             pileup=aligned_zeros((longest, MOST_ALIGNED), np.uint8),
             edits=np.zeros(MOST_ALIGNED, np.int32),
             known=np.zeros(MOST_ALIGNED, np.int32),
             match=np.zeros(MOST_ALIGNED, np.int32),
             cuts=np.zeros(pieces + 1, np.int64),
-            place_of=np.full(4**_ANCHOR, -1, np.int16),
+            place_of=np.full(4**ANCHOR, -1, np.int16),
             anchors=np.zeros(np.diff(reference.offsets).max() // 4 + 2, np.int64),
             diagonals=np.zeros((pieces, MOST_ALIGNED), np.int64),
             votes=np.zeros((pieces, MOST_ALIGNED), np.int64),
@@ -151,7 +151,7 @@ def _cut(read: np.ndarray, cuts: np.ndarray) -> int:
     pieces = start = run = 0
     for stop in range(1, len(read) + 1):
         run = run + 1 if read[stop - 1] == AMBIGUOUS else 0
-        if run == _JOINT or stop == len(read):
+        if run == JOINT or stop == len(read):
             parts = (stop - start - 1) // _LONGEST_PIECE + 1
             for part in range(1, parts + 1):
                 cuts[pieces + part] = start + (stop - start) * part // parts
@@ -166,7 +166,7 @@ def _place(
     """Find the diagonal that most of a piece's anchors agree on, in each reference."""
     place_of, anchors, packed = work.place_of, work.anchors, target.packed
     start, stop = work.cuts[piece], work.cuts[piece + 1]
-    _mark(read, start, stop, place_of, True)
+    mark_anchors(read, start, stop, place_of, True)
     for column, member in enumerate(members):
         origin, end = target.offsets[member], target.offsets[member + 1]
         found = 0
@@ -188,18 +188,18 @@ def _place(
                 agreeing += 1
         work.diagonals[piece, column] = (low + high) // 2
         work.votes[piece, column] = agreeing
-    _mark(read, start, stop, place_of, False)
+    mark_anchors(read, start, stop, place_of, False)
 
 
 @inline
-def _mark(read: np.ndarray, start: int, stop: int, place_of: np.ndarray, on: bool) -> None:
+def mark_anchors(read: np.ndarray, start: int, stop: int, place_of: np.ndarray, on: bool) -> None:
     """Note where each 8-mer of a piece begins, or forget it."""
     word = run = 0
     for end in range(start, stop):
-        word = (word << 2 | read[end] & 3) & 4**_ANCHOR - 1
+        word = (word << 2 | read[end] & 3) & 4**ANCHOR - 1
         run = run + 1 if read[end] < AMBIGUOUS else 0
-        if run >= _ANCHOR:
-            place_of[word] = end + 1 - _ANCHOR if on else -1
+        if run >= ANCHOR:
+            place_of[word] = end + 1 - ANCHOR if on else -1
 
 
 @inline

@@ -21,6 +21,7 @@ from q2_otukernel.core.taxonomy.hybrid.pileup import (
     measure_members,
     measure_taxon,
 )
+from q2_otukernel.core.taxonomy.hybrid.repairs import find_repair, keep_ends_of_the_gene, repaired
 from q2_otukernel.core.taxonomy.hybrid.shortlist import Shortlist, choose
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.word_index import WordIndex, add_holders
@@ -29,6 +30,7 @@ from q2_otukernel.core.taxonomy.words import Words
 _PSEUDO_COUNTS = 0.1, 0.005  # for WORD_SURPRISE and SHARP_WORD_SURPRISE
 # In picking candidates, an e-fold prior offsets this many differences.
 _PRIOR_WEIGHT = 0.4
+_REPAIRS = 2  # of one read, since its tails show only once its mates are placed
 
 
 class _Scratch(NamedTuple):
@@ -68,9 +70,24 @@ class Gatherer:
 
     def evidence(self, reads: Sequences, hidden: np.ndarray) -> Evidence:
         """Gather it as if each read's ``hidden`` span of references were not there."""
+        out = self._as_they_are(reads, hidden)
+        rows, repairs = np.arange(len(reads)), out.repairs
+        for _ in range(_REPAIRS):
+            keep_ends_of_the_gene(reads, repairs, self.index, hidden[rows])
+            faulty = np.flatnonzero(repairs.any(axis=1))
+            if not len(faulty):
+                break
+            reads, rows = repaired(reads.take(faulty), repairs[faulty]), rows[faulty]
+            again = self._as_they_are(reads, hidden[rows])
+            for whole, part in zip(out, again, strict=True):
+                whole[rows] = part
+            repairs = again.repairs
+        return out
+
+    def _as_they_are(self, reads: Sequences, hidden: np.ndarray) -> Evidence:
         out, longest = Evidence.empty(len(reads)), reads.lengths.max()
         scratch = _Scratch(
-            shared=self.index.shared_words(Words.of(reads, self.index.k)),
+            shared=self.index.shared_words(Words.of(reads, self.index.k, distinct=True)),
             words=np.zeros(longest, np.int64),
             holders=np.zeros(longest, np.int64),
             keys=np.zeros(TAXA),
@@ -116,6 +133,7 @@ def _gather(
             continue
         members = shortlist.members[: bounds[listed]]
         align(read, target, members, work)
+        find_repair(read, target, members, work, out.repairs[i])
         varied, start, stop = measure_members(read, len(members), work, variants, of_read)
         # Bases beyond the references' ends are no evidence against any taxon.
         found = scratch.words[: words(read[start:stop], index.k, scratch.words)]

@@ -59,6 +59,15 @@ NEARNESS_SCALE = 0.2
     OF_CANDIDATE,
 ) = range(OF_MEMBER, OF_MEMBER + 18)
 
+# Of a read's repair.
+(
+    HEAD,  # the bases to clip from its start
+    TAIL,  # and from its end
+    JOIN,  # where its second mate begins
+    SHIFT,  # the gene's bases between the mates; negative where they overlap
+    OF_REPAIR,
+) = range(5)
+
 
 class Evidence(NamedTuple):
     """A row for each read, with its shortlisted taxa and their distances.
@@ -72,6 +81,7 @@ class Evidence(NamedTuple):
     nearest: np.ndarray
     of_read: np.ndarray
     of_candidate: np.ndarray
+    repairs: np.ndarray
 
     @classmethod
     def empty(cls, reads: int) -> "Evidence":
@@ -81,4 +91,5 @@ class Evidence(NamedTuple):
             nearest=np.zeros((reads, CANDIDATES), np.int64),
             of_read=np.zeros((reads, OF_READ), np.float32),
             of_candidate=np.zeros((reads, CANDIDATES, OF_CANDIDATE), np.float32),
+            repairs=np.zeros((reads, OF_REPAIR), np.int64),
         )

@@ -1,0 +1,184 @@
+"""Find the letters of a read that are not the gene's, so that they count as no difference.
+
+A *join* is where mates were put end to end without Ns. The read follows its nearest
+reference closely up to there, and goes on as closely from another place in it.
+
+A *tail* is an end, such as poly-G or an adapter, that aligns to no member of the pileup
+much better than random letters do. The end of a chimera or of a divergent read must stay:
+it aligns better than that or, failing that, some other reference holds its words.
+"""
+
+import numpy as np
+
+from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
+from q2_otukernel.core.taxonomy.alignment import (
+    ANCHOR,
+    JOINT,
+    UNKNOWN,
+    Target,
+    Workspace,
+    mark_anchors,
+)
+from q2_otukernel.core.taxonomy.hybrid.measures import HEAD, JOIN, SHIFT, TAIL
+from q2_otukernel.core.taxonomy.word_index import WordIndex
+from q2_otukernel.core.taxonomy.words import Words
+
+_LEAST_EDITS = 4  # with fewer, a read needs no repair
+_LEAST_SHIFT = 6  # a shorter one is an ordinary gap
+_LEAST_MATE = 40
+_LEAST_RUN = 16  # of matching bases, that shows where a mate lies
+_JOIN_RATE = 0.1  # the mismatches for each base between two such runs, beyond the first
+_LEAST_TAIL = 8
+# Edits for each base of a tail, beyond those of the rest. Random letters need about 0.5.
+_TAIL_RATE = 0.4
+_COVERED = 0.75  # of a tail, by a member that is to judge it
+# An end is the gene's if one reference holds this many of its words, and this share.
+_GENE_WORDS, _GENE_SHARE = 8, 0.5
+
+
+def keep_ends_of_the_gene(
+    reads: Sequences, repairs: np.ndarray, index: WordIndex, hidden: np.ndarray
+) -> None:
+    """Cancel the clipping of each end that a reference holds, outside the ``hidden``."""
+    for end in (HEAD, TAIL):
+        rows = np.flatnonzero(repairs[:, end])
+        if not len(rows):
+            continue
+        pairs = zip(reads.texts(rows), repairs[rows, end].tolist(), strict=True)
+        ends = [text[:count] if end == HEAD else text[-count:] for text, count in pairs]
+        words = Words.of(Sequences.of(reads.ids[rows], ends), index.k, distinct=True)
+        shared = index.shared_words(words)
+        for counts, (start, stop) in zip(shared, hidden[rows].tolist(), strict=True):
+            counts[start:stop] = 0
+        held = shared.max(axis=1) >= np.maximum(_GENE_WORDS, _GENE_SHARE * words.counts)
+        repairs[rows[held], end] = 0
+
+
+def repaired(reads: Sequences, repairs: np.ndarray) -> Sequences:
+    """Clip the tails, and part mates by Ns or, where they overlap, merge them."""
+    texts = reads.texts()
+    for i, row in enumerate(repairs.tolist()):
+        text, join, shift = texts[i], row[JOIN], row[SHIFT]
+        between = b"N" * JOINT if shift > 0 else b""
+        mates = text[:join] + between + text[join - min(shift, 0) :]
+        texts[i] = mates[row[HEAD] : len(mates) - row[TAIL]]
+    return Sequences.of(reads.ids, texts)
+
+
+@njit
+def find_repair(
+    read: np.ndarray, target: Target, members: np.ndarray, work: Workspace, out: np.ndarray
+) -> None:
+    """Fill a row of repairs from the read's pileup: with a join, or else with tails."""
+    pileup, best = work.pileup, np.argmax(work.match[: len(members)])
+    if work.edits[best] < _LEAST_EDITS:
+        return
+    gene = target.codes[target.offsets[members[best]] : target.offsets[members[best] + 1]]
+    mark_anchors(gene, 0, len(gene), work.place_of, True)
+    out[JOIN], out[SHIFT] = _widest_join(read, gene, work.place_of)
+    mark_anchors(gene, 0, len(gene), work.place_of, False)
+    start, stop = _best_stretch(read, pileup, best)
+    if out[JOIN] or stop - start < _LEAST_MATE:
+        return
+    edits, known = _edits(read, pileup, best, start, stop)
+    rate = _TAIL_RATE + edits / known
+    if _is_tail(read, pileup, len(members), best, 0, start, rate):
+        out[HEAD] = start
+    if _is_tail(read, pileup, len(members), best, stop, len(read), rate):
+        out[TAIL] = len(read) - stop
+
+
+@inline
+def _widest_join(read: np.ndarray, gene: np.ndarray, place_of: np.ndarray) -> tuple[int, int]:
+    """Walk along the runs of matches; a diagonal is a place in the gene less the read's."""
+    join = shift = start = last_stop = last_diagonal = 0
+    while start + _LEAST_RUN <= len(read):
+        word = 0
+        for i in range(start, start + ANCHOR):
+            word = word << 2 | read[i] & 3
+        stop, diagonal = start, place_of[word] - start
+        while stop < len(read) and _matches(read, gene, stop, diagonal):
+            stop += 1
+        if stop - start < _LEAST_RUN:
+            start += 1
+            continue
+        jump = diagonal - last_diagonal
+        if last_stop and abs(jump) >= max(_LEAST_SHIFT, abs(shift)):
+            cut = _cut_between(read, gene, last_stop, start, last_diagonal, diagonal)
+            if _LEAST_MATE <= cut <= len(read) - _LEAST_MATE:
+                join, shift = cut, jump
+        start, last_stop, last_diagonal = stop, stop, diagonal
+    return join, shift
+
+
+@inline
+def _matches(read: np.ndarray, gene: np.ndarray, place: int, diagonal: int) -> bool:
+    return 0 <= place + diagonal < len(gene) and read[place] == gene[place + diagonal]
+
+
+@inline
+def _cut_between(
+    read: np.ndarray, gene: np.ndarray, start: int, stop: int, before: int, after: int
+) -> int:
+    """Find where one diagonal gives way to the other; 0 if neither fits, or Ns part them."""
+    ambiguous = missed = 0
+    for i in range(start, stop):
+        ambiguous += read[i] == AMBIGUOUS
+        missed += not _matches(read, gene, i, after)
+    cut, least = start, missed
+    for i in range(start, stop):
+        missed += int(_matches(read, gene, i, after)) - int(_matches(read, gene, i, before))
+        if missed < least:
+            cut, least = i + 1, missed
+    fits = least - ambiguous <= 1 + _JOIN_RATE * (stop - start)
+    return cut if fits and ambiguous < JOINT else 0
+
+
+@inline
+def _best_stretch(read: np.ndarray, pileup: np.ndarray, column: int) -> tuple[int, int]:
+    """Bound the stretch that scores most, at +1 a match and -2 an edit."""
+    start = stop = first = score = most = 0
+    for i in range(len(read)):
+        edits, known = _edits(read, pileup, column, i, i + 1)
+        score += known - 3 * edits
+        if score > most:
+            start, stop, most = first, i + 1, score
+        if score < 0 or (score == 0 and edits):
+            first, score = i + 1, 0
+    return start, stop
+
+
+@inline
+def _edits(
+    read: np.ndarray, pileup: np.ndarray, column: int, start: int, stop: int
+) -> tuple[int, int]:
+    """Count a member's edits and known bases in a stretch; a gap in the read counts once."""
+    edits = known = 0
+    for i in range(start, stop):
+        cell = pileup[i, column]
+        if cell & 7 != UNKNOWN:
+            edits += int(cell & 7 != read[i]) + int(cell > 7)
+            known += 1
+    return edits, known
+
+
+@inline
+def _is_tail(
+    read: np.ndarray,
+    pileup: np.ndarray,
+    count: int,
+    best: int,
+    start: int,
+    stop: int,
+    rate: float,
+) -> bool:
+    """Tell whether every member that covers an end needs edits at that rate there."""
+    covered = _edits(read, pileup, best, start, stop)[1]
+    if covered < _LEAST_TAIL:
+        return False
+    for column in range(count):
+        edits, known = _edits(read, pileup, column, start, stop)
+        if known >= _COVERED * covered and edits < rate * known:
+            return False
+    return True
