@@ -21,12 +21,12 @@ from q2_otukernel.core.taxonomy.lineages import (
 )
 from q2_otukernel.core.taxonomy.methods import METHODS
 from q2_otukernel.core.taxonomy.model import (
-    CONFIDENCE,
     MOST_RANKS,
     NOVEL_SHARE,
     Model,
     Options,
     fit,
+    refit,
 )
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.threads import use_threads
@@ -127,21 +127,22 @@ def classify(
     reads: Sequences,
     classifier: Model,
     class_weight: biom.Table = None,
-    confidence: float = CONFIDENCE,
+    confidence: float | None = None,
     novel_share: float = NOVEL_SHARE,
     threads: int = 1,
     seed: int = 0,
 ) -> pd.DataFrame:
     warn_unused([classifier.method], novel_share=novel_share)
-    options = Options(novel_share, seed, _taxon_weights(class_weight, classifier.reference))
-    return _classified(sorted_sequences(reads), classifier, options, confidence, threads)
+    reads, model = sorted_sequences(reads), _up_to_date(classifier, threads)
+    options = Options(novel_share, seed, _taxon_weights(class_weight, model.reference))
+    return _classified(reads, model, options, confidence, threads)
 
 
 def classify_part(
     reads: Sequences,
     classifier: Model,
     class_weight: biom.Table = None,
-    confidence: float = CONFIDENCE,
+    confidence: float | None = None,
     novel_share: float = NOVEL_SHARE,
     threads: int = 1,
     seed: int = 0,
@@ -150,7 +151,8 @@ def classify_part(
 ) -> pd.DataFrame:
     warn_unused([classifier.method], novel_share=novel_share)
     reads, reference = sorted_sequences(reads), classifier.reference
-    weights = _taxon_weights(class_weight, reference)
+    model = _up_to_date(classifier, threads)
+    weights = _taxon_weights(class_weight, model.reference)
     job = fingerprint(
         *(reads.ids, reads.letters, reads.offsets, weights, confidence, novel_share, seed),
         *(classifier.method, classifier.word_length, classifier.priors),
@@ -161,7 +163,7 @@ def classify_part(
     table = taxonomy_frame([], Confidence=0.0)
     if len(own):
         options = Options(novel_share, seed, weights)
-        table = _classified(own, classifier, options, confidence, threads)
+        table = _classified(own, model, options, confidence, threads)
     table.attrs = {"part": asdict(part)}
     return table
 
@@ -169,6 +171,17 @@ def classify_part(
 def collate_classifications(parts: pd.DataFrame) -> pd.DataFrame:
     order = part_order([Part(**part.attrs["part"]) for part in parts])
     return pd.concat([parts[position] for position in order if len(parts[position])])
+
+
+def _up_to_date(model: Model, threads: int) -> Model:
+    if not model.outdated:
+        return model
+    warn(
+        "Run fit-classifier again to save time. This classifier is from an earlier "
+        "release, so it is trained anew, from its own reference, each time it is used."
+    )
+    with use_threads(threads):
+        return refit(model)
 
 
 def _taxon_weights(table: biom.Table | None, reference: Reference) -> np.ndarray | None:
@@ -201,12 +214,14 @@ def _taxon_weights(table: biom.Table | None, reference: Reference) -> np.ndarray
 
 
 def _classified(
-    reads: Sequences, model: Model, options: Options, threshold: float, threads: int
+    reads: Sequences, model: Model, options: Options, threshold: float | None, threads: int
 ) -> pd.DataFrame:
     from q2_otukernel.core.taxonomy.classify import classify_reads
 
     with use_threads(threads):
         calls = classify_reads(model, reads, options)
+    if threshold is None:
+        threshold = METHODS[model.method].confidence
     reference, guessed = model.reference, calls.depth * calls.related
     named, guesses = (
         Lineages(reads.ids, calls.lineages(reference, depths), reference.separator)
@@ -223,5 +238,6 @@ def _classified(
         "Identity": np.where(calls.related, calls.identity.round(_DIGITS), np.nan),
         "Best guess": guesses.texts(),
         **{f"Confidence at rank {rank}": each for rank, each in enumerate(by_rank.T, 1)},
+        "Tied taxa": calls.ties(reference),
     }
     return taxonomy_frame(reads.ids, named.texts(), **columns)

@@ -5,7 +5,12 @@ from q2_types.feature_table import FeatureTable, RelativeFrequency
 from qiime2.plugin import Choices, Float, Int, List, Range, Str
 
 from q2_otukernel.common.arguments import Arguments, between
-from q2_otukernel.core.taxonomy.methods import LONGEST_WORD, METHODS, SHORTEST_WORD
+from q2_otukernel.core.taxonomy.methods import (
+    CONFIDENCE,
+    LONGEST_WORD,
+    METHODS,
+    SHORTEST_WORD,
+)
 from q2_otukernel.core.taxonomy.model import PRIORS
 from q2_otukernel.core.taxonomy.validation import LEAVE_OUT
 from q2_otukernel.taxonomy.types import KmerTaxonomyModel, TaxonomyValidationScores
@@ -42,7 +47,9 @@ ARGUMENTS: Arguments = {
     ),
     "confidence": (
         between(Float, 0, 1),
-        "Name a read down to the last rank that has this confidence; 0 names every read.",
+        "Name a read down to the last rank that has this confidence; 0 names every read. "
+        f"By default {METHODS['hybrid'].confidence} for hybrid, whose confidence is the "
+        f"chance of being right, and {CONFIDENCE} for the others' bootstrap.",
     ),
     "novel_share": (
         between(Float, 0.001, 0.999),
@@ -73,7 +80,8 @@ ARGUMENTS: Arguments = {
     "classification": (
         FeatureData[Taxonomy],
         "Each read's lineage and confidence, with its strand, its identity to the "
-        "nearest reference, and the best guess with its confidence at each rank.",
+        "nearest reference, the best guess with its confidence at each rank, and the taxa "
+        "that are equally near.",
     ),
     "scores": (
         TaxonomyValidationScores,

@@ -1,6 +1,6 @@
 """Classification and its cross-validation, as tasks that QIIME 2 can hand to a cluster."""
 
-from q2_otukernel.core.taxonomy.model import CONFIDENCE, NOVEL_SHARE
+from q2_otukernel.core.taxonomy.model import NOVEL_SHARE
 
 
 def classify_partitioned(
@@ -8,7 +8,7 @@ def classify_partitioned(
     reads,
     classifier,
     class_weight=None,
-    confidence=CONFIDENCE,
+    confidence=None,
     novel_share=NOVEL_SHARE,
     threads=1,
     seed=0,

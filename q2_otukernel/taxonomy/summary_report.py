@@ -23,8 +23,8 @@ _LISTED = 10
 _ORGANELLE = re.compile(r"mitochondri(a|on)|chloroplasts?|plastids?", re.I)
 _MEANINGS = {
     "Host": "Mitochondria and chloroplasts, from the host or its food. They are found only "
-    "if the reference names them, as SILVA and Greengenes do. Remove them with `qiime taxa "
-    "filter-table --p-exclude mitochondria,chloroplast`.",
+    "if the reference names them, as SILVA and Greengenes do. q2-taxa's filter-table "
+    "removes them.",
     "Off-target": "Features with no name at all, or eukaryotes among bacteria. Most are "
     "host DNA, primer dimers or another gene. If they are many, check that the reference "
     "covers the region that was sequenced.",

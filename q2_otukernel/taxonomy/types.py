@@ -1,7 +1,5 @@
 """The stored forms of classifiers, of their scores, and of work that is split."""
 
-from dataclasses import replace
-
 import numpy as np
 from qiime2.plugin import Plugin, SemanticType, ValidationError
 
@@ -33,22 +31,6 @@ _REFERENCE = {
 _LONGEST_SEQUENCE = 2**15 - 1  # positions and counts are held in 16 bits
 _LARGEST_NUMBER = np.float64(1e15)  # a product of two still fits in a float32
 
-# Version 1, which 0.1.0 and 0.2.0 wrote, did not record hybrid's inputs. They were these,
-# in this order; a name with {} stands for one at each rank but the first and the last.
-_VERSION_1_INPUTS = """
-    distance rare conserved transversions second_distance third_distance mean_distance
-    unmatched unmatched_rare unmatched_conserved site_surprise unshared mean_unshared
-    absent word_surprise sharp_word_surprise
-    distance_margin rare_margin conserved_margin transversions_margin
-    second_distance_margin third_distance_margin mean_distance_margin unmatched_margin
-    unmatched_rare_margin unmatched_conserved_margin site_surprise_margin unshared_margin
-    mean_unshared_margin absent_margin word_surprise_margin sharp_word_surprise_margin
-    rival_distance log_distance common gaps unseen mixed to_sibling to_siblings to_rival
-    log_near_members log_size inverse_size mean_log_size depth outside_{} inside_{}
-    log_near_taxa neighbour_0 neighbour_2 neighbour_12 neighbour_24
-    mean_differences variation mean_shared log_sites start stop
-"""
-
 
 class KmerTaxonomyModelDirectoryFormat(BundleFormat):
     """The settings and taxa as JSON; the reference and learned numbers as arrays."""
@@ -61,16 +43,15 @@ class KmerTaxonomyModelDirectoryFormat(BundleFormat):
         k = model.word_length
         _require(type(k) is int and SHORTEST_WORD <= k <= LONGEST_WORD, "word length")
         _check_reference(model.reference)
-        _check_learned(model)
+        if not model.outdated:
+            _check_learned(model)
 
     def migrated(self, bundle: Bundle, version: int) -> Bundle:
-        """Name the inputs of hybrid, which version 1 left to the order in its code."""
-        inputs = []
+        """Drop hybrid's network, which weighed other inputs; it is trained again in use."""
+        arrays = bundle.arrays
         if bundle.info["method"] == "hybrid":
-            ranks = range(2, max(map(len, bundle.info["taxa"])))
-            for name in _VERSION_1_INPUTS.split():
-                inputs += [name.format(rank) for rank in ranks] if "{}" in name else [name]
-        return replace(bundle, info=bundle.info | {"inputs": inputs})
+            arrays = {name: arrays[name] for name in _REFERENCE}
+        return Bundle(bundle.info | {"inputs": []}, arrays)
 
 
 def _require(condition: object, what: str) -> None:

@@ -11,8 +11,8 @@ from q2_otukernel.core.errors import quoted
 from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
-from q2_otukernel.core.taxonomy.methods import METHODS, QUICK_METHODS
-from q2_otukernel.core.taxonomy.model import CONFIDENCE, NOVEL_SHARE
+from q2_otukernel.core.taxonomy.methods import CONFIDENCE, METHODS, QUICK_METHODS
+from q2_otukernel.core.taxonomy.model import NOVEL_SHARE
 from q2_otukernel.core.taxonomy.validation import (
     LOWEST,
     TALLIES,

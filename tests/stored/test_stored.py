@@ -18,6 +18,7 @@ from tests.support import read_records, report_folder, sequences_artifact, table
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/tables.json"))
 # The first release stored no inputs, and no classifier's answers.
 FIRST, *WITH_ANSWERS = RELEASES
+trained_anew = pytest.mark.filterwarnings("ignore:Run fit-classifier again")
 
 
 def small_study():
@@ -58,7 +59,7 @@ def test_tables_hold_what_they_held(release):
 
 
 @each_of(WITH_ANSWERS)
-@pytest.mark.parametrize("method", CLASSIFIERS)
+@pytest.mark.parametrize("method", [each for each in CLASSIFIERS if each != "hybrid"])
 def test_classifiers_answer_as_they_did(otukernel, release, method):
     reads, model = load(release, "input-reads"), load(release, f"classifier-{method}")
     now, then = (
@@ -67,6 +68,24 @@ def test_classifiers_answer_as_they_did(otukernel, release, method):
     )
     # Confidences have four decimals, and another processor may round the other way.
     pd.testing.assert_frame_equal(now[then.columns], then, rtol=0, atol=1.5e-4)
+
+
+@trained_anew
+@pytest.mark.parametrize(("confidence", "least"), [(0.8, 370), (None, 400)])
+def test_hybrid_of_0_2_0_names_more_and_no_worse(otukernel, example, confidence, least):
+    """Its network is trained anew, so its answer moves: it had 338 names right."""
+    release, truth = WITH_ANSWERS[0], example.reference_taxonomy.view(pd.Series)
+    sources = list(read_records(example_data.FOLDER / "rep-seqs.fasta.gz"))
+
+    def right_names(answer):
+        calls = answer.view(pd.Series).replace("Unassigned", "")
+        assert calls.pop("random") == ""
+        assert all(map(str.startswith, truth[sources], calls))
+        return sum(call.count(";") + 1 for call in calls if call)
+
+    inputs = load(release, "input-reads"), load(release, "classifier-hybrid")
+    assert right_names(load(release, "answer-hybrid")) == 338
+    assert right_names(*otukernel.classify(*inputs, confidence=confidence)) >= least
 
 
 def as_numbers(column):
@@ -96,6 +115,7 @@ def assert_same_table(now, then):
     pd.testing.assert_frame_equal(now[then.columns], then, atol=1e-6)
 
 
+@trained_anew
 @pytest.mark.parametrize("method", ["hybrid", "rdp", "plsnn"])
 def test_the_first_classifiers_name_their_own_references(otukernel, example, method):
     reads = small_study()[2]

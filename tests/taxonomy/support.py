@@ -30,8 +30,7 @@ def reference_of(pairs):
 
 def texts_of(reference):
     """Return a reference's sequences, in its own order."""
-    letters = np.array(list("ACGTN"))[reference.codes]
-    return ["".join(each) for each in np.split(letters, reference.offsets[1:-1])]
+    return [text.decode() for text in reference.sequences().texts()]
 
 
 def reference_artifacts(pairs):

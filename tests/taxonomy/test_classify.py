@@ -51,7 +51,7 @@ def weights_artifact(weights):
 
 @every_method
 def test_a_full_length_reference_names_v4_reads(method, classifier, classify, strains, v4):
-    table = classify(classifier(method), v4)
+    table = classify(classifier(method), v4, confidence=0.8)
     truths = [strains[id_][1] for id_ in table.index]
     assert all(map(str.startswith, truths, table["Taxon"]))
     assert (table["Taxon"] == truths).mean() > 0.9
@@ -152,6 +152,15 @@ def test_identical_references_give_their_ancestor(method, confidence, train, cla
     pairs += [(twin, "Life;F0;Twins;one"), (twin, "Life;F0;Twins;two")]
     table = classify(train(pairs, method), [twin, twin[50:250]], confidence=confidence)
     assert set(table["Taxon"]) == {"Life;F0;Twins"}
+
+
+def test_hybrid_lists_the_species_that_tie(train, classify, rng):
+    pairs = simulated(rng)
+    twin = mutated(rng, pairs[0][0], 20)
+    ends = {"T;one": "", "T;two": "ACGT", "T;uncultured": "GG"}
+    pairs += [(twin + end, f"Life;F0;{name}") for name, end in ends.items()]
+    table = classify(train(pairs, "hybrid"), [twin, pairs[0][0], random_dna(rng, 99)])
+    assert table["Tied taxa"].tolist() == ["T;one | T;two", "", ""]
 
 
 def test_hybrid_sees_a_twin_of_one_member_of_a_large_taxon(train, classify, rng):

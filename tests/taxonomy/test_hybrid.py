@@ -14,13 +14,15 @@ from tests.support import as_sequences, mutated, random_dna
 from tests.taxonomy.support import reference_of, simulated, texts_of, words_of
 
 
-def named(reference, reads, share=0.2):
+def named(reference, reads, share=0.2, confidence=0.8):
     calls = classify_reads(
         fit(reference, "hybrid", word_length=8, priors="flat", seed=0),
         as_sequences(reads),
         Options(share, 0),
     )
-    return [";".join(each) for each in calls.lineages(reference, calls.named_depth(0.8))]
+    return [
+        ";".join(each) for each in calls.lineages(reference, calls.named_depth(confidence))
+    ]
 
 
 def test_the_index_counts_shared_words(rng):
@@ -65,13 +67,16 @@ def test_measures_of_a_hand_made_pileup(rng):
     found = search.evidence(as_sequences([gene]), np.zeros((1, 2), int))
     assert found.taxa[0, :3].tolist() == [0, 1, -1]
     a, b = found.of_candidate[0, :2]
-    assert a[[m.DISTANCE, m.TRANSVERSIONS, m.GAPS]].tolist() == [1, 1, 0]
-    assert a[[m.UNMATCHED, m.MIXED, m.MEAN_DISTANCE]].tolist() == [1, 2, 2]
-    assert a[[m.ABSENT, m.UNSHARED, m.MEAN_UNSHARED]].tolist() == [8, 8, 16]
-    assert a[
-        [m.SECOND_DISTANCE, m.THIRD_DISTANCE, m.TO_SIBLING, m.TO_SIBLINGS]
-    ].tolist() == [3, 3, 2, 2]
-    assert b[[m.EDITS, m.KNOWN, m.UNSEEN]].tolist() == [7, 170, 30]
+    assert found.of_read[0, [m.SITES, m.EDITS, m.KNOWN]].tolist() == [200, 1, 200]
+    assert a[m.DISTANCE] == 1
+    assert b[m.DISTANCE] >= 1  # its gap, in however many pieces
+    # Both members of A differ at one site, as two of the three references do.
+    assert a[m.UNMATCHED_RARE] == pytest.approx(-np.log(0.02 + 0.98 * 2 / 3))
+    likelihoods = [0.5 * (1.02 - 2 / 3), *[1 + 0.5 * (1.02 - 1 / 3)] * 2]
+    assert a[m.SITE_SURPRISE] == pytest.approx(-np.log(np.divide(likelihoods, 2.51)).sum())
+    holders = [sum(word in text for text, _ in pairs[:2]) for word in words_of(gene, 8)]
+    assert a[m.WORD_SURPRISE] == pytest.approx(np.log(2.1 / np.add(holders, 0.1)).sum())
+    assert a[m.NEAR_MEMBERS] == pytest.approx(1 + np.exp(-16 / 3))
 
 
 @pytest.mark.parametrize("hidden", [(4, 5), (3, 7)])
@@ -170,10 +175,27 @@ def test_a_reference_of_one_clade_does_not_claim_other_clades(outgroups, strains
     outside = [pair for pair in strains.values() if "Firmicutes" in pair[1]]
     reference = reference_of([*inside, *[(outside[0][0][::-1], "X;Y")] * outgroups])
     assert len(reference) > 130  # smaller ones get far copies anyway
-    names = named(reference, [text[500:800] for text, _ in outside + inside])
+    names = named(
+        reference, [text[500:800] for text, _ in outside + inside], confidence=0.6
+    )
     claimed = np.array(["Proteobacteria" in name for name in names])
     assert claimed[: len(outside)].mean() < 0.05
     assert claimed[len(outside) :].all()
+
+
+def test_an_exact_match_names_a_species_of_one_strain(rng):
+    """Hiding each read's own sequence in training would teach that it never can."""
+    pairs = [
+        (
+            mutated(rng, text, 6 * (i % 4 == 3)),
+            f"{name};{'lone' if i % 4 == 3 else 'common'}",
+        )
+        for i, (text, name) in enumerate(simulated(rng, 6, 6, members=(8,), length=500))
+        if i % 8 != 7
+    ]
+    lone = [pair for pair in pairs if pair[1].endswith("lone")]
+    names = named(reference_of(pairs), [text[100:400] for text, _ in lone])
+    assert np.mean([a == b for a, (_, b) in zip(names, lone, strict=True)]) > 0.8
 
 
 def test_a_doubled_reference_names_as_much(rng):

@@ -11,15 +11,16 @@ from qiime2.plugin import ValidationError
 from q2_otukernel.common.bundle import Bundle
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.classify import classify_reads
-from q2_otukernel.core.taxonomy.hybrid.inputs import input_names
-from q2_otukernel.core.taxonomy.model import Model, Options, fit
+from q2_otukernel.core.taxonomy.lineages import Lineages
+from q2_otukernel.core.taxonomy.model import Model, Options, fit, refit
+from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.taxonomy.types import (
     KmerTaxonomyModelDirectoryFormat,
     read_model,
     write_model,
 )
 from tests.support import ROOT, as_sequences, damaged_copies
-from tests.taxonomy.support import reference_of, simulated
+from tests.taxonomy.support import reference_artifacts, reference_of, simulated, table_of
 
 
 @pytest.fixture(scope="module", params=["hybrid", "plsnn"])
@@ -101,23 +102,35 @@ def confidences(model):
     return classify_reads(model, reads, Options(0.2, 0)).confidence
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 7])
-def test_version_1_had_the_inputs_that_a_new_model_has(ranks, rng, monkeypatch):
-    """The order counts too: with the seed, it decides what the network learns."""
-    pairs = [(text, "A;" * (ranks - 1) + name[-4:]) for text, name in simulated(rng)]
-    model = fit(reference_of(pairs), "hybrid", word_length=8, priors="flat", seed=0)
-    bundle = write_model(model).read()
-    assert tuple(bundle.info.pop("inputs")) == input_names(model.reference)
-    with pytest.raises(ValidationError, match=r"damaged.*inputs"):
-        read_model(KmerTaxonomyModelDirectoryFormat.write(bundle))
+@pytest.fixture(scope="module")
+def model():
+    return refit(released("classifier-hybrid", Model))
+
+
+def test_a_hybrid_model_of_version_1_becomes_what_training_now_gives(
+    otukernel, rng, monkeypatch
+):
+    pairs = [
+        (t, name + ";uncultured" * (i % 2)) for i, (t, name) in enumerate(simulated(rng))
+    ]
+    sequences = as_sequences([text for text, _ in pairs])
+    as_typed = Lineages(sequences.ids, [tuple(name.split(";")) for _, name in pairs])
+    old = Model(
+        "hybrid", 8, "flat", Reference.of(sequences, as_typed), {"mean": np.ones(3)}
+    )
     with monkeypatch.context() as patch:
         patch.setattr(KmerTaxonomyModelDirectoryFormat, "version", 1)
-        old = KmerTaxonomyModelDirectoryFormat.write(bundle)
-    assert read_model(old).inputs == model.inputs
+        written = write_model(old)
+    reads, taxonomy = reference_artifacts(pairs)
+    with pytest.warns(UserWarning, match="Run fit-classifier again"):
+        (found,) = otukernel.classify(
+            reads, Artifact.import_data("KmerTaxonomyModel", written)
+        )
+    (expected,) = otukernel.classify(reads, *otukernel.fit_classifier(reads, taxonomy))
+    assert table_of(found).equals(table_of(expected))
 
 
-def test_a_model_gets_its_inputs_in_its_own_order(rng):
-    model = released("classifier-hybrid", Model)
+def test_a_model_gets_its_inputs_in_its_own_order(model, rng):
     order = rng.permutation(len(model.inputs))
     rows = {name: model.learned[name][order] for name in ("mean", "spread", "weights0")}
     renamed = replace(model, inputs=tuple(model.inputs[i] for i in order))
@@ -128,9 +141,8 @@ def test_a_model_gets_its_inputs_in_its_own_order(rng):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("gc_content", "Train this classifier again.*'gc_content'"), ("stop", "its inputs")],
+    [("gc_content", "Train this classifier again.*'gc_content'"), ("depth", "its inputs")],
 )
-def test_an_unknown_or_repeated_input_is_refused(name, message):
-    model = released("classifier-hybrid", Model)
+def test_an_unknown_or_repeated_input_is_refused(name, message, model):
     with pytest.raises(ValidationError, match=message):
         read_model(write_model(replace(model, inputs=(name, *model.inputs[1:]))))

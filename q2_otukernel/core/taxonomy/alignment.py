@@ -192,7 +192,9 @@ def _place(
 
 
 @inline
-def mark_anchors(read: np.ndarray, start: int, stop: int, place_of: np.ndarray, on: bool) -> None:
+def mark_anchors(
+    read: np.ndarray, start: int, stop: int, place_of: np.ndarray, on: bool
+) -> None:
     """Note where each 8-mer of a piece begins, or forget it."""
     word = run = 0
     for end in range(start, stop):

@@ -52,6 +52,7 @@ class BayesClassifier:
             match=match,
             identity=np.full(len(reads), np.nan),
             reverse=np.zeros(len(reads), bool),
+            nearest=np.empty((len(reads), 0), np.int64),
         )
 
 

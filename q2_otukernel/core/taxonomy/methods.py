@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 SHORTEST_WORD, LONGEST_WORD = 2, 10
+CONFIDENCE = 0.8  # the usual threshold for a bootstrap value
 
 
 class Method(NamedTuple):
@@ -27,6 +28,7 @@ class Method(NamedTuple):
     # (reference) -> the names of the inputs that those arrays may weigh
     inputs: str | None = None
     shortest_word: int = SHORTEST_WORD
+    confidence: float = CONFIDENCE  # that a name needs by default
     slow: bool = False  # to train, so that it is cross-validated only on request
 
     def k(self, word_length: int) -> int:
@@ -49,6 +51,8 @@ METHODS = {
         shapes="hybrid.network:checked_shapes",
         inputs="hybrid.inputs:input_names",
         shortest_word=7,  # shorter ones are in nearly every sequence, and shortlist nothing
+        # A chance of being right, and stricter on novel genera than a bootstrap of 0.8.
+        confidence=0.6,
     ),
     "rdp": _bayes("is naive Bayes on the words present"),
     "multinomial": _bayes("is naive Bayes on word counts"),

@@ -10,13 +10,18 @@ from dataclasses import dataclass, field, fields
 import numpy as np
 
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.taxonomy.lineages import Lineage, named_prefix
+from q2_otukernel.core.taxonomy.lineages import (
+    Lineage,
+    Lineages,
+    named_prefix,
+    shared_depth,
+)
 from q2_otukernel.core.taxonomy.methods import METHODS, imported
 from q2_otukernel.core.taxonomy.reference import Reference
 
 PRIORS = ("flat", "proportional")
 MOST_RANKS = 40
-CONFIDENCE, NOVEL_SHARE = 0.8, 0.15
+NOVEL_SHARE = 0.15
 # A read is of the reference's gene if some stretch of it aligns with this score,
 # at +1 a match and -2 an edit. Chance and a lone primer both stay below it.
 LEAST_MATCH = 25
@@ -37,6 +42,11 @@ class Model:
     def k(self) -> int:
         return METHODS[self.method].k(self.word_length)
 
+    @property
+    def outdated(self) -> bool:
+        """Whether it has only its reference, as a hybrid model from 0.2.0 or before has."""
+        return bool(METHODS[self.method].inputs) and not (self.inputs or self.learned)
+
 
 def fit(
     reference: Reference, method: str, *, word_length: int, priors: str, **options: int
@@ -48,6 +58,22 @@ def fit(
         learned = imported(row.fit)(reference, row.k(word_length), **own)
     inputs = imported(row.inputs)(reference) if row.inputs else ()
     return Model(method, word_length, priors, reference, learned, inputs)
+
+
+def refit(model: Model) -> Model:
+    """Train an outdated model from the reference that it holds."""
+    reference = model.reference
+    sequences, names = reference.sequences(), list(map(named_prefix, reference.taxa))
+    lineages = [names[taxon] for taxon in reference.taxon_of.tolist()]
+    named = np.flatnonzero(list(map(len, lineages)))
+    taxonomy = Lineages(sequences.ids, lineages, reference.separator)
+    return fit(
+        Reference.of(sequences.take(named), taxonomy.take(named)),
+        model.method,
+        word_length=model.word_length,
+        priors=model.priors,
+        seed=0,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +96,8 @@ class Calls:
     Only the first ``depth`` ranks may be named: below them, taxa tie. ``match`` is
     the score of the read's best local alignment to the taxon, and ``identity``
     (NaN where unknown) is to its nearest reference. ``reverse`` marks the reads
-    that were called as their reverse complement.
+    that were called as their reverse complement. Where a method lists the taxa that are
+    ``nearest`` to a read, it pads that row with -1.
     """
 
     taxon: np.ndarray
@@ -79,6 +106,7 @@ class Calls:
     match: np.ndarray
     identity: np.ndarray
     reverse: np.ndarray
+    nearest: np.ndarray
 
     @property
     def related(self) -> np.ndarray:
@@ -103,6 +131,17 @@ class Calls:
             pair: named_prefix(reference.taxa[pair[0]][: pair[1]]) for pair in set(pairs)
         }
         return [cut[pair] for pair in pairs]
+
+    def ties(self, reference: Reference) -> list[str]:
+        """List the taxa that are equally near each read, below their common ancestor."""
+        texts = [""] * len(self.taxon)
+        several = self.related & ((self.nearest >= 0).sum(axis=1) > 1)
+        for row in np.flatnonzero(several).tolist():
+            taxa = [reference.taxa[t] for t in sorted(self.nearest[row].tolist()) if t >= 0]
+            # From the last shared name, since a species may be only an epithet.
+            first = max(shared_depth(taxa[0], taxa[-1]) - 1, 0)
+            texts[row] = " | ".join(reference.separator.join(x[first:]) for x in taxa)
+        return texts
 
 
 class Classifier(typing.Protocol):

@@ -75,6 +75,7 @@ class _NearestClassifier:
             match=match,
             identity=identity,
             reverse=np.zeros(len(reads), bool),
+            nearest=np.empty((len(reads), 0), np.int64),
         )
 
 

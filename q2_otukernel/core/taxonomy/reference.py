@@ -16,7 +16,9 @@ from q2_otukernel.core.threads import map_blocks, spans
 # Four bases a byte, the first highest: two bytes in a row read as an 8-mer.
 _SHIFTS = np.array([6, 4, 2, 0], np.uint8)
 _UNPACKED = (np.arange(256, dtype=np.uint8)[:, None] >> _SHIFTS & 3).view(np.uint32).ravel()
+_LETTERS = bytes.maketrans(bytes(range(5)), b"ACGTN")
 _CHUNK = 1 << 18
+_OUTGROUPS = 20  # one taxon in this many, at either end, may lie outside the main clade
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,11 @@ class Reference:
         codes.flags.writeable = False
         return codes
 
+    def sequences(self) -> Sequences:
+        """Give the sequences back, with N for every ambiguous base and without ids."""
+        letters = self.codes.tobytes().translate(_LETTERS)
+        return Sequences(np.full(len(self), "", object), letters, self.offsets)
+
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.diff(self.starts)
@@ -92,6 +99,16 @@ class Reference:
         """
         shared = np.array([0, *(shared_depth(a, b) for a, b in pairwise(self.taxa))])
         return np.cumsum(shared[:, None] <= np.arange(self.depths.max()), axis=0)
+
+    @cached_property
+    def trunk(self) -> int:
+        """Count the ranks that all taxa share or, below the first, all but outgroups."""
+        named = np.flatnonzero(~self.stops_early)
+        if len(named) == 1:
+            return 0
+        ends = np.array([0, len(named) // _OUTGROUPS])
+        every, most = self.shared_depths(named[ends], named[-1 - ends]).tolist()
+        return most if most > 1 else every
 
     def shared_depths(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Count the ranks that pairs of taxa have in common."""

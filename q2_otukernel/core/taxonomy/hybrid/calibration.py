@@ -1,10 +1,12 @@
 """Train the hybrid classifier's network on reads cut from its own reference.
 
-A *known* read is classified with its own sequence hidden, and a *novel* one with
-its whole taxon hidden, or now and then a higher clade. Reads come from anywhere in
-the gene and at any length. Where the reference has too few of either kind, as when
-its taxa have one sequence each, altered copies of its sequences stand in. A reference
-of one clade is also shown *outsiders*, so that it does not claim every read.
+A *known* read is of another strain of a taxon, and is classified with its own sequence
+hidden; or it is a near copy of a strain that the reference holds, which shows what an
+exact match is worth. A *novel* read has its whole taxon hidden, or now and then a higher
+clade. Reads come from anywhere in the gene and at any length. Where the reference has too
+few of either kind, as when its taxa have one sequence each, altered copies of its
+sequences stand in. A reference of one clade is also shown *outsiders*, so that it does
+not claim every read.
 """
 
 from typing import NamedTuple
@@ -28,7 +30,7 @@ from q2_otukernel.core.threads import map_blocks, spans
 _FEWEST_READS, _MOST_READS = 3000, 48_000
 _READS_SCALE, _READS_POWER = 120, 0.6  # between those, scale * sequences ** power
 _NOVEL_ODDS = 1 / 2  # a third of them are novel; any outsiders come on top
-_NEAR_COPIES = 400  # at least: real samples hold some of the reference's own strains
+_OWN_STRAINS = 1 / 3  # of the known reads, at least: those of strains that it holds
 _FAR_COPIES = 130  # less one for each sequence that the reference has
 _NOVEL_SIZE = 5  # a taxon that is large in the reference is seldom missing from it
 _HIGHER_CLADE = 0.2  # the chance of hiding one rank more, again and again
@@ -39,7 +41,6 @@ _WHOLE = 0.1  # the fraction of reads that are whole sequences regardless
 _NEAR_RATE = 0.003
 _FAR_RATES, _UNRELATED_RATE = (0.05, 0.35), 0.25
 _OUTSIDERS = 0.5  # for each novel read, where the reference is of one clade
-_OUTGROUPS = 20  # one taxon in this many, at either end, may lie outside that clade
 _RATE_A_RANK = 0.05  # the substitutions that take an outsider up one rank more
 _PATCH = 12  # a far copy's rate varies from one stretch of this many bases to the next
 # The most known reads that may find an identical twin of their hidden sequence. Beyond
@@ -65,7 +66,7 @@ def calibrate(reference: Reference, k: int, seed: int) -> Network:
     reads = _READS_SCALE * len(reference) ** _READS_POWER
     third = int(np.clip(reads, _FEWEST_READS, _MOST_READS)) // 3
     plans = [_known_reads(reference, 2 * third, rng), _novel_reads(reference, third, rng)]
-    if trunk := _trunk(reference):
+    if trunk := reference.trunk:
         plans.append(_outsiders(reference, trunk, int(_OUTSIDERS * third), rng))
     # In the reference's order, neighbouring reads meet the same parts of the index.
     order = np.argsort(np.concatenate([plan.source for plan in plans]), kind="stable")
@@ -104,9 +105,11 @@ def _known_reads(reference: Reference, count: int, rng: np.random.Generator) -> 
     copies = twins[:, 1] - twins[:, 0]
     twinned = weights[copies > 1].sum()
     has_siblings = reference.sizes[taxon_of] > (copies if twinned > _MOST_TWINNED else 1)
-    real = min(int(2 * has_siblings.mean() * count), count - _NEAR_COPIES)
+    real = int(min(2 * has_siblings.mean(), 1 - _OWN_STRAINS) * count)
+    # A small taxon is mostly met in the very strains that were cultured.
+    of_strains = (np.sqrt(usual_priors(reference)) / reference.sizes)[taxon_of]
     source = np.r_[
-        _draw(weights * has_siblings, real, rng), _draw(weights, count - real, rng)
+        _draw(weights * has_siblings, real, rng), _draw(of_strains, count - real, rng)
     ]
     copied = np.arange(count) >= real
     hidden = np.stack([source, np.where(copied, source, source + 1)], axis=1)
@@ -149,16 +152,6 @@ def _novel_reads(reference: Reference, count: int, rng: np.random.Generator) -> 
     kept = (depths * np.maximum(1 - rate / _UNRELATED_RATE, 0)).astype(np.int64)
     hidden = np.where(copied[:, None], 0, reference.starts[hidden])
     return _Plan(source, hidden, rate, ranks=kept, novel=np.ones(count, bool))
-
-
-def _trunk(reference: Reference) -> int:
-    """Count the ranks that all taxa share or, below the first, all but a few outgroups."""
-    named = np.flatnonzero(~reference.stops_early)
-    if len(named) == 1:
-        return 0
-    ends = np.array([0, len(named) // _OUTGROUPS])
-    every, most = reference.shared_depths(named[ends], named[-1 - ends]).tolist()
-    return most if most > 1 else every
 
 
 def _outsiders(

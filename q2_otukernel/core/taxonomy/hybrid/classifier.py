@@ -22,10 +22,10 @@ from q2_otukernel.core.taxonomy.hybrid.inputs import (
 )
 from q2_otukernel.core.taxonomy.hybrid.measures import (
     CANDIDATES,
-    DISTANCE,
     EDITS,
     KNOWN,
     MATCH,
+    Evidence,
 )
 from q2_otukernel.core.taxonomy.hybrid.network import probabilities
 from q2_otukernel.core.taxonomy.model import MOST_RANKS, Calls, Model, Options
@@ -41,6 +41,7 @@ _USUAL_WEIGHT = 0.01
 # every named taxon would be placed by the ratios of vanishing probabilities.
 _KEPT_ODDS = 0.05
 _TIE = 1e-9  # probabilities within this fraction differ only by rounding
+_SAME_DISTANCE = 0.5  # a reference with unknown bases is a fraction further than its twin
 _REFERENCES_AT_ONCE = 16  # counted as bits, this many cost what one taxon's score does
 
 
@@ -58,7 +59,7 @@ class HybridClassifier:
         priors = usual = usual_priors(model.reference)
         if options.weights is not None:
             priors = (1 - _USUAL_WEIGHT) * options.weights + _USUAL_WEIGHT * usual
-        _ = self.reference.stops_early  # worked out before the threads that share it start
+        _ = self.reference.trunk  # worked out before the threads that share it start
         self.log_gains = np.log(priors / usual)
         self.gatherer = Gatherer.of(model.reference, model.k, priors)
 
@@ -86,17 +87,25 @@ class HybridClassifier:
         tied = own >= own[rows, best, None] * (1 - _TIE)
         ceilings = reference.ceilings[evidence.nearest[rows, best]]
         depth = np.minimum(np.where(tied, shared, MOST_RANKS).min(axis=1), ceilings)
-        distances = np.where(taxa >= 0, evidence.of_candidate[..., DISTANCE], np.inf)
-        nearest = evidence.of_candidate[rows, distances.argmin(axis=1)].astype(float)
+        of_read = evidence.of_read.astype(float)
         return Calls(
             taxon=np.maximum(chosen, 0),
             depth=depth,
             # Rounded, as BLAS may vary in the last digits with a read's place in its block.
             confidence=confidence.round(6),
-            match=evidence.of_read[:, MATCH].astype(np.int32),
-            identity=identities(nearest[:, EDITS], nearest[:, KNOWN]),
+            match=of_read[:, MATCH].astype(np.int32),
+            identity=identities(of_read[:, EDITS], of_read[:, KNOWN]),
             reverse=np.zeros(len(reads), bool),
+            nearest=_nearest_taxa(evidence, reference),
         )
+
+
+def _nearest_taxa(evidence: Evidence, reference: Reference) -> np.ndarray:
+    """Keep the shortlisted taxa that are nearest, among those with a whole lineage."""
+    listed = evidence.taxa >= 0
+    distances = np.where(listed, evidence.distances, np.inf)
+    nearest = distances < distances.min(axis=1, keepdims=True) + _SAME_DISTANCE
+    return np.where(nearest & ~reference.stops_early[evidence.taxa], evidence.taxa, -1)
 
 
 def _abstain(

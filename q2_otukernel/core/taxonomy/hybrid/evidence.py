@@ -21,15 +21,21 @@ from q2_otukernel.core.taxonomy.hybrid.pileup import (
     measure_members,
     measure_taxon,
 )
-from q2_otukernel.core.taxonomy.hybrid.repairs import find_repair, keep_ends_of_the_gene, repaired
+from q2_otukernel.core.taxonomy.hybrid.repairs import (
+    find_repair,
+    keep_ends_of_the_gene,
+    repaired,
+)
 from q2_otukernel.core.taxonomy.hybrid.shortlist import Shortlist, choose
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.word_index import WordIndex, add_holders
 from q2_otukernel.core.taxonomy.words import Words
 
-_PSEUDO_COUNTS = 0.1, 0.005  # for WORD_SURPRISE and SHARP_WORD_SURPRISE
+_PSEUDO_COUNT = 0.1  # of a word in a taxon
 # In picking candidates, an e-fold prior offsets this many differences.
 _PRIOR_WEIGHT = 0.4
+# A member's weight, by the words that it lacks; one difference spoils about 8.
+_NEARNESS = np.r_[np.exp(-np.arange(24) / 3), 0].astype(np.float32)
 _REPAIRS = 2  # of one read, since its tails show only once its mates are placed
 
 
@@ -45,7 +51,7 @@ class _Taxa(NamedTuple):
     starts: np.ndarray
     precedence: np.ndarray  # in a tie for the shortlist
     bonus: np.ndarray  # the differences that its prior offsets
-    logs: np.ndarray  # log(count + pseudo-count), for each pseudo-count
+    logs: np.ndarray  # log(count + pseudo-count), for each count
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +70,7 @@ class Gatherer:
         tie_breakers = np.arange(len(priors)) * (5**0.5 - 1) / 2 % 1
         precedence = np.argsort(np.lexsort([tie_breakers, priors]))
         counts = np.arange(reference.sizes.max() + 1)
-        logs = np.log(counts[:, None] + _PSEUDO_COUNTS)
+        logs = np.log(counts + _PSEUDO_COUNT)
         taxa = _Taxa(reference.starts, precedence, _PRIOR_WEIGHT * np.log(priors), logs)
         return cls(reference, WordIndex.of(reference, k), taxa)
 
@@ -123,7 +129,7 @@ def _gather(
     scratch: _Scratch,
     out: Evidence,
 ) -> None:
-    distances, bounds = variants.of_member[m.DISTANCE], shortlist.bounds
+    distances, bounds = variants.distances, shortlist.bounds
     for i in range(len(hidden)):
         read, of_read = codes[offsets[i] : offsets[i + 1]], out.of_read[i]
         shared = scratch.shared[i]
@@ -137,13 +143,7 @@ def _gather(
         varied, start, stop = measure_members(read, len(members), work, variants, of_read)
         # Bases beyond the references' ends are no evidence against any taxon.
         found = scratch.words[: words(read[start:stop], index.k, scratch.words)]
-        of_read[m.WORDS] = len(found)
-        of_read[m.MEAN_SHARED] = _total(shared) / (
-            taxa.starts[-1] - hidden[i, 1] + hidden[i, 0]
-        )
-        gene = target.offsets[members[0] + 1] - target.offsets[members[0]]
-        of_read[m.START] = (work.diagonals[0, 0] + start) / gene
-        of_read[m.STOP] = (work.diagonals[0, 0] + stop) / gene
+        most = np.int64(shared[members[0]])
 
         for t in range(listed):
             scratch.nearest[t] = column = _least(distances, bounds[t], bounds[t + 1])
@@ -154,10 +154,13 @@ def _gather(
             out.taxa[i, place], out.distances[i, place] = taxon, distances[column]
             if place < CANDIDATES:
                 own, out.nearest[i, place] = out.of_candidate[i, place], members[column]
-                columns = column, bounds[t], bounds[t + 1], len(members)
-                measure_taxon(columns, varied, work.pileup, variants, own)
-                own[m.UNSHARED] = len(found) - np.int64(shared[members[bounds[t]]])
-                _measure_words(found, index, taxa, taxon, hidden[i], scratch.holders, own)
+                own[m.DISTANCE] = distances[column]
+                measure_taxon(bounds[t], bounds[t + 1], varied, variants, own)
+                counts = shared[taxa.starts[taxon] : taxa.starts[taxon + 1]]
+                own[m.NEAR_MEMBERS] = _near_members(counts, most)
+                own[m.WORD_SURPRISE] = _word_surprise(
+                    found, index, taxa, taxon, hidden[i], scratch.holders
+                )
 
 
 @inline
@@ -170,23 +173,23 @@ def _least(values: np.ndarray, start: int, stop: int) -> int:
 
 
 @inline
-def _total(counts: np.ndarray) -> int:
-    total = 0
-    for i in range(len(counts)):
-        total += int(counts[i])
-    return total
+def _near_members(shared: np.ndarray, most: int) -> float:
+    """Count members, each the less the fewer words it shares than the ``most``."""
+    total = np.float32(0)
+    for count in shared:
+        total += _NEARNESS[min(most - count, len(_NEARNESS) - 1)]
+    return float(total)
 
 
 @inline
-def _measure_words(
+def _word_surprise(
     found: np.ndarray,
     index: WordIndex,
     taxa: _Taxa,
     taxon: int,
     hidden: np.ndarray,
     scratch: np.ndarray,
-    out: np.ndarray,
-) -> None:
+) -> float:
     holders, logs = scratch[: len(found)], taxa.logs
     holders[:] = 0
     start, stop = taxa.starts[taxon], taxa.starts[taxon + 1]
@@ -194,11 +197,7 @@ def _measure_words(
     for first, last in ((start, min(stop, hidden[0])), (max(start, hidden[1]), stop)):
         add_holders(index, found, first, last, holders)
         size += max(last - first, 0)
-    absent, smooth, sharp = 0, 0.0, 0.0
+    surprise = len(found) * logs[size]
     for count in holders:
-        absent += count == 0
-        smooth += logs[np.uint64(count), 0]
-        sharp += logs[np.uint64(count), 1]
-    out[m.ABSENT], out[m.MEAN_UNSHARED] = absent, len(found) - _total(holders) / size
-    out[m.WORD_SURPRISE] = len(found) * logs[size, 0] - smooth
-    out[m.SHARP_WORD_SURPRISE] = len(found) * logs[size, 1] - sharp
+        surprise -= logs[np.uint64(count)]
+    return surprise

@@ -21,27 +21,19 @@ from q2_otukernel.core.taxonomy.hybrid.measures import CANDIDATES, Evidence
 from q2_otukernel.core.taxonomy.reference import Reference
 
 # A difference spoils about 8 words, and each of those costs about 3 in log likelihood.
-_WORDS, _SURPRISE = 8, 24
+_SURPRISE = 24
 # Measures that are compared between candidates, and how many make one difference.
 _CONTESTED = {
     "distance": (m.DISTANCE, 1),
-    "rare": (m.RARE, 1),
-    "conserved": (m.CONSERVED, 1),
-    "transversions": (m.TRANSVERSIONS, 1),
-    "second_distance": (m.SECOND_DISTANCE, 1),
-    "third_distance": (m.THIRD_DISTANCE, 1),
-    "mean_distance": (m.MEAN_DISTANCE, 1),
-    "unmatched": (m.UNMATCHED, 1),
     "unmatched_rare": (m.UNMATCHED_RARE, 1),
-    "unmatched_conserved": (m.UNMATCHED_CONSERVED, 1),
     "site_surprise": (m.SITE_SURPRISE, 1),
-    "unshared": (m.UNSHARED, _WORDS),
-    "mean_unshared": (m.MEAN_UNSHARED, _WORDS),
-    "absent": (m.ABSENT, _WORDS),
     "word_surprise": (m.WORD_SURPRISE, _SURPRISE),
-    "sharp_word_surprise": (m.SHARP_WORD_SURPRISE, _SURPRISE),
 }
-_NEIGHBOURS = [0, 2, 12, 24]  # the n-th nearest taxa, whose distances give the scale
+# A taxon counts as near by exp(-excess / (1 + this * least)), where excess is its
+# distance beyond the least: the further the nearest, the less one difference tells.
+_NEARNESS_SCALE = 0.2
+_FEW_MEMBERS = 0.01  # keeps the logarithm finite where none is near
+_NEIGHBOURS = [2, 12]  # the n-th nearest taxa, whose distances give the scale
 _FAR = 0.4  # the rate of differences that stands for a missing taxon
 
 
@@ -67,10 +59,7 @@ def _inputs(
     """Give each input as an array that broadcasts to reads by candidates by 1."""
     listed = evidence.taxa >= 0
     real = listed[:, :CANDIDATES]
-    # Measure first, so that indexing by one leaves the shape of an input.
-    of_read = evidence.of_read.T[..., None, None]
-    of_candidate = np.moveaxis(evidence.of_candidate, -1, 0)[..., None]
-    sites = np.maximum(of_read[m.SITES], 1)
+    sites = np.maximum(evidence.of_read[:, m.SITES, None, None], 1)
     far = _FAR * sites
 
     def rate(counts: np.ndarray) -> np.ndarray:
@@ -81,18 +70,20 @@ def _inputs(
     own = np.where(real[..., None], own, far)
     best, second = np.split(np.sort(own, axis=1)[:, :2], 2, axis=1)
     rival = np.where(own == best, second, best)
-    distance, rival_distance = (x[..., [measures.index(m.DISTANCE)]] for x in (own, rival))
+    distance = own[..., [measures.index(m.DISTANCE)]]
 
     distances = np.where(listed[:, None], evidence.distances[:, None], far)
     ranked = np.sort(distances)
     least = ranked[..., :1]
-    nearness = np.exp((least - distances) / (1 + m.NEARNESS_SCALE * least))
+    nearness = np.exp((least - distances) / (1 + _NEARNESS_SCALE * least))
     near_taxa = nearness.sum(axis=-1, keepdims=True)
     # Rank by rank: the nearest taxon outside the candidate's clade, and the fraction of
     # the near taxa that are inside it.
     farthest = np.max(distances * listed[:, None], axis=-1, keepdims=True)
     outside, inside = {}, {}
-    for rank, clade in enumerate(reference.clades.T[1:-1], 2):
+    # Not in the trunk: an outgroup is shortlisted only when training hides a whole branch.
+    first = max(reference.trunk, 1)
+    for rank, clade in enumerate(reference.clades.T[first:-1], first + 1):
         within = clade[evidence.taxa[:, :CANDIDATES, None]] == clade[evidence.taxa[:, None]]
         within &= listed[:, None]
         nearest = np.where(within, farthest, distances).min(axis=-1, keepdims=True)
@@ -100,34 +91,20 @@ def _inputs(
         inside[f"inside_{rank}"] = (within * nearness).sum(-1, keepdims=True) / near_taxa
 
     sizes = np.where(real, sizes, 1)[..., None].astype(np.float32)
-    words = np.maximum(of_read[m.WORDS], 1)
+    near = evidence.of_candidate[..., [m.NEAR_MEMBERS]] + _FEW_MEMBERS
     return {
         **_named("{}", _CONTESTED, rate(own)),
         **_named("{}_margin", _CONTESTED, np.arcsinh(rival - own)),
-        "rival_distance": rate(rival_distance),
         "log_distance": np.log1p(distance),
-        "common": rate(of_candidate[m.COMMON]),
-        "gaps": rate(of_candidate[m.GAPS]),
-        "unseen": rate(of_candidate[m.UNSEEN]),
-        "mixed": rate(of_candidate[m.MIXED]),
-        "to_sibling": rate(of_candidate[m.TO_SIBLING]),
-        "to_siblings": rate(of_candidate[m.TO_SIBLINGS]),
-        "to_rival": rate(of_candidate[m.TO_RIVAL]),
-        "log_near_members": np.log(np.maximum(of_candidate[m.NEAR_MEMBERS], 1)),
+        "log_near_count": np.log(near),
+        "near_share": near / near.sum(axis=1, keepdims=True),
         "log_size": np.log(sizes),
-        "inverse_size": 1 / sizes,
-        "mean_log_size": np.log(sizes).mean(axis=1, keepdims=True),
         "depth": _depths(evidence, reference)[..., None],
         **outside,
         **inside,
         "log_near_taxa": np.log(near_taxa),
         **_named("neighbour_{}", _NEIGHBOURS, rate(ranked[..., _NEIGHBOURS])),
-        "mean_differences": rate(of_read[m.MEAN_DIFFERENCES]),
-        "variation": rate(of_read[m.VARIATION]),
-        "mean_shared": np.minimum(of_read[m.MEAN_SHARED] / words, 1),
         "log_sites": np.log(sites),
-        "start": of_read[m.START].clip(0, 1),
-        "stop": of_read[m.STOP].clip(0, 1),
     }
 
 

@@ -19,11 +19,7 @@ _RATE, _DECAY = 0.003, 0.3
 _WARM_UP = 50  # steps over which the rate rises; it then falls evenly to 0
 _FIRST_GAIN, _SECOND_GAIN = 0.1, 0.01  # of Adam's two moments: one less its betas
 _SCALING_READS = 10_000  # enough to give each input's mean and spread
-# Passes over the reads: one for each thousand of them, but at least and at most.
-_EPOCHS = 15, 40
-# The extra weight on the two questions that decide the lowest rank: whether the read's
-# taxon is among the candidates and, if so, which it is. Each is a proper scoring rule.
-_EMPHASIS = 4.0
+_EPOCHS = 15  # passes over the reads
 # An input that a small reference holds constant must not be blown up.
 _LEAST_SPREAD = 0.02
 
@@ -72,7 +68,7 @@ def train(
     inputs /= network["spread"]
     batches = [
         rows
-        for _ in range(np.clip(len(true) // 1000, *_EPOCHS))
+        for _ in range(_EPOCHS)
         for rows in np.array_split(rng.permutation(len(true)), len(true) // _BATCH + 1)
     ]
     first, second = ({name: 0 * each for name, each in network.items()} for _ in range(2))
@@ -112,18 +108,10 @@ def _gradient(
 ) -> Network:
     *values, scores = _forward(network, inputs)
     scores = scores.reshape(log_priors.shape) + log_priors
-    known = true[..., -1].any(axis=1)
-    same_kind = known[:, None, None] == (np.arange(true.shape[-1]) == true.shape[-1] - 1)
     # Clipped, so that no true outcome's probability is rounded to zero.
     odds = np.exp(np.maximum(scores - scores.max(axis=(1, 2), keepdims=True), -40))
-    # The gradient of -log P(a | b) is the probabilities given b, less those given a.
-    overall, given_kind, given_truth = map(
-        _normalized, (odds, odds * same_kind, odds * true)
-    )
-    errors = overall - given_truth
-    errors += _EMPHASIS * (
-        overall - np.where(known[:, None, None], given_truth, given_kind)
-    )
+    # The gradient of -log P(true) is the probabilities, less those given the truth.
+    errors = _normalized(odds) - _normalized(odds * true)
     # Denormal numbers would slow every product below.
     errors[np.abs(errors) < 1e-12] = 0
     errors = errors.reshape(-1, errors.shape[-1]) / len(inputs)

@@ -72,9 +72,10 @@ def find_repair(
 ) -> None:
     """Fill a row of repairs from the read's pileup: with a join, or else with tails."""
     pileup, best = work.pileup, np.argmax(work.match[: len(members)])
-    if work.edits[best] < _LEAST_EDITS:
+    if work.edits[0] < _LEAST_EDITS:
         return
-    gene = target.codes[target.offsets[members[best]] : target.offsets[members[best] + 1]]
+    # The member that shares most words, since a join may mislead any alignment.
+    gene = target.codes[target.offsets[members[0]] : target.offsets[members[0] + 1]]
     mark_anchors(gene, 0, len(gene), work.place_of, True)
     out[JOIN], out[SHIFT] = _widest_join(read, gene, work.place_of)
     mark_anchors(gene, 0, len(gene), work.place_of, False)
@@ -90,7 +91,9 @@ def find_repair(
 
 
 @inline
-def _widest_join(read: np.ndarray, gene: np.ndarray, place_of: np.ndarray) -> tuple[int, int]:
+def _widest_join(
+    read: np.ndarray, gene: np.ndarray, place_of: np.ndarray
+) -> tuple[int, int]:
     """Walk along the runs of matches; a diagonal is a place in the gene less the read's."""
     join = shift = start = last_stop = last_diagonal = 0
     while start + _LEAST_RUN <= len(read):
@@ -121,7 +124,7 @@ def _matches(read: np.ndarray, gene: np.ndarray, place: int, diagonal: int) -> b
 def _cut_between(
     read: np.ndarray, gene: np.ndarray, start: int, stop: int, before: int, after: int
 ) -> int:
-    """Find where one diagonal gives way to the other; 0 if neither fits, or Ns part them."""
+    """Find where one diagonal gives way to the other; 0 if neither fits, or at Ns."""
     ambiguous = missed = 0
     for i in range(start, stop):
         ambiguous += read[i] == AMBIGUOUS
@@ -153,7 +156,7 @@ def _best_stretch(read: np.ndarray, pileup: np.ndarray, column: int) -> tuple[in
 def _edits(
     read: np.ndarray, pileup: np.ndarray, column: int, start: int, stop: int
 ) -> tuple[int, int]:
-    """Count a member's edits and known bases in a stretch; a gap in the read counts once."""
+    """Count a member's edits and known bases; bases that the read lacks count once."""
     edits = known = 0
     for i in range(start, stop):
         cell = pileup[i, column]
