@@ -1,6 +1,6 @@
 """The classifiers beside mothur, sintax, dada2 and q2-feature-classifier."""
 
-from benchmarks.taxonomy import accuracy, calibration, holdout, timing
+from benchmarks.taxonomy import accuracy, calibration, holdout, species, tails, timing
 
 SUITES = {
     "speed": timing.speed,
@@ -10,6 +10,8 @@ SUITES = {
     "folds": accuracy.folds,
     "projection": accuracy.projection,
     "mocks": accuracy.mocks,
+    "tax-credit": species.tax_credit,
+    "tails": tails.tails,
     "calibration": calibration.calibration,
     "ragged": calibration.ragged,
 }

@@ -10,16 +10,24 @@ import pandas as pd
 
 from benchmarks.harness import THREADS, plain, print_table
 from benchmarks.taxonomy import ours
-from benchmarks.taxonomy.data import V4, Labelled, artifacts, plugin, reference, taken
+from benchmarks.taxonomy.data import (
+    V4,
+    Labelled,
+    artifacts,
+    labelled,
+    plugin,
+    reference,
+    taken,
+)
 from benchmarks.taxonomy.peers import run_peer
 from q2_otukernel.common.fasta import read_fasta
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.taxonomy.lineages import Lineage, parse_lineage
-from q2_otukernel.core.taxonomy.methods import METHODS
-from q2_otukernel.core.taxonomy.model import CONFIDENCE
+from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages, parse_lineage
+from q2_otukernel.core.taxonomy.methods import CONFIDENCE, METHODS
 from q2_otukernel.core.taxonomy.validation import LOWEST
 
 _MOCKS = (12, 13, 16, 18)
+_MOCK_PEERS = ("sintax", "mothur")
 _PAPER_METHODS = [method for method in METHODS if method != "hybrid"]
 
 
@@ -65,19 +73,30 @@ def _print_errors(title: str, columns: dict[str, pd.DataFrame]) -> None:
 
 
 def mocks() -> None:
-    greengenes = reference("greengenes")
+    """Against tax-credit's V4 reference, with its queries put back."""
+    folder = "tax-credit/v4"
+    (kept, kept_names), (queries, query_names) = (
+        reference(folder),
+        labelled(f"{folder}/queries.fasta.gz", f"{folder}/query-taxonomy.tsv.gz"),
+    )
+    sequences = Sequences.of([*kept.ids, *queries.ids], kept.texts() + queries.texts())
+    whole = (
+        sequences,
+        Lineages(sequences.ids, [*kept_names.lineages, *query_names.lineages]),
+    )
     reads, truths = _mock_reads()
     results = {
-        method: ours.answers(ours.trained(greengenes, method=method), reads)
+        method: ours.answers(ours.trained(whole, method=method), reads)
         for method in ("hybrid", "rdp")
     }
-    for peer in ("sintax", "mothur"):
-        results[peer] = run_peer(peer, "mocks", greengenes, reads).answers
+    for peer in _MOCK_PEERS:
+        results[peer] = run_peer(peer, "mocks", whole, reads).answers
 
     def rows() -> Iterator[list[Any]]:
         for depth, rank in ((5, "family"), (6, "genus"), (7, "species")):
             for name, answers in results.items():
-                calls = [ours.named(answer, CONFIDENCE)[:depth] for answer in answers]
+                usual = METHODS[name].confidence if name in METHODS else CONFIDENCE
+                calls = [ours.named(answer, usual)[:depth] for answer in answers]
                 given = np.array([len(call) == depth for call in calls])
                 pairs = zip(calls, truths, strict=True)
                 agrees = np.array([call in {t[:depth] for t in own} for call, own in pairs])

@@ -14,15 +14,17 @@ from benchmarks.taxonomy.peers import Answer
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.fragments import amplicons, windows
 from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages
-from q2_otukernel.core.taxonomy.model import CONFIDENCE, NOVEL_SHARE
+from q2_otukernel.core.taxonomy.methods import METHODS
+from q2_otukernel.core.taxonomy.model import NOVEL_SHARE
 
 _NOVEL_TAXA, _KNOWN_SEQUENCES, _MOST_PER_TAXON = 0.15, 0.1, 5
 
 _BLANKED = 0.25
+_USUAL = METHODS["hybrid"].confidence
 
 _HEADER = [
     *("Reference", "Reads", "Novel share", "Calls at 0.85-0.95", "Their confidence, %"),
-    *("Right, %", "Right of those at 0.8 or more, %", "Known named rightly, %"),
+    *("Right, %", "Right of those named, %", "Known named rightly, %"),
     "Novel named, %",
 ]
 
@@ -117,7 +119,7 @@ def _figures(
     confidence = np.array([r[depth - 1] if len(r) >= depth else 0 for _, r in answers])
     pairs = zip(answers, truths, strict=True)
     right = np.array([guess[:depth] == truth[:depth] for (guess, _), truth in pairs])
-    near, given = deep & (np.abs(confidence - 0.9) <= 0.05), confidence >= CONFIDENCE
+    near, given = deep & (np.abs(confidence - 0.9) <= 0.05), confidence >= _USUAL
     means = [(confidence, near), (right, near), (right, given & deep)]
     means += [(right & given, known & deep), (given, ~known & deep), (given, ~deep)]
     return [

@@ -8,8 +8,7 @@ from benchmarks.taxonomy.data import Labelled, labelled, reference, taken
 from benchmarks.taxonomy.peers import PEERS, Answer, run_peer
 from q2_otukernel.common.figures import new_figure
 from q2_otukernel.core.taxonomy.lineages import Lineage
-from q2_otukernel.core.taxonomy.methods import QUICK_METHODS
-from q2_otukernel.core.taxonomy.model import CONFIDENCE
+from q2_otukernel.core.taxonomy.methods import METHODS, QUICK_METHODS
 
 _FIGURE = ROOT / "docs" / "benchmarks" / "taxonomy-trade-off.svg"
 
@@ -27,7 +26,10 @@ def held_out_reads() -> Labelled:
 def holdout() -> None:
     training, (reads, truth) = training_set(), held_out_reads()
     results = {
-        method: (ours.answers(ours.trained(training, method=method), reads), CONFIDENCE)
+        method: (
+            ours.answers(ours.trained(training, method=method), reads),
+            METHODS[method].confidence,
+        )
         for method in QUICK_METHODS
     }
     for peer, (_, usual) in PEERS.items():
