@@ -15,7 +15,7 @@ from benchmarks.mmd.support import (
 )
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.sample_kernels import centre, centred_kernel
-from q2_otukernel.core.kernels.communities import Communities, community_kernels
+from q2_otukernel.core.kernels.communities import WHITENED, Communities, community_kernels
 from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.samples import to_distances
 from q2_otukernel.core.kernels.similarity import similarity
@@ -45,7 +45,7 @@ def _p_values(kernels: list[np.ndarray], design: Design, seed: int) -> list[floa
     spectra = kernels[-len(SCANNED) :]
     scan = [kernel_test(kernel, design, PERMUTATIONS, seed).average for kernel in spectra]
     return [
-        joint_p_value(kernels[: -len(SCANNED)], design, PERMUTATIONS, seed, whiten=True),
+        joint_p_value(kernels[: -len(SCANNED)], design, PERMUTATIONS, seed, WHITENED),
         scan[0].p_value,
         combined(scan).p_value,
     ]
@@ -103,7 +103,7 @@ def _depths() -> Iterator[list[object]]:
             p_values.append(
                 [
                     joint_p_value(
-                        community_kernels(drawn), design, PERMUTATIONS, seed, True
+                        community_kernels(drawn), design, PERMUTATIONS, seed, WHITENED
                     ),
                     *(
                         permanova_p_value(peers[name], groups, seed, PERMUTATIONS)

@@ -27,7 +27,7 @@ class Contrast:
     one_of_each: str | None = None
 
 
-# The kernels were chosen on the first list, before the second was run.
+# The kernels were chosen on the first list, before the second was made.
 CHOSEN_ON = [
     Contrast("fatigue", "fatigue", "Subject", 10, ("Control", "Patient")),
     Contrast("twins, lean or obese", "twins", "obese_lean_all", 20, ("Lean", "Obese")),
@@ -44,8 +44,6 @@ CHOSEN_ON = [
         ("fish gut", "fish digesta"),
     ),
     Contrast("soils, pH", "soils", "ph", 5),
-]
-CONFIRMED_ON = [
     Contrast(
         "tumour", "tumour", "diagnosis", 15, ("Healthy", "Tumor"), "diagnosis_subject"
     ),
@@ -73,6 +71,33 @@ CONFIRMED_ON = [
         ("Ulcerative Colitis", "Healthy"),
     ),
 ]
+CONFIRMED_ON = [
+    Contrast("ravel, Asian or White", "ravel", "Ethnic_Group", 25, ("Asian", "White")),
+    Contrast(
+        "ravel, Black or Hispanic", "ravel", "Ethnic_Group", 25, ("Black", "Hispanic")
+    ),
+    Contrast(
+        "colitis, Crohn's or ulcerative",
+        "colitis",
+        "diagnosis",
+        20,
+        ("Crohn's disease", "Ulcerative Colitis"),
+    ),
+    Contrast(
+        "mouse-age, litter", "mouse-age", "family_relationship", 7, ("Litter 1", "Litter 2")
+    ),
+    Contrast(
+        "mackerel, gut or caeca",
+        "mackerel",
+        "sample_type",
+        15,
+        ("fish gut", "fish pyloric caeca"),
+    ),
+    Contrast("soils, moisture deficit", "soils", "soil_moisture_deficit", 5),
+    Contrast("soils, carbon to nitrogen", "soils", "carb_nitro_ratio", 8),
+    Contrast("fungi-its, time", "fungi-its", "Time", 20),
+    Contrast("udca, sex", "udca", "host_sex", 40, ("female", "male"), "host_subject_id"),
+]
 
 
 @cache
@@ -86,8 +111,7 @@ def whole_study(name: str) -> tuple[Counts, Sequences, pd.DataFrame]:
 def samples_of(name: str, rows: np.ndarray) -> tuple[Counts, Sequences]:
     """Return some of a study's samples, with the features that they have."""
     table, sequences, _ = whole_study(name)
-    table = table.take_samples(rows)
-    table = table.take_features(np.flatnonzero(table.feature_totals))
+    table = table.take_samples(rows).without_absent_features()
     return table, sequences_of(table, sequences)
 
 

@@ -15,7 +15,7 @@ from benchmarks.mmd.support import (
 )
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.kernels.clades import CladeTree, Placement
-from q2_otukernel.core.kernels.communities import Communities, community_kernels
+from q2_otukernel.core.kernels.communities import WHITENED, Communities, community_kernels
 from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.samples import to_distances
 from q2_otukernel.core.kernels.similarity import similarity
@@ -63,7 +63,7 @@ def _power(contrast: Contrast) -> np.ndarray:
         peers = peer_distances(counts.toarray(), branches, seed)
         p_values.append(
             [
-                joint_p_value(kernels, design, PERMUTATIONS, seed, whiten=True),
+                joint_p_value(kernels, design, PERMUTATIONS, seed, WHITENED),
                 mmd_test(papers[rows][:, rows], groups, permutations=PERMUTATIONS).p_value,
                 *(
                     permanova_p_value(peers[name], groups, seed, PERMUTATIONS)
@@ -84,7 +84,6 @@ def _rows() -> Iterator[list[object]]:
             every.append(_power(contrast))
             yield row(f"{contrast.name} ({contrast.size})", every[-1])
         yield row(f"**Mean of those {half}**", np.mean(every[-len(contrasts) :], axis=0))
-    yield row("**Mean of all**", np.mean(every, axis=0))
 
 
 def run() -> None:

@@ -8,11 +8,11 @@ from qiime2 import Metadata
 
 from q2_otukernel.common.arguments import PERMUTATIONS
 from q2_otukernel.common.depth import thinned_to
-from q2_otukernel.common.inputs import on_one_strand, require_content, sequences_of
+from q2_otukernel.common.inputs import on_one_footing, require_content, sequences_of
 from q2_otukernel.common.kernel_inputs import (
     at_sampling_depth,
     chosen_kernel,
-    kernel_sequences,
+    require_size,
 )
 from q2_otukernel.comparison.depth import deep_hypothesis
 from q2_otukernel.comparison.hypothesis import chosen_samples, hypothesis_of
@@ -24,6 +24,7 @@ from q2_otukernel.core.kernels.description import KERNELS
 from q2_otukernel.core.kernels.transforms import DEFAULT_TRANSFORM, Transform
 from q2_otukernel.core.mmd.findings import Findings
 from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.sequences.footing import Footing
 from q2_otukernel.core.threads import progress, use_threads
 
 
@@ -44,26 +45,27 @@ def compare_communities(
     threads: int = 1,
 ) -> Findings:
     arguments = dict(locals())
-    from q2_otukernel.core.kernels.communities import TESTED_KERNELS, Communities
+    from q2_otukernel.core.kernels.communities import TESTED_KERNELS, WHITENED, Communities
 
     require_content(table)
     with use_threads(threads):
         hypothesis = deep_hypothesis(table, metadata, arguments)
         require_testable(len(hypothesis.rows))
-        table = table.take_samples(hypothesis.rows)
-        sequences = sequences_of(table, sequences)
-        seen = np.flatnonzero(table.feature_totals)
-        table, sequences = table.take_features(seen), on_one_strand(sequences.take(seen))
-        communities = Communities.of(table.matrix, sequences, thinned_to(sampling_depth))
+        table = table.take_samples(hypothesis.rows).without_absent_features()
+        footing = on_one_footing(table, sequences)
+        counts, depth = footing.table.matrix, thinned_to(sampling_depth)
+        communities = Communities.of(counts, footing.sequences, depth)
         kernels = (
-            SampleKernel(name, communities.centred(*kind), True, communities.noise(*kind))
-            for name, kind in TESTED_KERNELS.items()
+            SampleKernel(name, communities.centred(*kind), whiten, communities.noise(*kind))
+            for (name, kind), whiten in zip(TESTED_KERNELS.items(), WHITENED, strict=True)
         )
         found = findings_of(
             hypothesis, kernels, permutations, seed, pairwise=pairwise, kernel_rows=True
         )
     depth = communities.thinning.depth if sampling_depth != 0 else 0
-    return replace(found, setting=replace(found.setting, depth=depth))
+    return replace(
+        found, setting=replace(found.setting, depth=depth, notes=_notes(footing))
+    )
 
 
 def mmd_test(
@@ -127,9 +129,7 @@ def mmd_scan_result(
 
     def sample_kernels() -> Iterator[SampleKernel]:
         profiles = Transform(transform)(deep.matrix[hypothesis.rows])
-        made = similarities(
-            list(scanned.values()), kernel_sequences(deep, sequences, longest)
-        )
+        made = similarities(list(scanned.values()), footing.sequences)
         for name, similarity in zip(
             progress(scanned, "Word lengths", len(scanned)), made, strict=True
         ):
@@ -137,7 +137,9 @@ def mmd_scan_result(
             yield SampleKernel(name, centred_kernel(sample_kernel, distances))
 
     with use_threads(threads):
-        deep = at_sampling_depth(table, transform, sampling_depth, seed)
+        require_size(longest, sequences := sequences_of(table, sequences))
+        footing = on_one_footing(table, sequences)
+        deep = at_sampling_depth(footing.table, transform, sampling_depth, seed)
         left_out = {}
         if shallow := np.setdiff1d(table.sample_ids, deep.sample_ids).tolist():
             left_out[f"having fewer than {sampling_depth:,} reads"] = shallow
@@ -154,7 +156,9 @@ def mmd_scan_result(
     found.table["k"] = [scanned[name].k for name in found.table.pop("kernel")]
     shortest = next(iter(scanned.values()))
     described = f"{shortest} to {longest}, with the {transform} transform"
-    return replace(found, setting=replace(found.setting, scanned=described))
+    return replace(
+        found, setting=replace(found.setting, scanned=described, notes=_notes(footing))
+    )
 
 
 def summarize_mmd(output_dir: str, result: Findings) -> None:
@@ -162,3 +166,7 @@ def summarize_mmd(output_dir: str, result: Findings) -> None:
     from q2_otukernel.comparison.report import result_sections
 
     render(output_dir, f"Kernel test of {result.setting.column}", result_sections(result))
+
+
+def _notes(footing: Footing) -> list[str]:
+    return [footing.sentence] if footing.record else []

@@ -18,13 +18,15 @@ _MOST_BOXES = 20
 
 def ordination_figure(findings: Findings, panels: Mapping[str, int]) -> Figure:
     """Draw some kernels' ordinations; ``panels`` maps a title to a kernel's number."""
-    columns = min(len(panels), 2)
-    size = (7.2, 4.6) if len(panels) == 1 else (9.6, 7.2)
+    columns = min(len(panels), 3)
+    size = (7.2, 4.6) if len(panels) == 1 else (11, 6.4)
     figure, _ = new_figure(-(-len(panels) // columns), columns, size)
+    for spare in figure.axes[len(panels) :]:
+        spare.remove()
     values, name = shown_values(findings.setting)
-    style = point_style(len(values), 36 / columns)
+    style = point_style(len(values), 36 if len(panels) == 1 else 16)
     panes = list(figure.axes)
-    for axes, (title, number) in zip(panes, panels.items(), strict=False):
+    for axes, (title, number) in zip(panes, panels.items(), strict=True):
         x, y = findings.coordinates[number].T
         if values.dtype.kind == "f":
             points = axes.scatter(x, y, c=values, **style)

@@ -53,7 +53,7 @@ def register(plugin: Plugin) -> None:
         actions.compare_communities,
         "Test whether communities differ, from a table and its sequences",
         "Give one p-value for whether communities differ between groups or with a number. "
-        "It joins four kernels: presence and centred logarithms, of clades and of "
+        "It joins five kernels, of the presence and the logarithms of clades and of "
         "features. The test is fair to sequencing depth and to unequal spread, and "
         "respects subjects, cages and covariates. Failed samples are left out, and listed "
         "in the result. summarize-mmd shows it.",

@@ -95,9 +95,9 @@ def _finding(setting: Setting, differs: bool) -> str:
 def _kernels_section(findings: Findings) -> Section:
     depth = findings.setting.depth
     text = (
-        "The p-value joins four ways of comparing samples, and allows for trying them all. "
-        "Presence counts a rare organism as much as a common one, and abundance compares "
-        "logarithms. Clades pool similar sequences, and features keep close relatives "
+        "The p-value joins five ways of comparing samples, and allows for trying them all. "
+        "Presence counts a rare organism as much as a common one, and logs compare "
+        "abundances. Clades pool similar sequences, and features keep close relatives "
         "apart. "
     )
     text += (
@@ -107,7 +107,7 @@ def _kernels_section(findings: Findings) -> Section:
     )
     columns = ["kernel", "r2", "pseudo-F", "p-value", "q-value", "spread-p-value"]
     caption = (
-        "Each kernel's own test. The q-value is its p-value adjusted for all four "
+        "Each kernel's own test. The q-value is its p-value adjusted for all five "
         "(Westfall "
         "and Young). Report the overall p-value, with the R² of the kernel that you show."
     )

@@ -29,3 +29,6 @@ class Counts:
         matrix = self.matrix[:, columns]
         matrix.sort_indices()
         return Counts(self.sample_ids, self.feature_ids[columns], matrix)
+
+    def without_absent_features(self) -> "Counts":
+        return self.take_features(np.flatnonzero(self.feature_totals))

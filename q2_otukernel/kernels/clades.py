@@ -5,7 +5,7 @@ from q2_types.distance_matrix import DistanceMatrixDirectoryFormat
 
 from q2_otukernel.common.depth import deep_samples, thinned_to
 from q2_otukernel.common.framework import warn
-from q2_otukernel.common.inputs import on_one_strand, require_content, sequences_of
+from q2_otukernel.common.inputs import on_one_footing, require_content
 from q2_otukernel.common.kernel_inputs import MOST_SAMPLES
 from q2_otukernel.common.matrices import write_square
 from q2_otukernel.core.counts import Counts
@@ -37,7 +37,7 @@ def beta_clade_kernel(
     needed = 8 * count**2 + _BYTES_A_SAMPLE * count
     require_memory(needed, f"{count:,} samples", "Give fewer samples")
     with use_threads(threads):
-        sequences = on_one_strand(sequences_of(table, sequences))
+        table, sequences, *_ = on_one_footing(table.without_absent_features(), sequences)
         communities = Communities.of(table.matrix, sequences, thinned_to(sampling_depth))
         distances = to_distances(communities.gram(transform))
         result = DistanceMatrixDirectoryFormat()

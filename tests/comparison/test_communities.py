@@ -12,7 +12,13 @@ from q2_otukernel.core.mmd.findings import Findings
 from tests.browser import assert_page_works
 from tests.support import data, metadata_of, report_folder, study, table_artifact
 
-KERNELS = ["clade presence", "clade abundance", "feature presence", "feature abundance"]
+KERNELS = [
+    "clade presence",
+    "clade logs",
+    "clade centred logs",
+    "feature presence",
+    "feature centred logs",
+]
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +118,7 @@ def test_a_kernels_row_has_the_effect_of_its_distances(otukernel, example):
         (example.metadata, "group", "subject"),
     )
     table = otukernel.compare_communities(*inputs, *design)[0].view(pd.DataFrame)
-    for row, transform in ((1, "presence"), (2, "clr")):
+    for row, transform in ((1, "presence"), (2, "log1p"), (3, "clr")):
         (distances,) = otukernel.beta_clade_kernel(*inputs, transform)
         alone = otukernel.mmd_test(distances, *design)[0].view(pd.DataFrame)
         sizes = ["mmd2", "r2", "pseudo-F", "spread-F"]

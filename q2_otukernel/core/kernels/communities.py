@@ -22,10 +22,16 @@ from q2_otukernel.core.threads import map_blocks, spans
 # The kernels of compare-communities: each a transform, and whether counts are pooled.
 TESTED_KERNELS = {
     "clade presence": ("presence", True),
-    "clade abundance": ("clr", True),
+    "clade logs": ("log1p", True),
+    "clade centred logs": ("clr", True),
     "feature presence": ("presence", False),
-    "feature abundance": ("clr", False),
+    "feature centred logs": ("clr", False),
 }
+# Whitening finds a difference behind larger ones, and misses one that is the largest.
+# On real studies the clades' logs are best at the latter, so they are left as they are.
+WHITENED = [
+    transform == "presence" or not pooled for transform, pooled in TESTED_KERNELS.values()
+]
 
 _SAMPLES_AT_ONCE = 256
 

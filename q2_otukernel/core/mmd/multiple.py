@@ -27,12 +27,12 @@ def joint_p_value(
     design: Design,
     permutations: int,
     seed: int,
-    whiten: bool,
+    whiten: Sequence[bool],
 ) -> float:
-    """Return the p-value of compare-communities or, if not whitened, of a scan."""
+    """Return the one p-value of several kernels; ``whiten`` says which are whitened."""
     tests = [
-        kernel_test(each, design, permutations, seed, whiten=whiten, label=None)
-        for each in kernels
+        kernel_test(each, design, permutations, seed, whiten=whitened, label=None)
+        for each, whitened in zip(kernels, whiten, strict=True)
     ]
     return combined([test.average for test in tests]).p_value
 
