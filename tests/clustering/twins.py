@@ -95,7 +95,7 @@ def metric(name, tp, tn, fp, fn):
 def opticlust_visit(labels, feature, close, name, empty_slot):
     """Return the slot that a feature ends in, having scored every option afresh."""
     neighbors = [i for pair in close if feature in pair for i in pair if i != feature]
-    options = [labels[feature], empty_slot, *sorted({labels[i] for i in neighbors})]
+    options = [labels[feature], empty_slot, *(labels[i] for i in sorted(neighbors))]
 
     def score(slot):
         return metric(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from q2_otukernel.core.clustering.components import components
+from q2_otukernel.core.clustering.draws import Draws
 from q2_otukernel.core.clustering.graph import Graph, Pairs
 from q2_otukernel.core.clustering.greedy import greedy
 from q2_otukernel.core.clustering.linkage import (
@@ -38,7 +39,9 @@ def cluster(
     graph = pairs.graph(cutoff, groups, METHODS[method].needs_distances)
     close = graph.pairs if groups is None else pairs.count(cutoff)
     if method == "opticlust":
-        stages = _opticlust_stages(graph, close, settings, groups)
+        stages = _opticlust_stages(
+            graph, close, settings, groups, Draws.of(pairs, settings.seed)
+        )
     else:
         if method == "nearest":
             labels = components(graph)
@@ -76,7 +79,8 @@ def fit(
     is_reference = np.arange(graph.size) < len(reference)
     start = np.concatenate([reference, np.flatnonzero(~is_reference)])
     queries = np.flatnonzero(~is_reference & (graph.degrees > 0))
-    order = np.random.default_rng(settings.seed).permutation(queries)
+    draws = Draws.of(pairs, settings.seed)
+    order = draws.shuffled(queries)
     objective = objective_for(settings.metric, graph.pairs, graph.size)
 
     otus = otus_of(graph, start)
@@ -85,16 +89,16 @@ def fit(
         for _ in opticlust(graph, otus, order, objective, settings, anchors):
             history[f"pass {len(history)}"] = otus.confusion(graph.pairs)
     if settings.refine and len(queries):
-        otus = refine(graph, otus, queries, objective, settings.seed, start, anchors)
+        otus = refine(graph, otus, queries, objective, draws, start, anchors)
         history["refined"] = otus.confusion(graph.pairs)
     return Clustering(otus.labels, history)
 
 
 def _opticlust_stages(
-    graph: Graph, close: int, settings: Settings, groups: np.ndarray | None
+    graph: Graph, close: int, settings: Settings, groups: np.ndarray | None, draws: Draws
 ) -> Iterator[tuple[str, OTUs]]:
     """Cluster each group on its own confusion matrix, then refine on the whole one."""
-    degrees, rng = graph.degrees, np.random.default_rng(settings.seed)
+    degrees = graph.degrees
     groups = np.zeros(graph.size, np.int64) if groups is None else groups
     by_group = np.argsort(groups, kind="stable")
     memberships = np.split(by_group, np.flatnonzero(np.diff(groups[by_group])) + 1)
@@ -112,7 +116,7 @@ def _opticlust_stages(
         opticlust(
             graph,
             otus.among(members),
-            rng.permutation(members[degrees[members] > 0]),
+            draws.shuffled(members[degrees[members] > 0]),
             objective_for(settings.metric, degrees[members].sum() // 2, len(members)),
             settings,
         )
@@ -125,5 +129,5 @@ def _opticlust_stages(
     if settings.refine and graph.pairs:
         objective = objective_for(settings.metric, close, graph.size)
         otus = otus.among(np.arange(graph.size))
-        otus = refine(graph, otus, np.flatnonzero(degrees), objective, settings.seed)
+        otus = refine(graph, otus, np.flatnonzero(degrees), objective, draws)
         yield "refined", otus

@@ -2,7 +2,7 @@
 
 Each feature in turn stays in its OTU, leaves for a new one, or joins one that holds
 a close neighbour: whichever gives the best metric. Ties go to that order, and then
-to the lowest slot. Passes repeat until the metric stops changing.
+to the OTU of the first neighbour by id. Passes repeat until the metric stops changing.
 """
 
 from collections.abc import Iterator
@@ -99,6 +99,7 @@ def _visit(
 ) -> int:
     labels, sizes, close_mates, spare, tally = otus
     close_in = np.zeros(len(labels), np.int32)
+    first_in = np.empty(len(labels), np.uint32)
     nearby = np.empty(len(labels) + 1, np.uint32)
     moves = 0
     for feature in order:
@@ -120,13 +121,17 @@ def _visit(
             for neighbor in neighbors:
                 slot = labels[neighbor]
                 nearby[count] = slot
+                first = first_in[slot] if close_in[slot] else neighbor
+                first_in[slot] = min(first, neighbor)
                 count += close_in[slot] == 0
                 close_in[slot] += 1
             joining = False
             for slot in nearby[:count]:
                 close, close_in[slot] = close_in[slot], 0
                 option = value(objective, tp + close, fp + sizes[slot] - close)
-                better = option > best or (option == best and joining and slot < target)
+                better = option > best
+                if option == best and joining:
+                    better = first_in[slot] < first_in[target]
                 if better and slot != own and _anchored(slot, neighbors, labels, anchors):
                     best, target, joining = option, slot, True
 

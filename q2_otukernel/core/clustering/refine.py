@@ -5,6 +5,9 @@ whole OTUs would help, and where it stops depends on its seed. Near a good solut
 any metric is close to linear, TP - c * FP, and that is a sum over OTUs. Wherever
 the OTUs of two solutions cover the same features, the better can therefore be taken
 without regard to the rest. A step is kept only if the true metric rises.
+
+A trial's OTUs in one region do not depend on any other region, as OptiClust's do by way
+of its running metric. So ties go to the trials, and a change elsewhere moves none.
 """
 
 import functools
@@ -12,6 +15,7 @@ import functools
 import numpy as np
 
 from q2_otukernel.core.clustering.components import overlaps
+from q2_otukernel.core.clustering.draws import DRAWN, Draws
 from q2_otukernel.core.clustering.graph import Graph
 from q2_otukernel.core.clustering.opticlust import LINEAR, NO_ANCHORS, Objective, make_pass
 from q2_otukernel.core.clustering.otus import (
@@ -37,6 +41,8 @@ _MOST_FINAL_PASSES = 100
 _STEP, _MARGIN = 0.25, 0.5
 # For a metric that no TP raises: more than any move could gain in TPs.
 _PROHIBITIVE_COST = 1e9
+# An FP's cost takes this many values as it doubles, so a few pairs more rarely move it.
+_COST_STEPS = 32
 
 
 def refine(
@@ -44,7 +50,7 @@ def refine(
     otus: OTUs,
     movable: np.ndarray,
     objective: Objective,
-    seed: int,
+    draws: Draws,
     start: np.ndarray | None = None,
     anchors: np.ndarray = NO_ANCHORS,
 ) -> OTUs:
@@ -55,12 +61,16 @@ def refine(
     """
     cost = len(graph.partners) + _LINKS_A_VISIT * len(movable) + 1
     rounds = np.clip(_BUDGET_LINKS // cost, _FEWEST_ROUNDS, _MOST_ROUNDS)
+    given, of_trials = otus, None
     for round_ in progress(range(_MOST_ROUNDS), "Rounds of refining", total=0):
         before, linear = objective.of(otus), _tangent(objective, otus)
-        trial = functools.partial(_trial, graph, movable, linear, start, anchors, seed)
+        trial = functools.partial(_trial, graph, movable, linear, start, anchors, draws)
         first = round_ * _TRIALS_IN_A_ROUND
         for other in map_blocks(trial, range(first, first + _TRIALS_IN_A_ROUND)):
-            otus = max(otus, _best_of_both(otus, other, linear), other, key=objective.of)
+            of_trials = _best_of_both(of_trials or other, other, linear)
+            otus = max(otus, other, key=objective.of)
+        assert of_trials is not None
+        otus = max(_best_of_both(of_trials, given, linear), otus, key=objective.of)
         stalled = objective.of(otus) - before <= _LEAST_GAIN * abs(before)
         if stalled and round_ + 1 >= rounds:
             break
@@ -79,6 +89,8 @@ def _tangent(objective: Objective, otus: OTUs) -> Objective:
     gain = objective.score(tp + _STEP, fp) - here
     loss = here - objective.score(tp, fp + _STEP)
     fp_cost = loss / gain if gain > 0 else _PROHIBITIVE_COST
+    if fp_cost > 0:
+        fp_cost = 2 ** ((np.floor(np.log2(fp_cost) * _COST_STEPS) + 0.5) / _COST_STEPS)
     return objective._replace(metric=LINEAR, fp_cost=fp_cost)
 
 
@@ -88,14 +100,13 @@ def _trial(
     linear: Objective,
     start: np.ndarray | None,
     anchors: np.ndarray,
-    seed: int,
+    draws: Draws,
     number: int,
 ) -> OTUs:
-    rng = np.random.default_rng([seed, number])
-    order = rng.permutation(movable)
+    order = draws.shuffled(movable, number + 1)
     if start is None:
         # Every other trial draws its centres from the densest places first.
-        density = graph.degrees[order] * rng.uniform(0.5, 1, len(order))
+        density = graph.degrees[order] * (1 + draws.numbers(order, number + 1, 1) / DRAWN)
         centres = order[np.argsort(-density)] if number % 2 else order
         start = _balls(graph, centres)
     otus = otus_of(graph, start)
