@@ -1,5 +1,6 @@
 """FASTA files, read straight into arrays."""
 
+import re
 from os import PathLike
 
 import numpy as np
@@ -11,12 +12,13 @@ from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import require_unique
 from q2_otukernel.core.sequences.encoding import BASES, GAPS, Sequences
 
+_HEADER_START = re.compile(r"\n[ \t]*>")
 _UPPER = bytes.maketrans(BASES.lower() + b"uU", BASES + b"TT")
 
 
 def read_fasta(path: str | PathLike[str], aligned: bool = False) -> Sequences:
     """Read DNA or RNA in any letter case; gaps are dropped unless ``aligned``."""
-    preamble, *records = ("\n" + read_text(path)).split("\n>")
+    preamble, *records = _HEADER_START.split("\n" + read_text(path))
     if preamble.strip():
         raise InputError(
             "Start the FASTA file with a '>' line. It starts with "

@@ -1,6 +1,7 @@
 """Newick trees, read straight into arrays."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 from q2_types.tree import NewickFormat
@@ -10,8 +11,9 @@ from q2_otukernel.common.text import read_text
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.simulation.tree import Tree
 
-# Comments and white space, a quoted name, a plain name or number, or any one sign.
-_TOKEN = re.compile(r"\[[^\]\[]*\]|\s+|('(?:[^']|'')*'|[^\s(),:;'\[\]]+|.)")
+# A quoted name, a plain name or number, or any one sign.
+_TOKEN = re.compile(r"'(?:[^']|'')*'|[^\s(),:;'\[\]]+|\S")
+_BRACKET = re.compile(r"[\[\]]")
 _SIGNS = frozenset("(),:;'[]")
 
 
@@ -20,7 +22,7 @@ def parse_newick(text: str) -> Tree:
     names, parents, lengths = [""], [0], [0.0]
     # What a node may still get, in order: children, a name, a length, or only its end.
     node, stage = 0, "children"
-    tokens = filter(None, _TOKEN.findall(text))
+    tokens = _tokens(text)
     for token in tokens:
         if (token == "(" and stage == "children") or (token == "," and node):
             parents.append(node if token == "(" else parents[node])
@@ -43,6 +45,20 @@ def parse_newick(text: str) -> Tree:
                 f"after the name {quoted([last])}."
             )
     raise InputError("Give one whole Newick tree: this one ends before its semicolon.")
+
+
+def _tokens(text: str) -> Iterator[str]:
+    """Yield all but white space and comments, which may hold further comments."""
+    position = 0
+    while token := _TOKEN.search(text, position):
+        position, depth = token.end(), int(token[0] == "[")
+        if not depth:
+            yield token[0]
+        while depth:
+            if not (bracket := _BRACKET.search(text, position)):
+                comment = quoted([text[token.start() :]])
+                raise InputError(f"Give one whole Newick tree: no ']' closes {comment}.")
+            position, depth = bracket.end(), depth + (1 if bracket[0] == "[" else -1)
 
 
 def _length(text: str) -> float:

@@ -25,12 +25,18 @@ def imported(text, kind="Sequence"):
         "\n\n" + CLEAN.replace("\n", "\n\n"),
         CLEAN.replace("\n", "\t\n"),
         CLEAN.rstrip(),
+        CLEAN.replace(">", " \t>"),
         CLEAN.replace("ACGTN", "ac\ngun").replace("TT", "UU"),
         CLEAN.replace(">NA", "> NA a description").replace("GGCCA", "..GG-CC A."),
     ],
 )
 def test_a_file_as_people_save_it_equals_the_clean_one(text):
     assert imported(text) == {"0111": b"ACGTN", "NA": b"TTRGA", "x;size=12": b"GGCCA"}
+
+
+def test_an_indented_header_that_q2_types_takes():
+    artifact = import_text("FeatureData[Sequence]", ">a\nACGT\n  >b\nGGCC\n")
+    assert artifact.view(Sequences).texts() == [b"ACGT", b"GGCC"]
 
 
 def test_an_alignment_keeps_its_padding():

@@ -124,7 +124,11 @@ NEWICK = "((0111:1,'it''s (b)':2.5e-1)0.98:3,(NA:1,x_1:2,:7):-1)root:9;"
 
 @pytest.mark.parametrize(
     "text",
-    [NEWICK, "[&R] " + NEWICK.replace(":", "[a, b] : ").replace(",(", ",\r\n\t(") + "\n\n"],
+    [
+        NEWICK,
+        NEWICK.replace(":", "[&a=[1, [it's]];]:"),
+        "[&R] " + NEWICK.replace(":", "[a, b] : ").replace(",(", ",\r\n\t(") + "\n\n",
+    ],
 )
 def test_a_tree_reads_as_people_save_it(text):
     tips = parse_newick(text).tips(as_ids(["x_1", "NA", "it's (b)", "0111"]))
