@@ -56,7 +56,11 @@ def real(name: str) -> Reads:
         return _saved("v4", sequences, [1] * len(sequences))
     study, _, aligned = name.partition(", ")
     fasta = plain(f"{study}/{aligned or 'rep-seqs'}.fasta.gz")
-    return Reads(fasta, DATA / study / "table.biom", bool(aligned))
+    reads = Reads(fasta, DATA / study / "table.biom", bool(aligned))
+    if study == "seaweed":
+        # Its two runs would be cut to one window. As one sample, it is what peers get.
+        return reads.subset(np.arange(len(reads.sequences())), study)
+    return reads
 
 
 def simulated(count: int, taxa: int | None = None) -> Reads:

@@ -16,7 +16,7 @@ from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF
 
 def run(action: str, **arguments: Any) -> Any:
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*on the other strand")
+        warnings.filterwarnings("ignore", ".*(on the other strand|different stretches)")
         return (
             PluginManager()
             .plugins["otukernel"]

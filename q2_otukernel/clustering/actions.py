@@ -16,8 +16,8 @@ from q2_otukernel.clustering.inputs import (
     scoring_cutoff,
     spelled_like,
     taxon_groups,
-    warn_of_fragments,
 )
+from q2_otukernel.clustering.isolation import why_alone
 from q2_otukernel.common.framework import warn
 from q2_otukernel.common.inputs import (
     on_one_footing,
@@ -90,9 +90,10 @@ def cluster_features_de_novo(
         found = close_pairs(sequences, cutoff, distance, memory, with_distances=measured)
         reads = footed.feature_totals
         clustering = cluster(Pairs.of_all(found), reads, settings, groups, search)
+        note = why_alone(clustering, reads, cutoff, sequences)
     representatives, clustered, named = _named_otus(footed, clustering, cutoff)
     assignments = Assignments(table.feature_ids, named.otus[footing.columns], cutoff)
-    stats = clustering.stats(settings.described() | recorded(footing))
+    stats = clustering.stats(settings.described() | recorded(footing) | note)
     return clustered, sequences.take(representatives).degapped(), assignments, stats
 
 
@@ -122,7 +123,8 @@ def cluster_neighbors(
     with use_threads(threads):
         clustering = cluster(pairs, table.feature_totals, settings, groups)
     _, clustered, assignments = _named_otus(table, clustering, cutoff)
-    return clustered, assignments, clustering.stats(settings.described())
+    note = why_alone(clustering, table.feature_totals, cutoff, None)
+    return clustered, assignments, clustering.stats(settings.described() | note)
 
 
 def evaluate_clustering(
@@ -173,7 +175,7 @@ def find_neighbors(
     cutoff: float = DEFAULT_CUTOFF,
     gap_rule: str = Distance.gap_rule,
     count_end_gaps: bool = Distance.count_end_gaps,
-    min_coverage: float | None = None,
+    min_coverage: float = DEFAULT_COVERAGE,
     aligner: str = Distance.aligner,
     threads: int = 1,
 ) -> Neighbors:
@@ -187,7 +189,7 @@ def find_neighbors_part(
     cutoff: float = DEFAULT_CUTOFF,
     gap_rule: str = Distance.gap_rule,
     count_end_gaps: bool = Distance.count_end_gaps,
-    min_coverage: float | None = None,
+    min_coverage: float = DEFAULT_COVERAGE,
     aligner: str = Distance.aligner,
     threads: int = 1,
 ) -> NeighborsPart:
@@ -203,8 +205,6 @@ def find_neighbors_part(
         neighbors = close_pairs(
             sequences, cutoff, distance, part=(partition, num_partitions)
         )
-    if sequences.aligned and min_coverage is None:
-        warn_of_fragments(sequences, neighbors)
     return NeighborsPart(neighbors, part)
 
 

@@ -9,6 +9,7 @@ from q2_otukernel.clustering.types import (
     OTUClusteringStats,
     OTUNeighbors,
     OTUNeighborsPart,
+    OTUTables,
 )
 from q2_otukernel.common.arguments import Arguments, between
 from q2_otukernel.core.clustering.metrics import METRICS
@@ -27,11 +28,12 @@ ARGUMENTS: Arguments = {
     ),
     "reference_sequences": (
         FeatureData[Sequence | AlignedSequence],
-        "The sequences of all the features that the existing OTUs were made from.",
+        "A reference, of whole genes or of one region, on either strand. With "
+        "reference_assignments, all the sequences that those OTUs were made from.",
     ),
     "reference_assignments": (
         FeatureData[OTUAssignment],
-        "The existing OTU of each of those features.",
+        "The OTU of each reference sequence. Without it, each is an OTU of its own.",
     ),
     "cutoff": (
         # Open above, so that the action can answer 0.97 with the cutoff that was meant.
@@ -51,8 +53,8 @@ ARGUMENTS: Arguments = {
     "min_coverage": (
         between(Float, 0, 1),
         "Two sequences are far unless the shorter has this fraction of the longer's "
-        "length, so that fragments do not bridge OTUs. Where no default is shown it is 0.8 "
-        "for unaligned sequences and, as in mothur's dist.seqs, 0 for aligned ones.",
+        "length, so that fragments do not bridge OTUs. mothur's dist.seqs has no such "
+        "rule: 0 gives its pairs.",
     ),
     "aligner": (
         Str % Choices(ALIGNERS),
@@ -104,6 +106,10 @@ ARGUMENTS: Arguments = {
         "The least fraction of an OTU's reads that a taxon needs. Exactly half is never "
         "enough.",
     ),
+    "label": (Str, "The cutoff to keep, as mothur labels it: 0.03, or unique."),
+    "tables": (OTUTables, "An imported shared file."),
+    "selected_assignments": (FeatureData[OTUAssignment], "The OTUs at that cutoff."),
+    "selected_table": (FeatureTable[Frequency], "The table of OTUs at that cutoff."),
     "neighbors": (OTUNeighbors, "The close pairs of features, with their distances."),
     "part": (OTUNeighborsPart, "This task's part of the close pairs."),
     "parts": (List[OTUNeighborsPart], "Every part of one search."),

@@ -1,6 +1,12 @@
-"""Fit a new study's features to existing OTUs."""
+"""Fit a new study's features to existing OTUs, or to a plain reference.
+
+Reads are fitted to OTUs of their own region by OptiFit. A reference with no OTUs, or one
+of much longer sequences, has no pairs to weigh against theirs: each read then goes to its
+nearest reference, as in vsearch.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,26 +14,46 @@ import pandas as pd
 from q2_otukernel.clustering.inputs import (
     chosen_distance,
     chosen_settings,
+    recorded,
     require_bases,
+    require_searchable,
     spelled_like,
 )
 from q2_otukernel.common.framework import warn
-from q2_otukernel.common.inputs import on_one_strand, sequences_of, sorted_sequences
+from q2_otukernel.common.inputs import (
+    on_one_footing,
+    on_one_strand,
+    sequences_of,
+    sorted_sequences,
+)
 from q2_otukernel.core.clustering.assignments import Assignments, collapse, most_abundant
-from q2_otukernel.core.clustering.settings import METHODS, Settings
+from q2_otukernel.core.clustering.settings import METHODS, Clustering, Settings
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, locate
 from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE, DEFAULT_CUTOFF, Distance
 from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.sequences.footing import cut_to_reference
 from q2_otukernel.core.threads import use_threads
+
+# The reference is of longer sequences if this fraction of the features is too short to be
+# close to any but its shortest tenth.
+_SHORT_FEATURES, _SHORTEST_REFERENCES = 0.25, 0.1
+
+
+class _Fit(NamedTuple):
+    """Each feature's OTU as a number and, if it is the reference's, its number there."""
+
+    labels: np.ndarray
+    old_otus: np.ndarray
+    clustering: Clustering
 
 
 def cluster_features_fit(
     sequences: Sequences,
     table: Counts,
     reference_sequences: Sequences,
-    reference_assignments: Assignments,
+    reference_assignments: Assignments = None,  # type: ignore[assignment]
     mode: str = "open",
     cutoff: float | None = None,
     metric: str = Settings.metric,
@@ -42,76 +68,152 @@ def cluster_features_fit(
     seed: int = Settings.seed,
     threads: int = 1,
 ) -> (Counts, Sequences, Assignments, pd.DataFrame):  # type: ignore[syntax]
-    from q2_otukernel.core.clustering.graph import Pairs
-    from q2_otukernel.core.clustering.methods import fit
-    from q2_otukernel.core.neighbors.search import close_pairs
-
-    if cutoff is None:
-        recorded = reference_assignments.cutoff
-        cutoff = DEFAULT_CUTOFF if recorded is None else recorded
-    settings = chosen_settings(locals())
-    known = spelled_like(reference_assignments, reference_sequences.ids)
-    remedy = (
-        "Give the reference's sequences as they were before clustering, one for each "
-        "feature of its assignments."
-    )
-    reference = reference_sequences.take(locate(known.ids, reference_sequences.ids, remedy))
+    cutoff = _cutoff(cutoff, reference_assignments)
+    arguments = dict(locals())
+    settings = chosen_settings(arguments)
+    reference, known = _reference(reference_sequences, reference_assignments)
     known_labels, known_otus = known.numbered()
+    given = sequences_of(table, sequences)
+    require_bases(given)
     with use_threads(threads):
-        pool, places = _pooled(sorted_sequences(reference), sequences_of(table, sequences))
-        distance = chosen_distance(pool, locals())
-        memory = METHODS[settings.method].bytes_per_pair
-        neighbors = close_pairs(pool, cutoff, distance, memory, with_distances=False)
-        clustering = fit(Pairs.of_all(neighbors), known_labels, mode == "closed", settings)
+        by_nearest = reference_assignments is None or _are_much_shorter(given, reference)
+        if by_nearest or not (reference.aligned and given.aligned):
+            reference, given = on_one_strand(reference.degapped()), given.degapped()
+        footing = on_one_footing(table, given, reference, regions_may_differ=True)
+        footed, queries = footing.table, cut_to_reference(footing, reference)
+        distance = chosen_distance(queries, arguments)
+        fit = _by_nearest if by_nearest else _by_optifit
+        labels, old_otus, clustering = fit(
+            queries, reference, known_labels, mode == "closed", distance, settings
+        )
 
     # Each of the table's features gets a reference OTU's id, or else a new one.
-    ids, reads, labels = table.feature_ids, table.feature_totals, clustering.labels[places]
-    old_otu = np.full(len(pool), -1)
-    old_otu[clustering.labels[: len(known_labels)]] = known_labels
-    fitted, commonest = old_otu[labels] >= 0, most_abundant(labels, reads)
-    otus = np.where(
-        fitted, known_otus[old_otu[labels]], _new_ids(ids, known_otus)[commonest]
-    )
+    commonest = most_abundant(labels, footed.feature_totals)
+    new_otus = _new_ids(footed.feature_ids, known_otus)[commonest]
+    otus = np.where(old_otus >= 0, known_otus[old_otus], new_otus)[footing.columns]
+    ids, reads = table.feature_ids, table.feature_totals
+    fitted = old_otus[footing.columns] >= 0
 
     kept = fitted | (mode == "open")
     left_out = _report_left_out(ids, reads, kept)
     assignments = Assignments(ids, otus, cutoff).take(kept)
     columns, otu_ids = assignments.numbered()
     clustered = collapse(table.take_features(np.flatnonzero(kept)), columns, otu_ids)
-
-    # An OTU keeps the reference sequence that it is named after, if there is one.
-    namesakes = pd.Index(known.ids).get_indexer(otu_ids)
-    own = (namesakes >= 0) & (known.otus[namesakes] == otu_ids)
-    members = places[commonest[kept][np.unique(columns, return_index=True)[1]]]
-    representatives = pool.take(np.where(own, namesakes, members)).degapped()
+    members = commonest[footing.columns][kept][np.unique(columns, return_index=True)[1]]
+    representatives = _representatives(otu_ids, queries.take(members), reference, known)
 
     stats = clustering.stats(
-        settings.described() | {"mode": mode, "left_out": left_out},
+        settings.described()
+        | recorded(footing)
+        | {"mode": mode, "left_out": left_out, "by_nearest": by_nearest},
         fitted_features=fitted.sum(),
         left_out_features=len(left_out),
         left_out_reads=reads[~kept].sum(),
     )
     if keep_reference:
+        places = reference.positions_of(replace(queries.take(footing.columns), ids=ids))
         assignments = _with_reference(assignments, places[kept], known)
-    return clustered, replace(representatives, ids=otu_ids), assignments, stats
+    return clustered, representatives, assignments, stats
 
 
-def _pooled(reference: Sequences, queries: Sequences) -> tuple[Sequences, np.ndarray]:
-    """Return the reference followed by the new sequences, and each query's place there.
+def _cutoff(cutoff: float | None, assignments: Assignments | None) -> float:
+    """Return the cutoff that was asked for, or else the one that made the OTUs."""
+    if cutoff is not None:
+        return cutoff
+    if assignments is None:
+        return DEFAULT_CUTOFF
+    if assignments.cutoff is None:
+        raise InputError(
+            "Set cutoff to the distance that the reference's OTUs were made at, such as "
+            "0.03 for 97% identity. They do not record it."
+        )
+    return assignments.cutoff
 
-    A query that the reference already holds, under any id, is that sequence.
-    """
-    require_bases(reference)
-    require_bases(queries)
-    if not (reference.aligned and queries.aligned):
-        reference = on_one_strand(reference.degapped())
-        queries = on_one_strand(queries.degapped(), reference)
-    elif reference.lengths[0] != queries.lengths[0]:
+
+def _reference(
+    sequences: Sequences, assignments: Assignments | None
+) -> tuple[Sequences, Assignments]:
+    """Pair the reference's sequences with OTUs. With none given, each is its own."""
+    if assignments is not None:
+        assignments = spelled_like(assignments, sequences.ids)
+        remedy = (
+            "Give the reference's sequences as they were before clustering, one for each "
+            "feature of its assignments."
+        )
+        sequences = sequences.take(locate(assignments.ids, sequences.ids, remedy))
+    sequences = sorted_sequences(sequences)
+    require_bases(sequences)
+    return sequences, assignments or Assignments(sequences.ids, sequences.ids)
+
+
+def _are_much_shorter(queries: Sequences, reference: Sequences) -> bool:
+    least = DEFAULT_COVERAGE * np.quantile(
+        reference.degapped().lengths, _SHORTEST_REFERENCES
+    )
+    return bool(np.mean(queries.degapped().lengths < least) > _SHORT_FEATURES)
+
+
+def _by_optifit(
+    queries: Sequences,
+    reference: Sequences,
+    known: np.ndarray,
+    closed: bool,
+    distance: Distance,
+    settings: Settings,
+) -> _Fit:
+    from q2_otukernel.core.clustering.graph import Pairs
+    from q2_otukernel.core.clustering.methods import fit
+    from q2_otukernel.core.neighbors.search import close_pairs
+
+    if queries.aligned and reference.lengths[0] != queries.lengths[0]:
         raise InputError(
             "Align the sequences and the reference together, or give either unaligned. "
             f"They have {queries.lengths[0]:,} and {reference.lengths[0]:,} columns."
         )
-    return reference.extended(queries)
+    # A query that the reference already holds, under any id, is that sequence.
+    pool, places = reference.extended(queries)
+    memory = METHODS[settings.method].bytes_per_pair
+    require_searchable(pool, distance)
+    neighbors = close_pairs(pool, settings.cutoff, distance, memory, with_distances=False)
+    clustering = fit(Pairs.of_all(neighbors), known, closed, settings)
+    old_otus = np.full(len(pool), -1)
+    old_otus[clustering.labels[: len(known)]] = known
+    labels = clustering.labels[places]
+    return _Fit(labels, old_otus[labels], clustering)
+
+
+def _by_nearest(
+    queries: Sequences,
+    reference: Sequences,
+    known: np.ndarray,
+    closed: bool,
+    distance: Distance,
+    settings: Settings,
+) -> _Fit:
+    from q2_otukernel.core.clustering.graph import Pairs
+    from q2_otukernel.core.clustering.matching import nearest_otus, with_new_otus
+    from q2_otukernel.core.neighbors.search import close_pairs
+
+    old_otus = nearest_otus(
+        queries, reference, known, settings.cutoff, distance.min_coverage
+    )
+    memory = METHODS[settings.method].bytes_per_pair
+    neighbors = close_pairs(
+        queries, settings.cutoff, distance, memory, with_distances=False
+    )
+    clustering = with_new_otus(Pairs.of_all(neighbors), old_otus, closed, settings)
+    return _Fit(clustering.labels, old_otus, clustering)
+
+
+def _representatives(
+    otu_ids: np.ndarray, members: Sequences, reference: Sequences, known: Assignments
+) -> Sequences:
+    """Give an OTU the reference sequence that it is named after, or else a member's."""
+    namesakes = pd.Index(known.ids).get_indexer(otu_ids)
+    own = (namesakes >= 0) & (known.otus[namesakes] == otu_ids)
+    texts = np.array(members.texts(), object)
+    texts[own] = reference.texts(namesakes[own])
+    return Sequences.of(otu_ids, texts.tolist(), reference.aligned).degapped()
 
 
 def _new_ids(ids: np.ndarray, known_otus: np.ndarray) -> np.ndarray:

@@ -14,7 +14,6 @@ from q2_otukernel.core.clustering.settings import METHODS, OPTIONS, Settings
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, id_order, locate
 from q2_otukernel.core.neighbors.graph import (
-    DEFAULT_COVERAGE,
     DEFAULT_CUTOFF,
     LARGEST_CUTOFF,
     ROUNDING,
@@ -24,7 +23,6 @@ from q2_otukernel.core.neighbors.graph import (
 from q2_otukernel.core.sequences.encoding import GAP, Sequences
 from q2_otukernel.core.sequences.footing import Footing
 from q2_otukernel.core.taxonomy.lineages import Lineages
-from q2_otukernel.core.threads import spans
 
 # The index costs half a kilobyte a short read, and the sieve's time grows as the square.
 MOST_SEQUENCES = 10_000_000
@@ -35,7 +33,10 @@ DEFAULT_SPLIT_LEVEL = 3
 # One difference in 100 bases. The distances of longer reads come in finer steps.
 COARSEST_STEP = 0.01
 
-_SIZE = re.compile(r";size=\d+;?$")
+_SIZE, _SWARM_SIZE = re.compile(r";size=\d+;?$"), re.compile(r"_\d+$")
+# What to take off the ids of a table and of its OTUs. Both never lose a ``_12``, which
+# would make ASV_1 and ASV_2 one.
+_ABUNDANCES = (_SIZE, _SIZE), (_SIZE, _SWARM_SIZE), (_SWARM_SIZE, _SIZE)
 
 
 def check_cutoff(cutoff: float) -> None:
@@ -112,28 +113,17 @@ def require_bases(sequences: Sequences) -> None:
         )
 
 
-def warn_of_fragments(sequences: Sequences, neighbors: Neighbors) -> None:
-    """Name the aligned sequences that are close to much longer ones."""
-    rows = sequences.codes.reshape(len(sequences), -1)
-    parts = (rows[slice(*span)] for span in spans(len(rows), 256))
-    bases = np.concatenate([(part < GAP).sum(axis=1, dtype=np.int32) for part in parts])
-    least = np.ceil(DEFAULT_COVERAGE * bases - ROUNDING).astype(np.int32)
-    if bases.min() >= least.max():
-        return
-    ends = np.repeat(neighbors.owners, np.diff(neighbors.offsets)), neighbors.partners
-    short = np.union1d(*(a[bases[a] < least[b]] for a, b in (ends, ends[::-1])))
-    if len(short):
-        warn(
-            f"{len(short):,} fragments are close to much longer sequences, as in mothur's "
-            f"dist.seqs, and can bridge OTUs: {quoted(sequences.ids[short])}. Set "
-            f"min_coverage to {DEFAULT_COVERAGE}, as cluster-features-de-novo does, to "
-            "count those pairs as far."
-        )
-
-
 def chosen_distance(sequences: Sequences, arguments: Mapping[str, Any]) -> Distance:
     """Take the distance that an action's arguments describe, if these can be searched."""
     distance = Distance(**{field.name: arguments[field.name] for field in fields(Distance)})
+    require_searchable(sequences, distance)
+    if distance.gap_rule == "nogaps" and not distance.count_end_gaps:
+        warn_ignored({"count_end_gaps": False}, "gap_rule=nogaps counts no gap anywhere")
+    return distance
+
+
+def require_searchable(sequences: Sequences, distance: Distance) -> None:
+    """Refuse too many sequences, and options that do not suit them."""
     if len(sequences) > MOST_SEQUENCES:
         raise InputError(
             f"Denoise the reads, or remove the rarest: at most {MOST_SEQUENCES:,} "
@@ -154,9 +144,6 @@ def chosen_distance(sequences: Sequences, arguments: Mapping[str, Any]) -> Dista
             "Give aligned sequences or use the aligner 'needleman', to set gap_rule or "
             "count_end_gaps. The edit distance has its own rule for gaps."
         )
-    if distance.gap_rule == "nogaps" and not distance.count_end_gaps:
-        warn_ignored({"count_end_gaps": False}, "gap_rule=nogaps counts no gap anywhere")
-    return distance
 
 
 def taxon_groups(
@@ -195,15 +182,22 @@ def positions_among(ids: np.ndarray, neighbors: Neighbors, cutoff: float) -> np.
 
 
 def spelled_like(assignments: Assignments, ids: np.ndarray) -> Assignments:
-    """Sort by id, spelling ids as ``ids`` does if only ``;size=12`` tells them apart.
+    """Sort by id, spelling ids as ``ids`` does if only an abundance tells them apart.
 
-    vsearch and swarm need that suffix, and may add or drop it.
+    vsearch needs ``;size=12`` after an id and swarm ``_12``, and either may add or drop it.
+    The reading that matches most ids is taken, and in a tie that which changes least.
     """
-    if set(ids.tolist()).isdisjoint(assignments.ids.tolist()):
-        spellings = {_SIZE.sub("", id_): id_ for id_ in ids}
-        respelled = [spellings.get(_SIZE.sub("", id_), id_) for id_ in assignments.ids]
-        if len(set(respelled)) == len(respelled):
-            assignments = Assignments(
-                as_ids(respelled), assignments.otus, assignments.cutoff
-            )
+    known, given = set(ids.tolist()), assignments.ids.tolist()
+    if not known.issuperset(given) and not known.issubset(given):
+        readings = [given]
+        for ours, theirs in _ABUNDANCES:
+            spellings = {ours.sub("", id_): id_ for id_ in ids}
+            respelled = [spellings.get(theirs.sub("", id_), id_) for id_ in given]
+            if len(spellings) == len(ids) and len(set(respelled)) == len(given):
+                readings.append(respelled)
+        best = max(readings, key=lambda each: len(known.intersection(each)))
+        # An OTU that is named after a member follows it.
+        names = dict(zip(given, best, strict=True))
+        otus = as_ids(names.get(otu, otu) for otu in assignments.otus)
+        assignments = Assignments(as_ids(best), otus, assignments.cutoff)
     return assignments.take(id_order(assignments.ids))

@@ -1,7 +1,7 @@
 """The search for neighbours, as tasks that QIIME 2 can hand to a cluster."""
 
 from q2_otukernel.clustering.inputs import check_cutoff
-from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF, Distance
+from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE, DEFAULT_CUTOFF, Distance
 
 
 def find_neighbors_partitioned(
@@ -11,7 +11,7 @@ def find_neighbors_partitioned(
     cutoff=DEFAULT_CUTOFF,
     gap_rule=Distance.gap_rule,
     count_end_gaps=Distance.count_end_gaps,
-    min_coverage=None,
+    min_coverage=DEFAULT_COVERAGE,
     aligner=Distance.aligner,
     threads=1,
 ):

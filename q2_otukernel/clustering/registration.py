@@ -5,9 +5,20 @@ from q2_types.feature_data import FeatureData, Sequence
 from qiime2 import Artifact
 from qiime2.plugin import Plugin
 
-from q2_otukernel.clustering import actions, fit, harmonize, peer_formats, pipelines, types
+from q2_otukernel.clustering import (
+    actions,
+    cutoffs,
+    fit,
+    harmonize,
+    peer_formats,
+    pipelines,
+    types,
+)
 from q2_otukernel.clustering.arguments import ARGUMENTS
-from q2_otukernel.common.example_data import made_by, sequences, table
+from q2_otukernel.clustering.peer_formats.common import written
+from q2_otukernel.clustering.peer_formats.otus import MothurListFormat
+from q2_otukernel.clustering.peer_formats.tables import MothurSharedFormat
+from q2_otukernel.common.example_data import made_by, reference_reads, sequences, table
 from q2_otukernel.common.registration import Topic
 
 _OTUS = ["clustered_table", "clustered_sequences", "assignments", "stats"]
@@ -26,6 +37,37 @@ def register(plugin: Plugin) -> None:
     peer_formats.register(plugin)
     _add_search(Topic(plugin, ARGUMENTS, ["westcott2017opticlust", "schloss2009mothur"]))
     _add_clustering(Topic(plugin, ARGUMENTS, ["westcott2017opticlust"]))
+    _add_selection(Topic(plugin, ARGUMENTS, ["schloss2009mothur"]))
+
+
+def _shared_file() -> Artifact:
+    rows = "label Group numOtus Otu1 Otu2", "0.01 gut 2 5 1", "0.03 gut 1 6"
+    return Artifact.import_data("OTUTables", written(MothurSharedFormat, rows))
+
+
+def _list_file() -> Artifact:
+    rows = "label numOtus Otu1 Otu2", "0.01 2 a b", "0.03 1 a,b"
+    return Artifact.import_data(
+        "FeatureData[OTUAssignment]", written(MothurListFormat, rows)
+    )
+
+
+def _add_selection(topic: Topic) -> None:
+    topic.add(
+        cutoffs.select_otus,
+        "Pick one cutoff of a mothur list",
+        "Keep the OTUs of one label, from an imported list file that has several.",
+        outputs=["selected_assignments"],
+        examples={"at_97_percent": {"assignments": _list_file, "label": "0.03"}},
+        assignments="An imported list file.",
+    )
+    topic.add(
+        cutoffs.select_otu_table,
+        "Pick one cutoff of a mothur shared file",
+        "Keep the table of one label, from an imported shared file that has several.",
+        outputs=["selected_table"],
+        examples={"at_97_percent": {"tables": _shared_file, "label": "0.03"}},
+    )
 
 
 def _add_search(topic: Topic) -> None:
@@ -95,19 +137,23 @@ def _add_clustering(topic: Topic) -> None:
     )
     topic.add(
         fit.cluster_features_fit,
-        "Fit features to existing OTUs",
-        "Add a new table's features to existing OTUs, whose ids and members stay as they "
-        "are (OptiFit). The statistics cover the reference and the new sequences together.",
+        "Fit features to a reference, or to existing OTUs",
+        "Make closed- or open-reference OTUs. Each feature goes to the nearest sequence of "
+        "a plain reference or of one of whole genes, whatever region it is from. To OTUs "
+        "of their own region, features are fitted by OptiFit. The reference's ids stay.",
         outputs=_OTUS,
         examples={
             "fit_to_a_reference": {
                 "reference_sequences": sequences,
                 "reference_assignments": _earlier_assignments,
-            }
+                "cutoff": 0.03,
+            },
+            "match_a_plain_reference": {"reference_sequences": reference_reads},
         },
         citations=["sovacool2022optifit", "westcott2017opticlust"],
         cutoff="The largest distance at which two sequences are close. By default the "
-        "existing OTUs' cutoff or, if that is not known, 0.03.",
+        "existing OTUs' cutoff, or 0.03 for a plain reference. It is required for imported "
+        "OTUs, unless a mothur list gave it.",
     )
     topic.add(
         actions.evaluate_clustering,

@@ -42,6 +42,8 @@ def quality_section(stats: pd.DataFrame) -> Section:
         name = METHODS[info["method"]].title
         name = f"OptiFit, {info['mode']}" if "mode" in info else name
         facts["Method"] = name + (", refined" if info.get("refine") else "")
+        if info.get("by_nearest"):
+            facts["Method"] = f"Nearest reference, {info['mode']}"
 
     if close and final.tn + final.fp:
         text = (
@@ -53,7 +55,9 @@ def quality_section(stats: pd.DataFrame) -> Section:
     else:
         which = "Every" if close else "No"
         text = f"{which} pair of features is close, so MCC is undefined. It is given as 0."
-    if "mode" in info:
+    if info.get("by_nearest"):
+        text += f" {stats['fitted_features'].iloc[-1]:,} features matched the reference."
+    elif "mode" in info:
         text += " These figures cover the reference and the new features together."
     if lost := stats.get("pairs_across_taxa", pd.Series([0])).iloc[-1]:
         text += f" The split by taxonomy kept {lost:,} close pairs apart."
@@ -62,7 +66,7 @@ def quality_section(stats: pd.DataFrame) -> Section:
         pd.Index(["Close", "Far"], name="Pairs of features"),
     )
     caption = "The confusion matrix: TP and FN above, FP and TN below."
-    texts = filter(None, [text, described(info.get("footing", {}))])
+    texts = filter(None, [text, info.get("alone"), described(info.get("footing", {}))])
     pairs = Table("clustering-pairs", matrix, caption)
     return Section("OTUs", [Facts(facts), *texts, pairs])
 

@@ -7,17 +7,19 @@ distances   the distinct distances
 codes       each pair's distance, as a position among those
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
 from q2_types.feature_data import FeatureData
 from qiime2 import Metadata
 from qiime2.plugin import Plugin, SemanticType
+from scipy import sparse
 
 from q2_otukernel.common.bundle import Bundle, BundleFormat, register_bundle, table_views
 from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.clustering.metrics import Confusion
+from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, id_order, require_unique
 from q2_otukernel.core.neighbors.graph import Neighbors, NeighborsPart
@@ -28,9 +30,18 @@ OTUNeighbors = SemanticType("OTUNeighbors")
 OTUNeighborsPart = SemanticType("OTUNeighborsPart")
 OTUAssignment = SemanticType("OTUAssignment", variant_of=FeatureData.field["type"])
 OTUClusteringStats = SemanticType("OTUClusteringStats")
+OTUTables = SemanticType("OTUTables")
 
 _FEATURE, _OTU = "Feature ID", "otu"
 _KINDS = {"owners": "i", "offsets": "i", "rows": "u", "distances": "f", "codes": "u"}
+
+
+class AssignmentsByLabel(dict[str, Assignments]):
+    """The OTUs of a mothur list at each of its cutoffs."""
+
+
+class TablesByLabel(dict[str, Counts]):
+    """The tables of a mothur shared file at each of its cutoffs."""
 
 
 class OTUNeighborsDirectoryFormat(BundleFormat):
@@ -156,16 +167,41 @@ def _write_pairs(data: pd.DataFrame) -> OTUNeighborsDirectoryFormat:
 
 
 class OTUAssignmentDirectoryFormat(BundleFormat):
-    columns = (_OTU,)
+    """One column, ``otu``. A list with several labels has a column for each instead.
+
+    ``cutoffs`` has each column's cutoff, where it is known.
+    """
+
+    version = 2
+
+    def migrated(self, bundle: Bundle, version: int) -> Bundle:
+        if version != 1:
+            return super().migrated(bundle, version)
+        return replace(bundle, info={"cutoffs": [bundle.info["cutoff"]]})
 
     def check(self, bundle: Bundle) -> None:
-        super().check(bundle)
-        assert bundle.table is not None
-        ids, otus, cutoff = bundle.table.index, bundle.table[_OTU], bundle.info["cutoff"]
-        if ids.dtype != object or otus.dtype != object or ids.empty or not ids.is_unique:
+        table, cutoffs = bundle.table, bundle.info["cutoffs"]
+        if table is None or table.empty or len(cutoffs) != table.shape[1]:
+            raise ValueError("it lacks its OTUs or their cutoffs")
+        if (
+            any(kind != "O" for kind in [table.index.dtype, *table.dtypes])
+            or not table.index.is_unique
+        ):
             raise ValueError("it does not give each feature one OTU")
-        if otus.isna().any() or (otus == "").any() or (cutoff is not None and cutoff < 0):
+        if (table.isna() | (table == "")).any(axis=None) or any(
+            each and each < 0 for each in cutoffs
+        ):
             raise ValueError("an OTU has no id, or the cutoff is negative")
+
+
+class OTUTablesDirectoryFormat(BundleFormat):
+    """``cells`` has a row for each count: its table, sample, OTU and reads."""
+
+    def check(self, bundle: Bundle) -> None:
+        cells = bundle.arrays["cells"]
+        if cells.dtype.kind != "i" or cells.shape[1:] != (4,) or (cells < 0).any():
+            raise ValueError("its counts are not whole numbers")
+        _tables(bundle)
 
 
 class OTUClusteringStatsDirectoryFormat(BundleFormat):
@@ -180,16 +216,66 @@ class OTUClusteringStatsDirectoryFormat(BundleFormat):
             raise ValueError("a figure is missing")
 
 
+def write_by_label(data: AssignmentsByLabel) -> OTUAssignmentDirectoryFormat:
+    columns = {label: pd.Series(each.otus, each.ids) for label, each in data.items()}
+    table = pd.concat(columns, axis=1).rename_axis(_FEATURE)
+    if (lacking := table.isna().any(axis=1)).any():
+        raise InputError(
+            "Give a list whose rows all hold the same sequences. Some lack "
+            f"{quoted(table.index[lacking])}."
+        )
+    table.columns = list(data) if len(data) > 1 else [_OTU]
+    info = {"cutoffs": [each.cutoff for each in data.values()]}
+    return OTUAssignmentDirectoryFormat.write(Bundle(info, table=table))
+
+
 def write_assignments(data: Assignments) -> OTUAssignmentDirectoryFormat:
-    table = pd.DataFrame({_OTU: data.otus}, pd.Index(data.ids, name=_FEATURE))
-    return OTUAssignmentDirectoryFormat.write(Bundle({"cutoff": data.cutoff}, table=table))
+    return write_by_label(AssignmentsByLabel({_OTU: data}))
+
+
+def _read_by_label(data: OTUAssignmentDirectoryFormat) -> AssignmentsByLabel:
+    bundle, levels = data.read(), AssignmentsByLabel()
+    assert bundle.table is not None
+    ids, cutoffs = bundle.table.index.to_numpy(), bundle.info["cutoffs"]
+    for (label, otus), cutoff in zip(bundle.table.items(), cutoffs, strict=True):
+        key = f"{cutoff:g}" if label == _OTU and cutoff is not None else label
+        levels[key] = Assignments(ids, otus.to_numpy(), cutoff)
+    return levels
 
 
 def read_assignments(data: OTUAssignmentDirectoryFormat) -> Assignments:
-    bundle = data.read()
-    assert bundle.table is not None
-    ids, otus = bundle.table.index.to_numpy(), bundle.table[_OTU].to_numpy()
-    return Assignments(ids, otus, bundle.info["cutoff"])
+    first, *others = (levels := _read_by_label(data)).values()
+    if others:
+        raise InputError(
+            "Pick one cutoff first, with `qiime otukernel select-otus`. These OTUs come "
+            f"from a list with {len(levels):,} labels: {quoted(levels)}."
+        )
+    return first
+
+
+def write_tables(data: TablesByLabel) -> OTUTablesDirectoryFormat:
+    cells, names = [], []
+    for number, (label, table) in enumerate(data.items()):
+        found = sparse.find(table.matrix)
+        cells.append(np.column_stack([np.full(len(found[0]), number), *found]))
+        names.append([label, table.sample_ids.tolist(), table.feature_ids.tolist()])
+    arrays = {"cells": np.concatenate(cells).astype(np.int64)}
+    return OTUTablesDirectoryFormat.write(Bundle({"tables": names}, arrays))
+
+
+def _tables(bundle: Bundle) -> TablesByLabel:
+    cells, tables = bundle.arrays["cells"], TablesByLabel()
+    for number, (label, samples, otus) in enumerate(bundle.info["tables"]):
+        _, rows, columns, reads = cells[cells[:, 0] == number].T
+        matrix = sparse.csr_matrix(
+            (reads, (rows, columns)), (len(samples), len(otus)), float
+        )
+        tables[label] = Counts(as_ids(samples), as_ids(otus), matrix)
+    return tables
+
+
+def _read_tables(data: OTUTablesDirectoryFormat) -> TablesByLabel:
+    return _tables(data.read())
 
 
 def _write_series(data: pd.Series) -> OTUAssignmentDirectoryFormat:
@@ -208,7 +294,8 @@ def _read_frame(data: OTUAssignmentDirectoryFormat) -> pd.DataFrame:
 
 
 def _read_series(data: OTUAssignmentDirectoryFormat) -> pd.Series:
-    return _read_frame(data)[_OTU]
+    found = read_assignments(data)
+    return pd.Series(found.otus, pd.Index(found.ids, name=_FEATURE), name=_OTU)
 
 
 def _read_metadata(data: OTUAssignmentDirectoryFormat) -> Metadata:
@@ -236,7 +323,14 @@ def register(plugin: Plugin) -> None:
         FeatureData[OTUAssignment],
         OTUAssignmentDirectoryFormat,
         "The OTU of each feature.",
-        [write_assignments, read_assignments, *views],
+        [write_assignments, read_assignments, _read_by_label, *views],
+    )
+    register_bundle(
+        plugin,
+        OTUTables,
+        OTUTablesDirectoryFormat,
+        "The tables of a mothur shared file, one for each of its cutoffs.",
+        [_read_tables],
     )
     register_bundle(
         plugin,

@@ -28,6 +28,8 @@ def sorted_sequences(sequences: Sequences) -> Sequences:
 def sequences_of(table: Counts, sequences: Sequences) -> Sequences:
     """Return the sequence of each of the table's features; others are ignored."""
     require_content(table)
+    if np.array_equal(sequences.ids, table.feature_ids):
+        return _within_limit(sequences)
     remedy = "Give a sequence for every feature, or filter the table by the sequences."
     return _within_limit(sequences.take(locate(table.feature_ids, sequences.ids, remedy)))
 
@@ -51,27 +53,52 @@ def require_reads(table: Counts) -> None:
         )
 
 
-def on_one_footing(table: Counts, sequences: Sequences) -> Footing:
+def require_matrix_ids(table: Counts) -> None:
+    """Refuse sample ids with which QIIME 2 could not read a distance matrix back."""
+    if unfit := [id_ for id_ in table.sample_ids if "," in id_]:
+        raise InputError(
+            "Rename the samples whose ids hold a comma, with `qiime feature-table "
+            f"rename-ids`. QIIME 2 cannot read a distance matrix with {quoted(unfit)}."
+        )
+
+
+def on_one_footing(
+    table: Counts,
+    sequences: Sequences,
+    reference: Sequences | None = None,
+    *,
+    regions_may_differ: bool = False,
+) -> Footing:
     """Put a table's features on one strand, cut to the window that its runs share.
 
     Features that are then equal become one, under the id of one of them. A clean study
     comes back as it is. The user is warned with the result's ``sentence``.
+
+    The strand is that of ``reference``, if one is given. Runs that share no window are
+    refused or, if ``regions_may_differ``, left uncut.
     """
-    from q2_otukernel.core.sequences.strand import strands_in_study
+    from q2_otukernel.core.sequences.strand import UNCLEAR, strands, strands_in_study
 
     sequences = sequences_of(table, sequences)
     tails = _tails(sequences)
     sequences = without_ends(sequences, tails)
     turned = np.zeros(len(sequences), bool)
     if not sequences.aligned:
-        turned = _reported(
-            strands_in_study(sequences, Occurrences.of(table.matrix)), sequences
-        )
+        if reference is None:
+            calls = strands_in_study(sequences, Occurrences.of(table.matrix))
+        else:
+            calls = strands(sequences, reference)
+            if (novel := calls == UNCLEAR).any():
+                calls[novel] = strands(sequences.take(novel))
+        turned = _reported(calls, sequences)
+    sequences = sequences.reverse_complemented(turned)
     footing = common_footing(
-        table, sequences.reverse_complemented(turned), tails.any(axis=1), turned
+        table, sequences, tails.any(axis=1), turned, regions_may_differ
     )
-    # Blanks are in most studies, and are worth a line in a report but no warning.
-    if footing.record.keys() - {"apart"}:
+    # Shallow blanks are in most studies, and are worth only their line in a report.
+    totals, apart = table.sample_totals, set(footing.record.get("apart", ()))
+    deep = table.sample_ids[totals >= np.median(totals) / 2]
+    if footing.record.keys() - {"apart"} or apart.intersection(deep):
         warn(footing.sentence)
     return footing
 

@@ -13,7 +13,7 @@ from q2_otukernel.common.inputs import (
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.kernels.description import KERNELS, PARAMETERS, Kernel
-from q2_otukernel.core.kernels.transforms import DEPTH_SENSITIVE, rarefied
+from q2_otukernel.core.kernels.transforms import DEPTH_SENSITIVE, rarefied, require_counts
 from q2_otukernel.core.sequences.encoding import Sequences
 
 # Numbering words takes up to 30 bytes a base, and is done once for each gap.
@@ -46,6 +46,7 @@ def at_sampling_depth(
         raise InputError(
             f"Give at most {MOST_SAMPLES:,} samples, not {len(table.sample_ids):,}."
         )
+    require_counts(table.matrix, transform)
     totals = table.sample_totals
     depths = f"Samples have {totals.min():,.0f} to {totals.max():,.0f} reads."
     if sampling_depth is None and transform in DEPTH_SENSITIVE:

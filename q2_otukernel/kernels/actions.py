@@ -6,6 +6,7 @@ from q2_types.distance_matrix import DistanceMatrixDirectoryFormat
 from q2_otukernel.common.inputs import (
     on_one_footing,
     require_content,
+    require_matrix_ids,
     sequences_of,
     sorted_sequences,
 )
@@ -70,6 +71,7 @@ def beta_string_kernel(
     from q2_otukernel.core.kernels.similarity import similarity
 
     chosen = chosen_kernel(locals())
+    require_matrix_ids(table)
     with use_threads(threads):
         require_size(chosen, sequences := sequences_of(table, sequences))
         table, sequences, *_ = on_one_footing(table, sequences)

@@ -325,15 +325,16 @@ def test_aligned_fragments_join_no_full_read(otukernel, rng):
     found = otukernel.cluster_features_de_novo(sequences, table)
     assert groups_of(found.assignments) == expected
     reference = Artifact.import_data(ASSIGNMENT, pd.Series({"253": "otu"}))
-    fitted = otukernel.cluster_features_fit(sequences, table, sequences, reference)
+    fitted = otukernel.cluster_features_fit(
+        sequences, table, sequences, reference, cutoff=0.03
+    )
     assert groups_of(fitted.assignments) == expected
 
-    (covered,) = otukernel.find_neighbors(sequences, min_coverage=0.8)
+    (covered,) = otukernel.find_neighbors(sequences)
     assert final(otukernel.cluster_neighbors(covered, table).stats).equals(
         final(found.stats)
     )
-    with pytest.warns(Warning, match="2 fragments .* '100', '40'"):
-        (as_mothur,) = otukernel.find_neighbors(sequences)
+    (as_mothur,) = otukernel.find_neighbors(sequences, min_coverage=0.0)
     assert listed(as_mothur)["100", "253"] == 1 / 101
 
 
@@ -456,7 +457,7 @@ def test_a_closed_fit_is_read_with_its_own_table(otukernel, rng, tmp_path):
     reference = Artifact.import_data(ASSIGNMENT, pd.Series({"a": "otu"}))
     with pytest.warns(Warning, match="left out"):
         fit = otukernel.cluster_features_fit(
-            sequences, table, sequences, reference, "closed"
+            sequences, table, sequences, reference, "closed", 0.03
         )
     taxonomy = taxonomy_of({"a": "B; X", "b": "B; Y", "out": "B; X"})
     with pytest.warns(Warning, match="had no vote: 'out'"):

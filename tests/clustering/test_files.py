@@ -5,19 +5,25 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from qiime2 import Artifact
 from qiime2.plugin import ValidationError
 
+from q2_otukernel.clustering.inputs import spelled_like
 from q2_otukernel.clustering.types import OTUNeighborsDirectoryFormat
+from q2_otukernel.common.example_data import import_file
+from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.ids import as_ids
 from tests.clustering.support import (
     ASSIGNMENT,
     exported,
+    final,
     frame_of,
     imported_pairs,
     listed,
     table_for,
 )
-from tests.support import import_text, sequences_artifact, table_artifact
+from tests.support import data, import_text, sequences_artifact, table_artifact
 
 TABLE, NEIGHBORS = "FeatureTable[Frequency]", "OTUNeighbors"
 OTUS = {"NA": "NA", "0111": "NA", "c": "c"}
@@ -104,7 +110,7 @@ def content(artifact):
 def transformer(plugin, format_):
     """Return a function from bytes to an import's result, without making an artifact."""
     source = plugin.formats[format_].format
-    (record,) = (
+    record, *_ = (
         record for (start, _), record in plugin.transformers.items() if start is source
     )
 
@@ -167,11 +173,8 @@ def test_damaged_files_import_or_get_a_clear_error(plugin, rng, format_, kind, t
 @pytest.mark.parametrize(
     ("format_", "text", "message"),
     [
-        (
-            "MothurListFormat",
-            "unique\t2\ta\tb\n0.03\t1\ta,b\n",
-            "2 labels: 'unique', '0.03'",
-        ),
+        ("MothurListFormat", "0.03\t1\ta\n0.03\t1\ta\n", "'0.03' has two"),
+        ("MothurListFormat", "0.01\t2\ta\tb\n0.03\t1\ta\n", "Some lack 'b'"),
         ("MothurListFormat", "0.03\t3\ta\tb\n", "Its number is '3', and it has 2 OTUs"),
         ("MothurListFormat", "0.03\t2\ta\ta,b\n", "Repeated: 'a'"),
         ("MothurSharedFormat", "label\tGroup\tnumOtus\tA\n0.03\tS\t1\t1.5\n", "has '1.5'"),
@@ -225,6 +228,74 @@ def test_exports_refuse_what_mothur_would_misread():
         exported(table_for(["a", "b"], [1, 0]), "MothurCountTableFormat")
     with pytest.raises(InputError, match="fractions for 'a'"):
         exported(table_for(["a"], [0.5]), "MothurCountTableFormat")
+
+
+def case(name, kind, format_):
+    return import_file(kind, data(f"../cases/otus/{name}"), format_)
+
+
+def test_a_header_that_is_longer_than_its_rows():
+    table = case("long-header.shared", TABLE, "MothurSharedFormat")
+    assert content(table) == {"Otu1": {"A": 5, "B": 0}, "Otu2": {"A": 1, "B": 7}}
+
+
+def test_a_list_of_several_cutoffs(otukernel):
+    every = case("three-cutoffs.list", ASSIGNMENT, "MothurListFormat")
+    with pytest.raises(InputError, match=r"select-otus.*'unique', '0.03', '0.10'"):
+        otukernel.evaluate_clustering(every, imported_pairs([("a", "b", 0.03)]))
+    for label, row in (("0.03", "0.03\t2\ta,b\tc"), ("0.1", "0.1\t1\ta,b,c")):
+        (picked,) = otukernel.select_otus(every, label)
+        assert exported(picked, "MothurListFormat").splitlines()[1] == row
+    with pytest.raises(InputError, match=r"among unique, 0.03, 0.10, not '0.05'"):
+        otukernel.select_otus(every, "0.05")
+
+
+def test_a_shared_file_of_several_cutoffs(otukernel):
+    text = "label\tGroup\tNum Otus\tOtu1\tOtu2\n0.01\tgut 1\t2\t5\t1\n0.03\tgut 1\t1\t6\n"
+    with pytest.raises(ValidationError, match=r"OTUTables.*select-otu-table"):
+        import_text(TABLE, text, "MothurSharedFormat")
+    every = import_text("OTUTables", text, "MothurSharedFormat")
+    assert content(*otukernel.select_otu_table(every, "0.03")) == {"Otu1": {"gut 1": 6}}
+    assert content(*otukernel.select_otu_table(every, "0.01"))["Otu2"] == {"gut 1": 1}
+
+
+def test_spaces_in_a_header_shift_no_label():
+    expected = {"a": "Otu1", "b": "Otu1", "c": "Otu2"}
+    assert content(case("spaced-header.list", ASSIGNMENT, "MothurListFormat")) == expected
+    for header in ("label Number of OTUs Otu1 Otu2", "label\tOTU count\tOtu1\tOtu2"):
+        text = f"{header}\n0.03 2 a,b c\n"
+        assert content(import_text(ASSIGNMENT, text, "MothurListFormat")) == expected
+    text = "name\ttotal\tgut 1\tgut 2\na\t5\t2,5\n"
+    held = {"a": {"gut 1": 0, "gut 2": 5}}
+    assert content(import_text(TABLE, text, "MothurCountTableFormat")) == held
+
+
+@pytest.mark.parametrize(
+    ("name", "format_"),
+    [("swarm.uc", "UCClustersFormat"), ("swarm.list", "MothurListFormat")],
+)
+def test_swarms_ids_match_a_table(otukernel, name, format_):
+    neighbors = imported_pairs([("a", "b", 0.03), ("b", "c", 0.5)])
+    (stats,) = otukernel.evaluate_clustering(
+        case(name, ASSIGNMENT, format_), neighbors, 0.03
+    )
+    assert list(final(stats)[["tp", "fp", "fn"]]) == [1, 0, 0]
+
+
+def test_ids_that_end_in_a_number_lose_only_their_abundance():
+    otus = Assignments(as_ids(["ASV_1_1", "ASV_2", "ASV_1"]), as_ids("xyz"))
+    assert list(spelled_like(otus, as_ids(["ASV_1", "ASV_2"])).otus) == list("zxy")
+    otus = Assignments(as_ids(["ASV_2_7", "ASV_1_2"]), as_ids("xy"))
+    assert list(spelled_like(otus, as_ids(["ASV_1", "ASV_2"])).ids) == ["ASV_1", "ASV_2"]
+
+
+def test_an_export_claims_no_cutoff_that_it_does_not_know():
+    otus = Artifact.import_data(ASSIGNMENT, pd.Series({"a": "x"}))
+    for artifact, format_ in (
+        (otus, "MothurListFormat"),
+        (table_for("a"), "MothurSharedFormat"),
+    ):
+        assert exported(artifact, format_).splitlines()[1].startswith("userLabel\t")
 
 
 @pytest.mark.parametrize("sign", "-:/")

@@ -90,7 +90,9 @@ def test_two_runs_that_reuse_an_id(fit, rng):
         (sequences_artifact({"ASV1": old}), otus),
         {"ASV1": new, "ASV2": old},
     )
-    result = fit(records, reference)
+    with pytest.raises(InputError, match="Set cutoff to the distance"):
+        fit(records, reference)
+    result = fit(records, reference, cutoff=0.03)
     assert result.assignments.view(pd.Series).to_dict() == {
         "ASV1": "ASV1_new",
         "ASV2": "ASV1",
@@ -100,7 +102,7 @@ def test_two_runs_that_reuse_an_id(fit, rng):
         "ASV1": old,
     }
     with pytest.raises(InputError, match="another sequence under 'ASV1'"):
-        fit(records, reference, keep_reference=True)
+        fit(records, reference, cutoff=0.03, keep_reference=True)
 
 
 def test_aligned_sequences_and_mothurs_labels(fit, rng):
@@ -108,12 +110,15 @@ def test_aligned_sequences_and_mothurs_labels(fit, rng):
     otus = Artifact.import_data(ASSIGNMENT, pd.Series({"r": "Otu1"}))
     reference = sequences_artifact({"r": text, "unused": text}, aligned=True), otus
     result = fit(
-        dict.fromkeys("pq", text[:40] + "-" * 10 + text[50:]), reference, aligned=True
+        dict.fromkeys("pq", text[:40] + "-" * 10 + text[50:]),
+        reference,
+        aligned=True,
+        cutoff=0.03,
     )
     kept = result.clustered_sequences.view(pd.Series).map(str).to_dict()
     assert kept == {"Otu1": text[:40] + text[50:]}
     with pytest.raises(InputError, match="99 and 100 columns"):
-        fit(dict.fromkeys("pq", text[1:]), reference, aligned=True)
+        fit(dict.fromkeys("pq", text[1:]), reference, aligned=True, cutoff=0.03)
 
 
 def test_a_reference_needs_all_its_sequences(fit, reference):

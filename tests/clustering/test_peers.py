@@ -48,7 +48,9 @@ def test_dist_seqs(otukernel, tmp_path, gap_rule):
     mothur(
         tmp_path, f"dist.seqs(fasta=a.fasta, calc={gap_rule}, cutoff=0.15, processors=1)"
     )
-    (ours,) = otukernel.find_neighbors(sequences, cutoff=0.15, gap_rule=gap_rule)
+    (ours,) = otukernel.find_neighbors(
+        sequences, cutoff=0.15, gap_rule=gap_rule, min_coverage=0.0
+    )
     assert listed(ours) == pytest.approx(their_pairs(tmp_path / "a.dist"), abs=1e-6)
 
 

@@ -18,6 +18,8 @@ from tests.support import as_sequences, data, mutated, random_dna, read_records
 
 def found(texts, cutoff, aligned=False, **rules):
     """Return {(i, j): distance}, having checked that the quick way finds the same."""
+    # mothur's distances between aligned sequences ask for no coverage.
+    rules = {"min_coverage": 0.0} | rules if aligned else rules
     arguments = as_sequences(texts, aligned), cutoff, Distance(**rules)
     neighbors = close_pairs(*arguments)
     quick = close_pairs(*arguments, with_distances=False)

@@ -17,6 +17,7 @@ from qiime2.sdk import PluginManager
 from q2_otukernel import __version__
 from q2_otukernel.common import example_data
 from tests.support import (
+    import_text,
     mutated,
     random_dna,
     read_records,
@@ -26,6 +27,7 @@ from tests.support import (
 )
 
 CLASSIFIERS = "hybrid", "rdp", "multinomial", "markov", "nn", "plsnn"
+SHARED_FILE = "label Group numOtus Otu1 Otu2\n0.01 gut 2 5 1\n0.03 gut 1 6\n"
 TRAITS = "trait", "group", "stage"
 
 
@@ -94,6 +96,7 @@ def other_results(run, table, sequences, metadata):
     return {
         "assignments": assignments,
         "clustering-stats": stats,
+        "otu-tables": import_text("OTUTables", SHARED_FILE, "MothurSharedFormat"),
         "neighbors-part": part,
         "neighbors": run.collate_neighbors([part])[0],
         "similarity": run.string_kernel(sequences)[0],

@@ -41,8 +41,15 @@ def load(release, name):
 
 
 def test_every_type_has_a_stored_artifact(plugin):
-    paths = [path for folder in RELEASES for path in folder.glob("*.qza")]
+    # A type that no release has yet waits in a folder of its own.
+    paths = list(Path(__file__).parent.glob("*/*.qza"))
     assert {Artifact.peek(str(path)).type for path in paths} >= set(plugin.artifact_classes)
+
+
+def test_stored_tables_of_several_cutoffs(otukernel):
+    for path in Path(__file__).parent.glob("*/otu-tables.qza"):
+        (table,) = otukernel.select_otu_table(Artifact.load(str(path)), "0.01")
+        assert table.view(pd.DataFrame).to_dict("list") == {"Otu1": [5], "Otu2": [1]}
 
 
 def test_every_classifier_method_is_stored(plugin):

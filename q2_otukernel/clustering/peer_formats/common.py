@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from typing import TypeVar
 
@@ -12,11 +12,13 @@ from qiime2.plugin import TextFileFormat, ValidationError
 
 from q2_otukernel.common.text import read_text
 from q2_otukernel.core.errors import InputError, quoted
-from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF
 
 Format = TypeVar("Format", bound=TextFileFormat)
 
 _QUOTED_CELL = re.compile(r'(?<![^\s,;])"([^"\n]*)"(?![^\s,;])')
+_COUNT_HEADING = re.compile(
+    r"(?<=\s)(num|number|no\.?|#) +(of +)?(otus?|asvs?)(?!\S)", re.I
+)
 
 
 class PeerFormat(TextFileFormat):
@@ -67,19 +69,26 @@ def read_table(path: str | PathLike[str], second: str, header: str) -> list[str]
     )
 
 
-def one_label(labels: Sequence[str]) -> float | None:
-    """Return the cutoff that labels the rows of one of mothur's files, if it is one."""
-    distinct = list(dict.fromkeys(labels))
-    if len(distinct) != 1:
-        raise InputError(
-            "Keep the header and the rows of one cutoff, as mothur's get.label lists them. "
-            f"This file has {len(distinct):,} labels: {quoted(distinct)}."
-        )
-    return float(distinct[0]) if re.fullmatch(r"0(\.\d+)?", distinct[0], re.ASCII) else None
+def names_in(header: str, before: int) -> list[str]:
+    """Return the names of the OTUs or samples, which follow ``before`` other cells.
+
+    Between tabs a cell may hold spaces. So may the heading of the count of OTUs.
+    """
+    header = _COUNT_HEADING.sub("numOtus", header, count=1)
+    cells = [cell for cell in map(str.strip, header.split("\t")) if cell]
+    # A file that was edited by hand may have both tabs and spaces between its cells.
+    tabbed = len(cells) > before and len(cells[0].split()) == 1
+    return (cells if tabbed else header.split())[before:]
+
+
+def cutoff_of(label: str) -> float | None:
+    """Return the cutoff that labels a row of one of mothur's files, if it is one."""
+    return float(label) if re.fullmatch(r"0|0?\.\d+", label, re.ASCII) else None
 
 
 def label_for(cutoff: float | None) -> str:
-    return f"{DEFAULT_CUTOFF if cutoff is None else cutoff:g}"
+    """Return a row's label; mothur has one of its own for OTUs of no known cutoff."""
+    return "userLabel" if cutoff is None else np.format_float_positional(cutoff, trim="-")
 
 
 def require_plain_names(ids: np.ndarray, forbidden: str = "", renamed: str = ":") -> None:

@@ -5,28 +5,32 @@ from collections.abc import Iterable
 
 from q2_otukernel.clustering.peer_formats.common import (
     PeerFormat,
+    cutoff_of,
     importing,
     label_for,
-    one_label,
+    names_in,
     read_lines,
     require_plain_names,
     written,
 )
 from q2_otukernel.clustering.types import (
+    AssignmentsByLabel,
     OTUAssignmentDirectoryFormat,
     read_assignments,
     write_assignments,
+    write_by_label,
 )
 from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, require_unique
 
 _SWARM_NAME = re.compile(r"(.+)(?:_\d+|;size=\d+;?)")
+_SWARM_LABEL = re.compile(r"swarm_\d+")
 _SUMACLUST_CENTRE = re.compile(r"\scluster=(\S+);")
 
 
 class MothurListFormat(PeerFormat):
-    """A .list file with one cutoff. Its OTUs keep their labels as ids."""
+    """A .list file, of one cutoff or several. Its OTUs keep their labels as ids."""
 
 
 class UCClustersFormat(PeerFormat):
@@ -43,34 +47,64 @@ class SumaclustClustersFormat(PeerFormat):
 
 def _assignments(
     otus: Iterable[tuple[str, Iterable[str]]], cutoff: float | None = None
-) -> OTUAssignmentDirectoryFormat:
-    """Store OTUs given as an id and members; an id may come more than once."""
+) -> Assignments:
+    """Take OTUs given as an id and members; an id may come more than once."""
     pairs = [(member, otu) for otu, members in otus for member in members]
     if not pairs:
         raise InputError("Give a file with at least one clustered sequence.")
     ids, names = (as_ids(column) for column in zip(*pairs, strict=True))
     require_unique(ids, "the file's OTUs")
-    return write_assignments(Assignments(ids, names, cutoff))
+    return Assignments(ids, names, cutoff)
 
 
 def _import_list(data: MothurListFormat) -> OTUAssignmentDirectoryFormat:
     with importing():
-        rows = [line.split() for line in read_lines(data.path)]
+        lines = read_lines(data.path)
         # Old files have no header. Anything above one is a title.
-        top = next((i for i, row in enumerate(rows) if row[0].lower() == "label"), None)
-        header, rows = (None, rows) if top is None else (rows[top][2:], rows[top + 1 :])
-        cutoff = one_label([row[0] for row in rows])
-        stated, otus = rows[0][1:2], rows[0][2:]
-        names = header or [f"Otu{i + 1:0{len(str(len(otus)))}}" for i in range(len(otus))]
-        if len(rows) > 1 or stated != [str(len(otus))] or len(names) < len(otus):
-            raise InputError(
-                "Give a whole list file, with one row of a label, the number of OTUs and "
-                f"each OTU. Its number is {quoted(stated)}, and it has {len(otus):,} OTUs, "
-                f"{len(names):,} OTU labels and {len(rows):,} rows."
-            )
-        require_unique(as_ids(names), "the list's header")
-        members = (filter(None, otu.split(",")) for otu in otus)
-        return _assignments(zip(names, members, strict=False), cutoff)
+        firsts = [line.split(None, 1)[0].lower() for line in lines]
+        top = firsts.index("label") if "label" in firsts else 0
+        header: list[str] = []
+        levels = AssignmentsByLabel()
+        for line in lines[top:]:
+            label, *cells = line.split()
+            if label.lower() == "label":
+                header = names_in(line, 2)
+            elif label in levels:
+                raise InputError(
+                    f"Give the list one row for each label. {label!r} has two."
+                )
+            else:
+                levels[label] = _list_row(label, cells, header)
+        if not levels:
+            raise InputError("Give a whole list file. This one has only its header.")
+        return write_by_label(levels)
+
+
+def _list_row(label: str, cells: list[str], header: list[str]) -> Assignments:
+    """Read the number of OTUs and each OTU. A header is as long as the longest row."""
+    stated, otus = cells[:1], cells[1:]
+    names = header or [f"Otu{i + 1:0{len(str(len(otus)))}}" for i in range(len(otus))]
+    if stated != [str(len(otus))] or len(names) < len(otus):
+        raise InputError(
+            "Give a whole list file, whose rows have a label, the number of OTUs and each "
+            f"OTU. Its number is {quoted(stated)}, and it has {len(otus):,} OTUs and "
+            f"{len(names):,} OTU labels, in the row {quoted([label])}."
+        )
+    require_unique(as_ids(names), "the list's header")
+    members = [list(filter(None, otu.split(","))) for otu in otus]
+    if _SWARM_LABEL.fullmatch(label):
+        members = list(map(_without_abundances, members))
+    return _assignments(zip(names, members, strict=False), cutoff_of(label))
+
+
+def _without_abundances(names: list[str]) -> list[str]:
+    matches = [_SWARM_NAME.fullmatch(name) for name in names]
+    if not all(matches):
+        raise InputError(
+            "Give swarm's own output, in which each id ends in _ or ;size= and its "
+            f"abundance. One OTU holds {quoted(names)}."
+        )
+    return [match[1] for match in matches if match]
 
 
 def _export_list(data: OTUAssignmentDirectoryFormat) -> MothurListFormat:
@@ -104,22 +138,13 @@ def _import_uc(data: UCClustersFormat) -> OTUAssignmentDirectoryFormat:
             query, target = cells[8].split()[0], cells[9].split()[0]
             if cells[0] in "SH":
                 otus.append((query if cells[0] == "S" else target, [query]))
-        return _assignments(otus)
+        return write_assignments(_assignments(otus))
 
 
 def _import_swarm(data: SwarmClustersFormat) -> OTUAssignmentDirectoryFormat:
     with importing():
-        otus = []
-        for line in read_lines(data.path):
-            matches = [_SWARM_NAME.fullmatch(name) for name in line.split()]
-            members = [match[1] for match in matches if match]
-            if len(members) < len(matches):
-                raise InputError(
-                    "Give swarm's default output, in which each id ends in _ or ;size= and "
-                    f"its abundance. One row reads {quoted([line])}."
-                )
-            otus.append((members[0], members))
-        return _assignments(otus)
+        rows = (_without_abundances(line.split()) for line in read_lines(data.path))
+        return write_assignments(_assignments((members[0], members) for members in rows))
 
 
 def _import_sumaclust(data: SumaclustClustersFormat) -> OTUAssignmentDirectoryFormat:
@@ -134,7 +159,7 @@ def _import_sumaclust(data: SumaclustClustersFormat) -> OTUAssignmentDirectoryFo
                     "Give sumaclust's OTU map, in which each centre is followed by its "
                     f"members, itself included. That fails for {quoted(bare)}."
                 )
-        return _assignments(otus)
+        return write_assignments(_assignments(otus))
 
 
 def _fasta_member(header: str) -> tuple[str, list[str]]:

@@ -13,10 +13,15 @@ from q2_otukernel.clustering.peer_formats.common import (
     full_row,
     importing,
     label_for,
-    one_label,
+    names_in,
     read_table,
     require_plain_names,
     written,
+)
+from q2_otukernel.clustering.types import (
+    OTUTablesDirectoryFormat,
+    TablesByLabel,
+    write_tables,
 )
 from q2_otukernel.common.counts import read_counts, write_counts
 from q2_otukernel.core.counts import Counts
@@ -33,7 +38,7 @@ _AS_A_FLOAT = re.compile(r"(?<!\S)\d+(\.(?!000(?!\S))\d+|(\.\d+)?[eE]\+?\d\d?)(?
 
 
 class MothurSharedFormat(PeerFormat):
-    """A .shared file with one cutoff."""
+    """A .shared file. One with several cutoffs imports as OTUTables."""
 
 
 class MothurCountTableFormat(PeerFormat):
@@ -69,47 +74,73 @@ def _matrix(rows: list[tuple[np.ndarray, np.ndarray]], width: int) -> sparse.csr
     return sparse.csr_matrix((counts, columns, offsets), (len(rows), width), dtype=float)
 
 
-def _stored(
-    samples: list[str], features: list[str], matrix: sparse.spmatrix
-) -> BIOMV210Format:
+def _table(samples: list[str], features: list[str], matrix: sparse.spmatrix) -> Counts:
     counts = Counts(as_ids(samples), as_ids(features), matrix.tocsr())
     require_unique(counts.sample_ids, "the table's samples")
     require_unique(counts.feature_ids, "the table's features")
-    return write_counts(counts)
+    return counts
+
+
+def _read_shared(data: MothurSharedFormat) -> TablesByLabel:
+    header, *lines = read_table(data.path, "Group", "'label Group numOtus' and the OTUs")
+    if not lines:
+        raise InputError("Give a whole shared file. This one has only its header.")
+    by_label: dict[str, list[list[str]]] = {}
+    for line in lines:
+        # Between tabs, a sample's name may hold spaces.
+        tabbed = line.count("\t") >= 3 and " " not in line.partition("\t")[0].strip()
+        label, *cells = map(
+            str.strip, re.split(r"\t\s*" if tabbed else r"\s+", line, maxsplit=2)
+        )
+        by_label.setdefault(label, []).append(cells)
+    otus = names_in(header, 3)
+    return TablesByLabel({key: _shared_table(rows, otus) for key, rows in by_label.items()})
+
+
+def _shared_table(cells: list[list[str]], otus: list[str]) -> Counts:
+    """Read one label's rows. The header is as long as those of the lowest cutoff."""
+    rows, width = [], 0
+    for row in cells:
+        numbers = _numbers(row[1], row[0]) if len(row) == 2 else np.zeros(1)
+        width = width or min(int(numbers[0]), len(otus)) or len(otus)
+        if not numbers[0] == len(numbers) - 1 == width:
+            raise InputError(
+                f"Give each row a label, a sample, the number {width} and that many "
+                f"counts. One reads {quoted([' '.join(row)])} after its label."
+            )
+        filled = np.flatnonzero(numbers[1:])
+        rows.append((filled, numbers[1:][filled]))
+    return _table([row[0] for row in cells], otus[:width], _matrix(rows, width))
 
 
 def _import_shared(data: MothurSharedFormat) -> BIOMV210Format:
     with importing():
-        header, *lines = read_table(
-            data.path, "Group", "'label Group numOtus' and the OTUs"
-        )
-        otus, cells = header.split()[3:], [line.split(None, 2) for line in lines]
-        one_label([row[0] for row in cells])
-        rows = []
-        for row in cells:
-            numbers = _numbers(row[2], row[1]) if len(row) == 3 else np.zeros(1)
-            if not numbers[0] == len(numbers) - 1 == len(otus):
-                raise InputError(
-                    f"Give each row a label, a sample, the number {len(otus)} and that "
-                    f"many counts. One reads {quoted([' '.join(row)])}."
-                )
-            filled = np.flatnonzero(numbers[1:])
-            rows.append((filled, numbers[1:][filled]))
-        return _stored([row[1] for row in cells], otus, _matrix(rows, len(otus)))
+        tables = _read_shared(data)
+        if len(tables) > 1:
+            raise InputError(
+                "Import this file with the type OTUTables, and pick a cutoff with `qiime "
+                f"otukernel select-otu-table`. Its labels are {quoted(tables)}."
+            )
+        return write_counts(*tables.values())
+
+
+def _import_every_label(data: MothurSharedFormat) -> OTUTablesDirectoryFormat:
+    with importing():
+        return write_tables(_read_shared(data))
 
 
 def _import_count_table(data: MothurCountTableFormat) -> BIOMV210Format:
     with importing():
         expected = "'Representative_Sequence total' and the samples"
         header, *lines = read_table(data.path, "total", expected)
-        samples = header.split()[2:]
+        samples = names_in(header, 2)
         cells = [[*line.split(None, 1), ""][:2] for line in lines]
         rows = [_count_row(name, text, len(samples)) for name, text in cells]
         samples = samples or ["total"]
         matrix = _matrix(rows, len(samples))
         if cells[-1][0].lower() == "total" and 2 * matrix[-1].sum() == matrix.sum():
             raise InputError("Remove the last row, which is the total of the others.")
-        return _stored(samples, [name for name, _ in cells], matrix.T)
+        return write_counts(_table(samples, [name for name, _ in cells], matrix.T))
 
 
 def _count_row(name: str, text: str, samples: int) -> tuple[np.ndarray, np.ndarray]:
@@ -202,5 +233,10 @@ def _export_compressed(data: BIOMV210Format) -> MothurCompressedCountTableFormat
     return written(MothurCompressedCountTableFormat, _count_lines(table, True))
 
 
-TRANSFORMERS = [_import_shared, _import_count_table, _import_compressed]
+TRANSFORMERS = [
+    _import_shared,
+    _import_every_label,
+    _import_count_table,
+    _import_compressed,
+]
 TRANSFORMERS += [_export_shared, _export_count_table, _export_compressed]

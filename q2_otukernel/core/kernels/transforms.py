@@ -15,6 +15,7 @@ DEFAULT_TRANSFORM = "relative"
 # These count rare features nearly as much as common ones, and deeper samples have more.
 DEPTH_SENSITIVE = ("log1p", "clr", "presence")
 
+_LARGEST_SUM_OF_PERCENTAGES = 105  # once each has been rounded
 _MOST_READS_TO_RAREFY = 10**9 - 1  # numpy's bound for a hypergeometric draw
 
 
@@ -73,6 +74,8 @@ class Transform:
     def __call__(self, counts: sparse.csr_matrix) -> Profiles:
         matrix = sparse.csr_matrix(counts, dtype=np.float64, copy=True)
         matrix.eliminate_zeros()
+        if not self.depth:
+            require_counts(matrix, self.name)
         totals = np.repeat(_totals(matrix), np.diff(matrix.indptr))
         if self.name in ("relative", "hellinger"):
             matrix.data /= totals
@@ -88,6 +91,18 @@ class Transform:
             return Profiles(matrix, np.zeros(matrix.shape[0]))
         features = self.features or matrix.shape[1]
         return Profiles(matrix, _totals(matrix) / features, features)
+
+
+def require_counts(matrix: sparse.csr_matrix, transform: str) -> None:
+    """Refuse proportions or percentages to a transform that adds one read to each value."""
+    if transform not in ("log1p", "clr") or not (matrix.data % 1).any():
+        return
+    if (largest := _totals(matrix).max()) <= _LARGEST_SUM_OF_PERCENTAGES:
+        raise InputError(
+            f"Give read counts, or use the transform relative or hellinger: {transform} "
+            "adds one read to each value, which swamps a proportion. This table has "
+            f"fractions, and no sample adds up to more than {largest:.4g}."
+        )
 
 
 def rarefied(table: Counts, depth: int, seed: int) -> Counts:

@@ -26,8 +26,7 @@ class Distance:
 
     gap_rule: str = "onegap"
     count_end_gaps: bool = True
-    # None is DEFAULT_COVERAGE or, for aligned sequences, no demand.
-    min_coverage: float | None = None
+    min_coverage: float = DEFAULT_COVERAGE
     # For unaligned sequences.
     aligner: str = "edits"
 

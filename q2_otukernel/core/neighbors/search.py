@@ -10,7 +10,6 @@ import numpy as np
 from q2_otukernel.core.memory import available_bytes, require_memory
 from q2_otukernel.core.neighbors.aligned import AlignedSearch
 from q2_otukernel.core.neighbors.graph import (
-    DEFAULT_COVERAGE,
     GAP_RULES,
     Closeness,
     Distance,
@@ -65,14 +64,11 @@ def close_pairs(
 
 
 def _prepare(sequences: Sequences, cutoff: float, distance: Distance) -> Search:
-    coverage = distance.min_coverage
-    if coverage is None:
-        coverage = 0 if sequences.aligned else DEFAULT_COVERAGE
     closeness = Closeness(
         cutoff=float(cutoff),
         gap_rule=GAP_RULES.index(distance.gap_rule),
         count_end_gaps=distance.count_end_gaps,
-        min_coverage=float(coverage),
+        min_coverage=float(distance.min_coverage),
     )
     if sequences.aligned:
         return AlignedSearch(sequences, closeness)

@@ -35,6 +35,7 @@ from q2_otukernel.core.neighbors.word_index import (
     index_words,
     long_words_of,
     tile_sieve,
+    word_length,
     words_of,
 )
 from q2_otukernel.core.sequences.encoding import Sequences
@@ -47,8 +48,7 @@ class EditSearch:
     """Rows are in order of length, so a partner is no shorter than its query."""
 
     def __init__(self, sequences: Sequences, closeness: Closeness) -> None:
-        # A typical sequence holds at most an eighth of all words.
-        k = ((8 * int(np.median(sequences.lengths)) - 1).bit_length() + 1) // 2
+        k = word_length(sequences)
         self._index = index_words(sequences, k, closeness.min_coverage)
         self._tile_sieve = tile_sieve(self._index)
         self.order = self._index.order

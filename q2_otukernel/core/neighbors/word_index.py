@@ -41,6 +41,11 @@ class WordIndex(NamedTuple):
     sieve: Sieve
 
 
+def word_length(sequences: Sequences) -> int:
+    """Return the k at which a typical sequence holds at most an eighth of all words."""
+    return ((8 * int(np.median(sequences.lengths)) - 1).bit_length() + 1) // 2
+
+
 def index_words(sequences: Sequences, k: int, min_coverage: float) -> WordIndex:
     """Index the words of ``k`` letters that each sequence lacks."""
     texts = sequences.texts()

@@ -44,6 +44,7 @@ class Edge(NamedTuple):
     setters: np.ndarray  # a mask of the samples whose reads stop here
     marking: np.ndarray  # a mask of the features that show where
     trimmed: bool  # whether the setters' reads were all trimmed to one length
+    exact: bool  # whether they stop at the very same base
     ragged: bool  # whether some of their own reads pass the edge too
 
 
@@ -89,11 +90,12 @@ class Marker:
             places[staggered] = _highest_common(self.held.values_in(staggered, own))
         at_primer = self.held.share_near(own, places, _WOBBLE) >= AGREEING
         able = self.voters & (at_primer | staggered | (self.read_lengths > 0))
+        exact = self.held.share_near(own, places, 0)
         for place in np.unique(places[able])[::-1]:
             setters = able & (places == place)
             trimmed = self._were_trimmed(setters)
-            exact = self.held.share_near(own, places, 0)[setters].mean()
-            ragged = (staggered & setters).any() or (trimmed and exact < _EXACT)
+            together = bool(exact[setters].mean() >= _EXACT)
+            ragged = (staggered & setters).any() or (trimmed and not together)
             # With a spacer for each sample, few samples have the same.
             nearby = able & (np.abs(places - place) <= SLACK)
             usual = np.median(places[self.voters])
@@ -106,15 +108,18 @@ class Marker:
             # Off-target reads have no coordinates to tell their spacers by.
             unspaced = self.everything.held_by(setters & ~staggered)
             marking = (self.held.held_by(setters) | unspaced) & ~off
-            edge = Edge(setters, marking, trimmed, ragged)
+            edge = Edge(setters, marking, trimmed, together, ragged)
             passing = outer & self._passing(edge, side)
+            # Where reads differ by a base or two within samples, so may whole samples.
+            if not (trimmed or ragged) and exact[nearby | passing].mean() < _EXACT:
+                passing &= staggered | (places < place - _WOBBLE - 1)
             others = passing | self.voters & ~able
             if passing.any() and (trimmed or self._is_apart(edge, side, others)):
                 return edge
         return None
 
-    def excess(self, edge: Edge, side: int) -> np.ndarray:
-        """Return the bases that each feature has beyond an edge."""
+    def excess(self, edge: Edge, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return each feature's bases beyond an edge, and a mask of the rough counts."""
         beyond, distances = overhangs(self.words, np.flatnonzero(edge.marking), side)
         found = distances != UNPLACED
         seen, homes = self.everything.among(found), self.everything.homes
@@ -124,11 +129,14 @@ class Marker:
         even = np.where(distances > SLACK, nearly, exactly) >= AGREEING
         even &= usual[homes] <= _LONGEST_PRIMER
         if edge.ragged:
-            return np.where(even & ~found, usual[homes], beyond).clip(0)
+            return np.where(even & ~found, usual[homes], beyond).clip(0), np.zeros_like(
+                found
+            )
         plausible = np.abs(beyond - usual[homes]) <= SLACK + distances
         beyond = np.where(even & plausible, usual[homes], beyond)
         passing = (seen.share(beyond > 0) > 0.5) & ~edge.setters
-        return np.where(passing[homes], beyond.clip(0), 0)
+        beyond = np.where(passing[homes], beyond.clip(0), 0)
+        return beyond, found & (beyond > 0) & ((distances > 0) | (not edge.exact))
 
     def _staggered(
         self, own: np.ndarray, places: np.ndarray, sharp: np.ndarray
@@ -154,8 +162,10 @@ class Marker:
         """Mark the samples whose reads run on past an edge."""
         beyond, distances = overhangs(self.words, np.flatnonzero(edge.marking), side)
         found = distances != UNPLACED
-        # Far from the last shared word, an overhang may be an indel.
-        shown = self.held.share(found & (beyond > 0) & (distances <= SLACK + beyond))
+        # Far from the last shared word, an overhang may be an indel. A base or two more
+        # may be a taxon's own, unless the edge's very word follows them.
+        near = distances <= np.where(beyond > _WOBBLE + 1, SLACK + beyond, 0)
+        shown = self.held.share(found & (beyond > 0) & near)
         denied = self.held.share(found & (beyond <= 0))
         return shown >= np.maximum(_LEAST_PASSING, _PASSING_FOR_EACH_DENIAL * denied)
 

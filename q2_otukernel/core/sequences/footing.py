@@ -5,12 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from q2_otukernel.core.clustering.assignments import collapse
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import quoted
 from q2_otukernel.core.sequences.encoding import GAP, Sequences
 from q2_otukernel.core.sequences.occurrences import Occurrences
+
+# Enough to show where a reference starts and ends.
+_REFERENCES_SAMPLED = 200
+# A reference that is this many times as long as the reads is of whole genes.
+_MUCH_LONGER = 2
 
 
 class Footing(NamedTuple):
@@ -71,13 +77,17 @@ def _range(values: list[int]) -> str:
 
 
 def common_footing(
-    table: Counts, sequences: Sequences, tails: np.ndarray, turned: np.ndarray
+    table: Counts,
+    sequences: Sequences,
+    tails: np.ndarray,
+    turned: np.ndarray,
+    regions_may_differ: bool = False,
 ) -> Footing:
     """Take sequences on one strand; the masks say which lost tails or were turned."""
     from q2_otukernel.core.sequences.windows import shared_window
 
     bare = sequences.degapped()
-    cuts = shared_window(table, bare)
+    cuts = shared_window(table, bare, regions_may_differ)
     record: dict[str, Any] = {}
     if cuts.apart.any():
         record["apart"] = table.sample_ids[cuts.apart].tolist()
@@ -111,6 +121,24 @@ def common_footing(
         record |= {"features_before": len(columns), "features_after": len(lenders)}
         table = collapse(table, columns, table.feature_ids[lenders])
     return Footing(table, cut.take(lenders), record, columns)
+
+
+def cut_to_reference(footing: Footing, reference: Sequences) -> Sequences:
+    """Return a study's sequences, less whatever lies outside a reference's region."""
+    from q2_otukernel.core.sequences.windows import shared_window
+
+    table, bare = footing.table, footing.sequences.degapped()
+    step = len(reference) // _REFERENCES_SAMPLED + 1
+    sample = reference.take(np.arange(0, len(reference), step)).degapped()
+    if np.median(sample.lengths) > _MUCH_LONGER * bare.lengths.max():
+        return footing.sequences
+    # The reference stands in as a run of two deep samples.
+    run = np.full((2, len(sample)), table.sample_totals.max())
+    both = Sequences.of([*bare.ids, *sample.ids], bare.texts() + sample.texts())
+    samples = np.append(table.sample_ids, ["", ""])
+    merged = Counts(samples, both.ids, sparse.block_diag([table.matrix, run], "csr"))
+    cuts = shared_window(merged, both, regions_may_differ=True)
+    return without_ends(footing.sequences, cuts.ends[: len(bare)])
 
 
 def without_ends(sequences: Sequences, ends: np.ndarray) -> Sequences:

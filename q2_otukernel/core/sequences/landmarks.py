@@ -47,7 +47,7 @@ class Words(NamedTuple):
 
 def numbered_words(sequences: Sequences) -> Words:
     words = _plain_words(sequences.codes, sequences.offsets)
-    numbers, distinct = pd.factorize(words)
+    numbers, distinct = pd.factorize(words, size_hint=len(words) // 4)
     numbers[words == NO_WORD] = NO_WORD
     return Words(numbers.astype(np.int32), sequences.offsets, len(distinct))
 

@@ -5,7 +5,7 @@ strand is clear when many of its words are in the profile as it stands and few
 are for its reverse complement, or the other way round. The profile grows from the most
 typical sequence of a sample, taking in each one whose strand becomes clear.
 What it leaves unclear may be another family, such as a second marker gene, and
-gets a profile of its own.
+gets a profile of its own. The last few are compared both ways (strays.py).
 """
 
 import numpy as np
@@ -14,6 +14,7 @@ from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import reverse_complement, words
 from q2_otukernel.core.sequences.occurrences import Occurrences
+from q2_otukernel.core.sequences.strays import linked_strands
 from q2_otukernel.core.threads import map_blocks, spans
 
 FORWARD, UNCLEAR, REVERSED = 1, 0, -1
@@ -26,6 +27,8 @@ _MOST_SEEDS, _MOST_FAMILIES = 16, 16
 # Clear evidence: this many words, this fraction of all, and this many times the
 # other strand's. Chance hits come in short runs, and stay well below all three.
 _LEAST_HITS, _LEAST_FRACTION, _LEAST_RATIO = 12, 0.08, 4
+# No close relative of a sequence with more hits than this, for each letter, is unclear.
+_BARELY = 0.3
 # A sample was read from one strand if at most this fraction of its features was not.
 _MOST_STRAYS = 0.05
 
@@ -64,7 +67,22 @@ def strands_by_family(sequences: Sequences) -> tuple[np.ndarray, np.ndarray]:
         leanings[rows] += -margins if vote < 0 else margins
         if not main.any():
             main = calls != UNCLEAR
+    _link_the_rest(
+        sequences, calls, ~main | (np.abs(leanings) < _BARELY * sequences.lengths)
+    )
     return calls, main
+
+
+def _link_the_rest(sequences: Sequences, calls: np.ndarray, weak: np.ndarray) -> None:
+    """Call the unclear sequences that are like each other, or like a ``weak`` clear one."""
+    unclear = calls == UNCLEAR
+    if not unclear.any():
+        return
+    rest, rows = sequences.take(unclear), np.flatnonzero(weak)
+    profile = _profile(rest, np.full(len(rest), FORWARD, np.int8))
+    rows = rows[unclear[rows] | (_judge(sequences.take(rows), profile)[0] != UNCLEAR)]
+    turned = sequences.take(rows).reverse_complemented(calls[rows] == REVERSED)
+    calls[unclear] = linked_strands(turned, ~unclear[rows])[unclear[rows]]
 
 
 def strands_in_study(sequences: Sequences, held: Occurrences) -> np.ndarray:

@@ -32,16 +32,19 @@ from q2_otukernel.core.sequences.occurrences import Occurrences
 # Fewer bases than this tell few genera apart. Primer dimers are shorter too.
 SHORTEST_WINDOW = 50
 
-_COMMONEST = 20
+_COMMONEST = 16
 # A sample has a say if it has this many features of a marker, or half as many as is
 # usual, and this many reads, or a tenth of the usual.
 _ENOUGH_FEATURES, _ENOUGH_READS = 5, 500
 # A sample covers a marker that has this fraction of its features.
 _LEAST_SHARE = 0.1
+# So few samples of another marker, with so few of the usual features, are blanks.
+_FEW_SAMPLES, _BLANKS_RICHNESS = 0.2, 1 / 3
 # The fraction of a run's reads that may fall short of the length that it sets.
 _STRAYS = 0.03
 _SHIFTS = sorted(range(-3, 4), key=abs)
-_JOINT = re.compile(rb"N{4,}")
+_SHORTEST_JOINT = b"NNNN"
+_JOINT = re.compile(_SHORTEST_JOINT + b"+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,37 +64,49 @@ class Cuts:
         return bool(self.ends.any() or self.mates.any())
 
     def applied(self, texts: list[bytes]) -> list[bytes]:
-        kept = []
-        for text, (start, end), (first, last) in zip(
-            texts, self.ends.tolist(), self.mates.tolist(), strict=True
-        ):
-            rest = text[start : len(text) - end]
-            if first or last:
-                pieces = _JOINT.split(rest)
-                mates = pieces[0][:first], pieces[-1][-last:] if last else b""
-                rest = (b"N" * self.joint).join(filter(None, mates))
-            kept.append(rest or text)
+        starts, ends = self.ends.T.tolist()
+        kept = [
+            text[a : len(text) - b] for text, a, b in zip(texts, starts, ends, strict=True)
+        ]
+        for row in np.flatnonzero(self.mates.any(axis=1)):
+            pieces, (first, last) = _JOINT.split(kept[row]), self.mates[row]
+            mates = pieces[0][:first], pieces[-1][-last:] if last else b""
+            kept[row] = (b"N" * self.joint).join(filter(None, mates)) or kept[row]
         return kept
 
 
-def shared_window(table: Counts, sequences: Sequences) -> Cuts:
-    """Find the cuts that leave what all runs share, or refuse runs that share nothing."""
+class NoSharedWindowError(InputError):
+    """Two runs cover regions that do not overlap."""
+
+
+def shared_window(table: Counts, sequences: Sequences, regions_may_differ: bool) -> Cuts:
+    """Find the cuts that leave what all runs share.
+
+    Runs that share nothing are refused or, if ``regions_may_differ``, not cut at all.
+    """
     commonest = _commonest(table.matrix)
     probes = np.unique(commonest.indices)
-    nothing = np.zeros((len(sequences), 2), np.int64)
-    if not len(probes):
-        return Cuts(nothing, nothing, 0, np.zeros(len(table.sample_ids), bool))
-    trial = _cuts(table, commonest[:, probes], sequences.take(probes))
-    if trial.any():
-        return _cuts(table, table.matrix, sequences)
-    return Cuts(nothing, nothing, 0, trial.apart)
+    nothing, apart = (
+        np.zeros((len(sequences), 2), np.int64),
+        np.zeros(len(table.sample_ids), bool),
+    )
+    try:
+        if len(probes):
+            trial = _cuts(table, commonest[:, probes], sequences.take(probes))
+            if trial.any():
+                return _cuts(table, table.matrix, sequences)
+            apart = trial.apart
+    except NoSharedWindowError:
+        if not regions_may_differ:
+            raise
+    return Cuts(nothing, nothing, 0, apart)
 
 
 def _commonest(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
     kept = matrix.copy()
     for row in np.flatnonzero(np.diff(kept.indptr) > _COMMONEST):
         reads = kept.data[kept.indptr[row] : kept.indptr[row + 1]]
-        reads[np.argpartition(reads, -_COMMONEST)[:-_COMMONEST]] = 0
+        reads[reads.argpartition(-_COMMONEST)[:-_COMMONEST]] = 0
     kept.eliminate_zeros()
     return kept
 
@@ -105,7 +120,7 @@ def _cuts(table: Counts, matrix: sparse.csr_matrix, sequences: Sequences) -> Cut
     joints = _joints(sequences)
     deep = totals >= min(_ENOUGH_READS, np.median(totals) / 10)
     ends, mates = np.zeros((2, len(sequences), 2), np.int64)
-    markers, apart = _markers(held, frames, deep, table.sample_ids)
+    markers, apart = _markers(held, frames, deep, table)
     joint = 0
     for frame, voters in markers.items():
         marker = Marker(held, frames == frame, voters, words, coordinates, joints.any(1))
@@ -122,9 +137,10 @@ def _cuts(table: Counts, matrix: sparse.csr_matrix, sequences: Sequences) -> Cut
 
 
 def _markers(
-    held: Occurrences, frames: np.ndarray, deep: np.ndarray, ids: np.ndarray
+    held: Occurrences, frames: np.ndarray, deep: np.ndarray, table: Counts
 ) -> tuple[dict[int, np.ndarray], np.ndarray]:
     """Return the voters of each marker, the main one first, and the samples without it."""
+    ids, richness = table.sample_ids, np.diff(table.matrix.indptr)
     counts = np.zeros((frames.max() + 2, held.shape[0]), np.int64)
     np.add.at(counts, (frames[held.features], held.samples), 1)
     counts = counts[:NO_FRAME]
@@ -137,6 +153,8 @@ def _markers(
     markers, voters = {main: votes[main]}, votes.any(axis=0)
     for frame in others:
         alone = votes[frame] & ~covers[main]
+        if alone.sum() < _FEW_SAMPLES * voters.sum():
+            alone &= richness >= _BLANKS_RICHNESS * np.median(richness[votes[main]])
         # Host reads can fill a sample, but they turn up beside the marker too.
         beside = covers[frame] & covers[main]
         if is_run(alone, voters) and beside.sum() < alone.sum() / 2:
@@ -147,7 +165,7 @@ def _markers(
 
 
 def _refuse(some: np.ndarray, others: np.ndarray) -> None:
-    raise InputError(
+    raise NoSharedWindowError(
         "Fit these samples to a reference of whole genes with cluster-features-fit, mode "
         "'closed', and compare its OTUs; or analyse each region by itself. The reads of "
         f"{len(some):,} samples ({quoted(some)}) and those of {len(others):,} others "
@@ -158,7 +176,7 @@ def _refuse(some: np.ndarray, others: np.ndarray) -> None:
 def _joints(sequences: Sequences) -> np.ndarray:
     """Return each read's bases before and after its Ns, or zeros if it has no joint."""
     joints = np.zeros((len(sequences), 2), np.int64)
-    if _JOINT.search(sequences.letters):
+    if _SHORTEST_JOINT in sequences.letters:
         for row, text in enumerate(sequences.texts()):
             if len(pieces := _JOINT.split(text)) == 2:
                 joints[row] = len(pieces[START]), len(pieces[END])
@@ -173,9 +191,9 @@ def _outer_cuts(marker: Marker, joints: np.ndarray, sequences: Sequences) -> np.
     if counted == START and END in edges:
         counted = None
     for side in edges.keys() - {counted}:
-        cuts[:, side] = marker.excess(edges[side], side)
-        if not edges[side].ragged:
-            _snap(cuts[:, side], sequences, marker.held.held_by(edges[side].setters), side)
+        cuts[:, side], rough = marker.excess(edges[side], side)
+        uncut = marker.held.held_by(edges[side].setters)
+        _snap(cuts[:, side], np.flatnonzero(rough), sequences, uncut, side)
     if counted is not None:
         left = lengths - cuts[:, 1 - counted]
         near_mate = joints[:, 1 - counted] - cuts[:, 1 - counted]
@@ -188,8 +206,10 @@ def _outer_cuts(marker: Marker, joints: np.ndarray, sequences: Sequences) -> np.
     return cuts
 
 
-def _snap(cuts: np.ndarray, sequences: Sequences, uncut: np.ndarray, side: int) -> None:
-    """Move a cut a little, if it then leaves the very start or end of an uncut read.
+def _snap(
+    cuts: np.ndarray, rows: np.ndarray, sequences: Sequences, uncut: np.ndarray, side: int
+) -> None:
+    """Move some cuts a little, to leave the very start or end of an uncut read.
 
     Primers are not always removed to the base, so not all of those reads stop together.
     """
@@ -197,11 +217,11 @@ def _snap(cuts: np.ndarray, sequences: Sequences, uncut: np.ndarray, side: int) 
     def inwards(rows: np.ndarray) -> list[bytes]:
         return [text[:: 1 if side == START else -1] for text in sequences.texts(rows)]
 
-    marking, rows = inwards(np.flatnonzero(uncut)), np.flatnonzero(cuts)
+    marking, texts = inwards(np.flatnonzero(uncut)), inwards(rows)
     longest = _least(sequences.lengths[uncut])
     for size in SHORTEST_WINDOW, longest:
         known = {text[:size] for text in marking}
-        for row, text in zip(rows, inwards(rows), strict=True):
+        for row, text in zip(rows, texts, strict=True):
             for cut in (int(cuts[row]) + shift for shift in _SHIFTS):
                 if cut >= 0 and text[cut : cut + size] in known:
                     cuts[row] = cut
@@ -233,7 +253,9 @@ def _trimmed_length(marker: Marker, edge: Edge, left: np.ndarray) -> int:
 
 
 def _least(values: np.ndarray) -> int:
-    return int(np.quantile(values, _STRAYS, method="higher"))
+    """Return the lowest value, but for strays that lie well below nearly all."""
+    usual = np.quantile(values, _STRAYS, method="higher")
+    return int(np.quantile(values[values >= usual - SLACK], _STRAYS / 10, method="higher"))
 
 
 def _inner_cuts(

@@ -1,0 +1,146 @@
+"""Merged runs, and short reads against whole genes."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import biom
+import numpy as np
+import pandas as pd
+from qiime2 import Artifact
+
+from benchmarks.clustering.inputs import Reads, real
+from benchmarks.clustering.ours import run
+from benchmarks.harness import (
+    THREADS,
+    measure_call,
+    measure_command,
+    print_table,
+    ratio,
+    scratch,
+)
+
+Run = Callable[[str], str | list[str]]
+
+SAMPLES = 24
+PRIMER = "GTGCCAGCAGCCGCGGTAA"
+SITES = "CCTACGGG.GGC.GCAG", "GTG.CAGC.GCCGCGGTAA", "ATTAGA.ACCC..GTAGTCC"
+MATCHED = {"mouse-reads": 5000, "mackerel": 5000, "ravel": 500, "pacbio": 500}
+
+
+def _between(first: str, text: str) -> str:
+    found = re.search(f"{first}(.*){SITES[2]}", text)
+    return found[1] if found else ""
+
+
+_V3V4, _V4 = (partial(_between, site) for site in SITES[:2])
+
+
+def _mates(first: int, last: int, text: str) -> str:
+    return _V3V4(text)[:first] + "N" * 10 + _V3V4(text)[-last:]
+
+
+PAIRS: dict[str, tuple[str, Run, Run]] = {
+    "150 and 100 bases": ("fatigue", str, lambda text: text[:100]),
+    "a primer left on": ("fatigue", str, lambda text: (PRIMER + text)[:150]),
+    "spacers of 0 to 7": (
+        "fatigue",
+        str,
+        lambda text: [("TGCATCA"[:size] + text)[:150] for size in range(8)],
+    ),
+    "V3-V4 and V4": ("tumour", _V3V4, _V4),
+    "300 bases of V3-V4, and V4": ("tumour", lambda text: _V3V4(text)[:300], _V4),
+    "mates of two lengths": (
+        "tumour",
+        partial(_mates, 200, 150),
+        partial(_mates, 170, 180),
+    ),
+    "whole and 200 bases": ("fungi-its", str, lambda text: text[:200]),
+}
+
+
+def _twice(name: str, *runs: Run) -> dict[str, Artifact]:
+    """Sequence the first samples of a study once in each run."""
+    study = real(name)
+    counts = biom.load_table(str(study.table)).to_dataframe(dense=True).iloc[:, :SAMPLES]
+    sequences = study.sequences()
+    texts = pd.Series(sequences.texts(), sequences.ids).map(bytes.decode)
+    texts = texts[counts.index[counts.any(axis=1)]]
+    if name == "tumour":
+        texts = texts[texts.map(_V3V4).astype(bool) & texts.map(_V4).astype(bool)]
+    parts = []
+    for number, each in enumerate(runs):
+        reads = texts.map(each).explode()
+        shares = counts.loc[reads.index].div(
+            reads.groupby(level=0).transform(len).values, axis=0
+        )
+        parts.append(shares.groupby(reads.values).sum().add_prefix(f"{number}-"))
+    both = pd.concat(parts, axis=1).fillna(0)
+    (scratch() / "twice.fasta").write_text("".join(f">{t}\n{t}\n" for t in both.index))
+    return {
+        "table": Artifact.import_data("FeatureTable[Frequency]", both.T),
+        "sequences": Artifact.import_data(
+            "FeatureData[Sequence]", str(scratch() / "twice.fasta")
+        ),
+    }
+
+
+def _shared(table: Artifact) -> str:
+    first, second = np.split(table.view(pd.DataFrame).sort_index().to_numpy(), 2)
+    return f"{np.minimum(first, second).sum() / first.sum():.2%}"
+
+
+def merging() -> None:
+    def rows() -> Iterator[list[object]]:
+        for title, (name, *runs) in PAIRS.items():
+            inputs = _twice(name, *runs)
+            features = run("harmonize_features", **inputs).harmonized_table
+            otus = run("cluster_features_de_novo", **inputs).clustered_table
+            yield [title, name, *map(_shared, (inputs["table"], features, otus))]
+
+    header = ["Runs", "Data", "As merged", "Harmonized", "In OTUs"]
+    print_table("Merged runs", header, rows())
+
+
+def _closed(reads: Reads) -> Callable[[], Any]:
+    warnings.filterwarnings("ignore", ".*fit no reference OTU")
+    genes = real("twins").artifacts()["sequences"]
+    inputs = {**reads.artifacts(), "reference_sequences": genes}
+    return partial(run, "cluster_features_fit", **inputs, mode="closed")
+
+
+def _matches(results: Any) -> dict[str, str]:
+    return results.assignments.view(pd.Series).to_dict()
+
+
+def _usearch_global(reads: Reads) -> tuple[Any, dict[str, str]]:
+    command = ["vsearch", "--usearch_global", reads.fasta, "--db", real("twins").fasta]
+    command += ["--id", 0.97, "--strand", "both", "--qmask", "none", "--dbmask", "none"]
+    timed = measure_command([*command, "--threads", THREADS, "--blast6out", "hits.tsv"])
+    lines = (scratch() / "hits.tsv").read_text().splitlines()
+    return timed, dict(line.split("\t")[:2] for line in lines)
+
+
+def reference() -> None:
+    def rows() -> Iterator[list[object]]:
+        for name, size in MATCHED.items():
+            reads = real(name).sample(size)
+            ours, (_, theirs) = _matches(_closed(reads)()), _usearch_global(reads)
+            both, same = ours.keys() & theirs.keys(), ours.items() & theirs.items()
+            yield [name, *(f"{n:,}" for n in (size, *map(len, (ours, theirs, both, same))))]
+
+    header = ["Data", "Reads", "We match", "vsearch matches", "Both", "To the same gene"]
+    print_table("Matches to whole genes", header, rows())
+
+
+def reference_speed() -> None:
+    def rows() -> Iterator[list[object]]:
+        for name, size in MATCHED.items():
+            reads = real(name).sample(size)
+            ours, (theirs, _) = measure_call(_closed, reads), _usearch_global(reads)
+            yield [name, f"{size:,}", ours, theirs, ratio(theirs, ours)]
+
+    header = ["Data", "Reads", "Ours", "vsearch", "Speed-up"]
+    print_table("Time to match whole genes", header, rows())

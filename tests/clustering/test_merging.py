@@ -1,0 +1,329 @@
+"""Studies merged from runs that were cut differently, and clean ones beside them."""
+
+import functools
+import gzip
+import hashlib
+import re
+import shlex
+
+import biom
+import numpy as np
+import pandas as pd
+import pytest
+from q2cli.__main__ import qiime
+from qiime2 import Artifact, Visualization
+from skbio import DistanceMatrix
+
+from q2_otukernel.common.inputs import on_one_footing
+from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.ids import as_ids
+from tests.clustering.support import frame_of, groups_of, table_for
+from tests.support import (
+    ROOT,
+    as_sequences,
+    data,
+    half_reversed,
+    mutated,
+    random_dna,
+    read_records,
+    report_folder,
+    reverse_complement,
+    sequences_artifact,
+    table_artifact,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(other strand|stretch|lost a tail)")
+
+PRIMERS = "GTGCCAGCAGCCGCGGTAA", "GTGTCAGCCGCCGCGGTAA"
+SPACERS = ["TGCATCA"[:length] for length in range(8)]
+JOINT = "N" * 10
+SITES = {341: "CCTACGGG.GGC.GCAG", 515: "GTG.CAGC.GCCGCGGTAA", 806: "ATTAGA.ACCC..GTAGTCC"}
+
+
+@functools.cache
+def real(name, samples=None):
+    """Return the first samples of a study, with the sequences as the features' ids."""
+    table = biom.load_table(str(data(f"{name}/table.biom")))
+    records = read_records(data(f"{name}/rep-seqs.fasta.gz"))
+    counts = table.to_dataframe(dense=True).T.iloc[:samples].rename(columns=records)
+    return counts.loc[:, counts.any()]
+
+
+def stools():
+    return real("parkinsons", 12)
+
+
+def genes():
+    counts = real("pacbio")
+    whole = [all(re.search(site, text) for site in SITES.values()) for text in counts]
+    return counts.loc[:, whole].iloc[:, ::4]
+
+
+def region(first, last):
+    def cut(text):
+        start = re.search(SITES[first], text).end() if first else 0
+        return text[start : re.search(SITES[last], text).start()]
+
+    return cut
+
+
+V1V2, V3V4, V4 = region(None, 341), region(341, 806), region(515, 806)
+
+
+def mates(first, last):
+    return lambda text: V3V4(text)[:first] + JOINT + V3V4(text)[-last:]
+
+
+def resequenced(counts, run, name):
+    """Make a run's table. ``run`` gives an organism's read, or several equally common."""
+    reads = pd.Series(list(map(run, counts)), range(counts.shape[1])).explode()
+    shares = counts.iloc[:, reads.index] * 8 / reads.groupby(level=0).transform(len).values
+    return shares.T.groupby(reads.values).sum().T.rename(index=f"{name}-{{}}".format)
+
+
+def merged(counts, *runs):
+    return pd.concat(resequenced(counts, run, i) for i, run in enumerate(runs)).fillna(0)
+
+
+def artifacts(counts):
+    ids = {text: hashlib.md5(text.encode()).hexdigest() for text in counts}
+    records = {id_: text for text, id_ in ids.items()}
+    return table_artifact(counts.rename(columns=ids)), sequences_artifact(records)
+
+
+def harmonized(otukernel, counts):
+    table, sequences = otukernel.harmonize_features(*artifacts(counts))
+    return frame_of(table).rename(columns=sequences.view(pd.Series).map(str))
+
+
+def astray(counts):
+    """Return the fraction of reads that are not where those of their sample's copy are."""
+    first, second = np.split(counts.sort_index().to_numpy(), 2)
+    return np.abs(first - second).sum() / counts.to_numpy().sum()
+
+
+@pytest.mark.parametrize("length", [100, 125, 140])
+def test_a_study_beside_a_shorter_copy_of_itself(otukernel, length):
+    counts = merged(stools(), str, lambda text: text[:length])
+    table, sequences = artifacts(counts)
+    with pytest.warns(
+        Warning, match=f"12 samples .'0-.* lost {150 - length} bases at the end"
+    ):
+        otus = otukernel.cluster_features_de_novo(sequences, table)
+    assert astray(frame_of(otus.clustered_table)) == 0
+    assert len(otus.assignments.view(pd.Series)) == counts.shape[1]
+    (distances,) = otukernel.beta_string_kernel(table, sequences)
+    matrix = distances.view(DistanceMatrix).data
+    assert np.diagonal(matrix, 12).max() < 1e-6 < matrix[0, 1:12].min()
+    expected = merged(stools(), *[lambda text: text[:length]] * 2)
+    pd.testing.assert_frame_equal(harmonized(otukernel, counts), expected, check_like=True)
+
+
+RUNS = {
+    "later start": (stools, str, lambda text: text[10:], 140),
+    "staggered": (stools, lambda text: text[:120], lambda text: text[30:], 90),
+    "other strand": (stools, str, lambda text: reverse_complement(text[:100]), 100),
+    "primer": (stools, str, lambda text: [each + text for each in PRIMERS], 150),
+    "primer, one length": (stools, str, lambda text: (PRIMERS[0] + text)[:150], 131),
+    "spacers": (stools, str, lambda text: [(each + text)[:150] for each in SPACERS], 143),
+    "poly-G": (stools, str, lambda text: text + "G" * 20 + "T" + "G" * 20, 150),
+    "overlapping regions": (genes, V3V4, V4, 253),
+    "whole genes": (genes, str, V4, 253),
+    "mates": (genes, mates(200, 150), mates(170, 180), 330),
+    "mates and merged": (genes, mates(170, 150), V3V4, 330),
+    "mates and forward": (genes, mates(170, 150), lambda text: V3V4(text)[:200], 170),
+    "one mate in the region": (genes, mates(130, 150), V4, 150),
+    "ITS": (lambda: real("fungi-its", 6), str, lambda text: text[:200], 200),
+}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_runs_are_compared_over_what_they_share(otukernel, name):
+    study, *runs, length = RUNS[name]
+    counts = merged(study(), *runs)
+    found = harmonized(otukernel, counts)
+    assert astray(counts) > 0.8
+    assert astray(found) < 0.001
+    assert found.sum(axis=1).equals(counts.sum(axis=1).sort_index())
+    assert np.median(list(map(len, found))) == length
+
+
+def test_spacers_in_a_single_run(otukernel):
+    spaced = merged(stools(), lambda text: [each + PRIMERS[0] + text for each in SPACERS])
+    assert harmonized(otukernel, spaced).shape == stools().shape
+
+
+def test_runs_with_no_organism_in_common(otukernel):
+    human = resequenced(real("moving-pictures"), lambda text: text[:100], "b")
+    others = human.loc[
+        :, human.any() & ~human.columns.isin([text[:100] for text in stools()])
+    ]
+    found = harmonized(otukernel, pd.concat([stools(), others]).fillna(0))
+    assert set(found) == {text[:100] for text in stools()} | set(others)
+
+
+def test_aligned_runs(otukernel):
+    counts = merged(stools(), str, lambda text: text[:100].ljust(150, "-"))
+    table = table_artifact(counts)
+    sequences = sequences_artifact({text: text for text in counts}, aligned=True)
+    otus = otukernel.cluster_features_de_novo(sequences, table)
+    assert astray(frame_of(otus.clustered_table)) == 0
+
+
+@pytest.mark.parametrize("runs", [(V1V2, V4), (V1V2, V4, str)])
+def test_regions_that_do_not_overlap_are_refused(otukernel, runs):
+    table, sequences = artifacts(merged(genes(), *runs))
+    with pytest.raises(InputError, match=r"^Fit .* cluster-features-fit.*'0-.*share no"):
+        otukernel.beta_string_kernel(table, sequences)
+
+
+def test_regions_that_do_not_overlap_meet_on_a_reference(otukernel):
+    table, sequences = artifacts(merged(genes(), V1V2, V4))
+    reference = sequences_artifact({f"g{i}": text for i, text in enumerate(genes())})
+    otus = otukernel.cluster_features_de_novo(
+        reference, table_for(reference.view(pd.Series).index)
+    )
+    fit = otukernel.cluster_features_fit(
+        sequences, table, reference, otus.assignments, "closed"
+    )
+    assert astray(frame_of(fit.clustered_table)) < 0.25
+
+
+def test_two_markers_in_every_sample_are_left_alone(otukernel):
+    counts = merged(genes(), lambda text: [V1V2(text), V4(text)])
+    pd.testing.assert_frame_equal(harmonized(otukernel, counts), counts, check_like=True)
+
+
+def test_blanks_failures_and_fragments_set_no_window(otukernel, rng):
+    clean, fungi = stools(), list(real("fungi-its", 6))
+    odd = {
+        "off-target": {random_dna(rng, 150): 900 for _ in range(10)},
+        "blank 1": dict.fromkeys(fungi[:7], 500),
+        "blank 2": dict.fromkeys(fungi[7:14], 500),
+        "failed": {text[:60]: 200 for text in clean.columns[:40]},
+        "shallow 1": {text[:80]: 2 for text in clean.columns[:20]},
+        "shallow 2": {text[:80]: 2 for text in clean.columns[:20]},
+    }
+    counts = pd.concat([clean, pd.DataFrame(odd).T]).fillna(0)
+    counts[clean.columns[0][:90]] = [50.0] * len(clean) + [0.0] * len(odd)
+    with pytest.warns(Warning, match="6 samples, perhaps blanks or failures"):
+        found = harmonized(otukernel, counts)
+    assert sorted(map(len, found)) == sorted(map(len, counts))
+
+
+def core_inputs(name):
+    table = biom.load_table(str(data(f"{name}/table.biom")))
+    ids = (as_ids(table.ids(axis)) for axis in ("sample", "observation"))
+    sequences = as_sequences(read_records(data(f"{name}/rep-seqs.fasta.gz")))
+    return Counts(*ids, table.matrix_data.T.tocsr()), sequences
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("colitis", "fatigue", "fungi-its", "mackerel", "mouse-age", "mouse-reads"),
+        *("moving-pictures", "pacbio", "parkinsons", "ravel", "soils", "tumour", "twins"),
+        "udca",
+    ],
+)
+def test_a_clean_study_is_untouched(name):
+    table, sequences = core_inputs(name)
+    footing = on_one_footing(table, sequences)
+    assert (footing.table, footing.record, footing.sentence) == (table, {}, "")
+
+
+def test_seaweed_is_two_runs_of_which_one_kept_its_primer():
+    table, sequences = core_inputs("seaweed")
+    texts = dict(zip(sequences.ids, sequences.texts(), strict=True))
+    primed = np.array([b"GCCGCGGTAA" in texts[id_][:25] for id_ in table.feature_ids])
+    with_primer = table.matrix @ primed > table.sample_totals / 100
+    cuts = on_one_footing(table, sequences).record["cuts"]
+    assert {(cut["start"], cut["end"]): set(cut["samples"]) for cut in cuts} == {
+        (24, 0): set(table.sample_ids[with_primer]),
+        (0, 24): set(table.sample_ids[~with_primer]),
+    }
+
+
+@pytest.mark.parametrize("letter", "GA")
+def test_tails_make_no_reads_alike(otukernel, rng, letter):
+    records = {id_: random_dna(rng, 90) + letter * 60 for id_ in "ab"}
+    records["c"] = reverse_complement(random_dna(rng, 90) + letter * 60)
+    records["d"] = reverse_complement(random_dna(rng, 90) + letter * 60)
+    with pytest.warns(Warning, match="4 of 4 sequences lost a tail"):
+        (similarity,) = otukernel.string_kernel(sequences_artifact(records))
+    assert np.allclose(similarity.view(pd.DataFrame), np.eye(4))
+
+
+def test_a_close_pair_of_off_target_reads_on_opposite_strands(otukernel, rng):
+    records = read_records(data("fatigue/rep-seqs.fasta.gz"))
+    strangers = {f"off{i}": random_dna(rng, 150) for i in range(200)}
+    clean = records | strangers | {"x": mutated(rng, strangers["off77"], 2)}
+    turned = half_reversed(records) | strangers | {"x": reverse_complement(clean["x"])}
+    expected, found = (
+        groups_of(
+            otukernel.cluster_features_de_novo(
+                sequences_artifact(each), table_for(each)
+            ).assignments
+        )
+        for each in (clean, turned)
+    )
+    assert found == expected >= {frozenset(["x", "off77"])}
+
+
+def test_an_unrelated_pair_moves_no_other_feature(otukernel, rng):
+    def otus(records):
+        inputs = sequences_artifact(records), table_for(records)
+        return groups_of(otukernel.cluster_features_de_novo(*inputs).assignments)
+
+    records, text = read_records(data("udca/rep-seqs.fasta.gz")), random_dna(rng, 150)
+    pair = {"0": text, "8": mutated(rng, text, 1)}
+    assert otus(records | pair) == otus(records) | {frozenset(pair)}
+
+
+def test_noisy_long_reads_are_told_why_each_is_alone(otukernel, rng, tmp_path):
+    parents = [random_dna(rng, 600) for _ in range(3)]
+    records = {f"r{i}": mutated(rng, parents[i % 3], 30) for i in range(90)}
+    inputs = sequences_artifact(records), table_for(records, [1] * 90)
+    reason = r"90 of 90 features are alone.*typically 0\.0[89].*nanopore"
+    with pytest.warns(Warning, match=reason):
+        stats = otukernel.cluster_features_de_novo(*inputs).stats
+    folder = report_folder(otukernel.summarize_clustering(stats).visualization, tmp_path)
+    assert re.search(reason, (folder / "index.html").read_text())
+
+
+@pytest.mark.parametrize("total", [1, 100])
+@pytest.mark.parametrize("transform", ["clr", "log1p"])
+def test_proportions_take_no_pseudocount(otukernel, transform, total):
+    inputs = artifacts(stools().div(stools().sum(axis=1), axis=0) * total)
+    with pytest.raises(InputError, match=f"^Give read counts.*more than {total}"):
+        otukernel.beta_string_kernel(*inputs, transform=transform, sampling_depth=0)
+
+
+def test_a_comma_in_a_sample_id_is_refused_at_once(otukernel):
+    counts = stools().rename(index={stools().index[3]: "gut, day 1"})
+    with pytest.raises(InputError, match=r"^Rename the samples.*'gut, day 1'"):
+        otukernel.beta_string_kernel(*artifacts(counts))
+
+
+@pytest.mark.filterwarnings("ignore:.*left out")
+@pytest.mark.usefixtures("capfd")
+def test_the_manuals_page_runs(tmp_path, monkeypatch):
+    inputs = artifacts(merged(stools(), str, lambda text: text[:100]))
+    for name, artifact in zip(("merged-table", "merged-seqs"), inputs, strict=True):
+        artifact.save(str(tmp_path / name))
+    genes = gzip.decompress(
+        (ROOT / "q2_otukernel/example/reference-seqs.fasta.gz").read_bytes()
+    )
+    (tmp_path / "reference.fasta").write_bytes(genes)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("Q2CLIDEV", "1")  # so that the list of actions is read afresh
+    page = (ROOT / "docs" / "merging.md").read_text().replace("\\\n", "")
+    # q2-feature-table, which merges the runs, is no requirement of ours.
+    for command in re.findall("^qiime ((?:otukernel|tools) .*)", page, re.M):
+        assert not qiime.main(shlex.split(command), standalone_mode=False)
+    for name in ("table.qza", "otus/clustered_table.qza", "closed/clustered_table.qza"):
+        assert astray(frame_of(Artifact.load(name))) == 0
+    folder = report_folder(Visualization.load("otus.qzv"), tmp_path / "report")
+    cuts = pd.read_csv(folder / "clustering-cuts.tsv", sep="\t", index_col=0)
+    assert cuts["end"].to_dict() == {f"0-{id_}": 50 for id_ in stools().index}
