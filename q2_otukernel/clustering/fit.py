@@ -5,7 +5,6 @@ of much longer sequences, has no pairs to weigh against theirs: each read then g
 nearest reference, as in vsearch.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -111,8 +110,8 @@ def cluster_features_fit(
         left_out_reads=reads[~kept].sum(),
     )
     if keep_reference:
-        places = reference.positions_of(replace(queries.take(footing.columns), ids=ids))
-        assignments = _with_reference(assignments, places[kept], known)
+        reads_kept = queries.take(footing.columns[kept])
+        assignments = _with_reference(assignments, reads_kept, known, reference)
     return clustered, representatives, assignments, stats
 
 
@@ -248,10 +247,18 @@ def _report_left_out(
 
 
 def _with_reference(
-    queries: Assignments, places: np.ndarray, known: Assignments
+    queries: Assignments, reads: Sequences, known: Assignments, reference: Sequences
 ) -> Assignments:
     namesakes = pd.Index(known.ids).get_indexer(queries.ids)
-    if (clash := (namesakes >= 0) & (namesakes != places)).any():
+    rows = np.flatnonzero(namesakes >= 0)
+    # A read may have been cut, and is then a part of what the reference has.
+    texts = (
+        reads.take(rows).degapped().texts(),
+        reference.take(namesakes[rows]).degapped().texts(),
+    )
+    if clash := [
+        row for row, part, whole in zip(rows, *texts, strict=True) if part not in whole
+    ]:
         raise InputError(
             "Give different sequences different ids, or turn off keep_reference. The "
             f"reference has another sequence under {quoted(queries.ids[clash])}."

@@ -27,6 +27,20 @@ def pieces(rng, gene, count):
     return [mutated(rng, gene[a:b], 1, indels=False) for a, b in spans], spans
 
 
+def test_words_are_numbered_as_they_first_appear(rng):
+    texts = [
+        *pieces(rng, random_dna(rng, 5000), 200)[0],
+        "ACGT",
+        "GT" * 20 + "N" + "T" * 20,
+    ]
+    seen, expected = {}, []
+    for word in (text[i : i + WORD] for text in texts for i in range(len(text))):
+        plain = len(word) == WORD and "N" not in word and word[2:] != word[:-2]
+        expected.append(seen.setdefault(word, len(seen)) if plain else -1)
+    found = numbered_words(as_sequences(texts))
+    assert (found.numbers.tolist(), found.distinct) == (expected, len(seen))
+
+
 def test_reads_are_placed_where_they_came_from(rng):
     (ours, spans), (others, _) = (pieces(rng, random_dna(rng, 500), 80) for _ in range(2))
     frames, edges = frames_of(numbered_words(as_sequences(ours + others)), np.arange(160))

@@ -16,9 +16,9 @@ some reads over to others by way of the shared word that is nearest to that edge
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.bits import mix
+from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import NO_WORD, words_at
 
@@ -46,22 +46,49 @@ class Words(NamedTuple):
 
 
 def numbered_words(sequences: Sequences) -> Words:
-    words = _plain_words(sequences.codes, sequences.offsets)
-    numbers, distinct = pd.factorize(words, size_hint=len(words) // 4)
-    numbers[words == NO_WORD] = NO_WORD
-    return Words(numbers.astype(np.int32), sequences.offsets, len(distinct))
+    """Number the words, less repeats of one or two letters, which mark no place."""
+    numbers = np.full(len(sequences.letters), NO_WORD, np.int32)
+    distinct = _number_words(sequences.codes, sequences.offsets, numbers)
+    return Words(numbers, sequences.offsets, distinct)
 
 
 @njit
-def _plain_words(codes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """List each read's words, less repeats of one or two letters, which mark no place."""
-    words = np.full(len(codes), NO_WORD, np.int64)
-    for i in range(len(offsets) - 1):
-        own = words[offsets[i] : offsets[i + 1]]
-        for at in range(words_at(codes[offsets[i] : offsets[i + 1]], np.int64(WORD), own)):
-            if own[at] >> 4 == own[at] & (1 << 2 * WORD - 4) - 1:
-                own[at] = NO_WORD
-    return words
+def _number_words(codes: np.ndarray, offsets: np.ndarray, numbers: np.ndarray) -> int:
+    """Relatives share runs of words, so the word after the last one is tried first.
+
+    That finds most without a look at the hash table, several times as fast as pandas.
+    """
+    table = np.full(1 << 12, NO_WORD, np.int32)
+    known, distinct = np.full(len(codes) + 1, NO_WORD, np.int32), 0
+    own = np.empty(np.diff(offsets).max(), np.int64)
+    for read in range(len(offsets) - 1):
+        start, number = offsets[read], NO_WORD
+        count = words_at(codes[start : offsets[read + 1]], np.int64(WORD), own)
+        while 2 * (distinct + count) > len(table):
+            table = np.full(4 * len(table), NO_WORD, np.int32)
+            for each in range(distinct):
+                table[_slot(table, known, known[each])] = each
+        for at in range(count):
+            if own[at] == NO_WORD or own[at] >> 4 == own[at] & (1 << 2 * WORD - 4) - 1:
+                continue
+            word, number = np.int32(own[at]), number + 1
+            if known[number] != word:
+                slot = _slot(table, known, word)
+                if table[slot] == NO_WORD:
+                    table[slot], known[distinct] = distinct, word
+                    distinct += 1
+                number = table[slot]
+            numbers[start + at] = number
+    return distinct
+
+
+@inline_no_refcount
+def _slot(table: np.ndarray, known: np.ndarray, word: np.int32) -> np.int64:
+    """Return where a word's number is in a hash table, or where it would go."""
+    slot = np.int64(mix(word)) & len(table) - 1
+    while table[slot] != NO_WORD and known[table[slot]] != word:
+        slot = slot + 1 & len(table) - 1
+    return slot
 
 
 @njit
