@@ -33,11 +33,12 @@ from q2_otukernel.core.ids import as_ids, locate
 from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE, DEFAULT_CUTOFF, Distance
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.footing import cut_to_reference
+from q2_otukernel.core.sequences.occurrences import Occurrences
 from q2_otukernel.core.threads import use_threads
 
-# The reference is of longer sequences if this fraction of the features is too short to be
-# close to any but its shortest tenth.
-_SHORT_FEATURES, _SHORTEST_REFERENCES = 0.25, 0.1
+# A read is short if it could be close to none but this fraction of the references. So many
+# of a sample's features must be short, in so many samples, to be more than fragments.
+_SHORTEST_REFERENCES, _SHORT_FEATURES, _SHORT_SAMPLES = 0.1, 0.8, 0.1
 
 
 class _Fit(NamedTuple):
@@ -75,7 +76,9 @@ def cluster_features_fit(
     given = sequences_of(table, sequences)
     require_bases(given)
     with use_threads(threads):
-        by_nearest = reference_assignments is None or _are_much_shorter(given, reference)
+        by_nearest = reference_assignments is None or _are_much_shorter(
+            table, given, reference
+        )
         if by_nearest or not (reference.aligned and given.aligned):
             reference, given = on_one_strand(reference.degapped()), given.degapped()
         footing = on_one_footing(table, given, reference, regions_may_differ=True)
@@ -145,11 +148,12 @@ def _reference(
     return sequences, assignments or Assignments(sequences.ids, sequences.ids)
 
 
-def _are_much_shorter(queries: Sequences, reference: Sequences) -> bool:
+def _are_much_shorter(table: Counts, queries: Sequences, reference: Sequences) -> bool:
     least = DEFAULT_COVERAGE * np.quantile(
         reference.degapped().lengths, _SHORTEST_REFERENCES
     )
-    return bool(np.mean(queries.degapped().lengths < least) > _SHORT_FEATURES)
+    short = Occurrences.of(table.matrix).share(queries.degapped().lengths < least)
+    return bool(np.mean(short >= _SHORT_FEATURES) >= _SHORT_SAMPLES)
 
 
 def _by_optifit(
