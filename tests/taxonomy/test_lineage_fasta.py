@@ -33,6 +33,11 @@ HEADERS = [
     ),
     ("X1.1.7.9###root_1;Eukaryota_2759;G a_3", "X1.1.7.9", "Eukaryota_2759;G a_3"),
     ("X1.<1.>9\troot_1;Eukaryota_2759;G a_3", "X1.<1.>9", "Eukaryota_2759;G a_3"),
+    (
+        "X1\troot_1;cellularroot_cellular_organisms_7;domain_Eukaryota_2;clade_O_3",
+        "X1",
+        "domain_Eukaryota_2;clade_O_3",
+    ),
     ("X1|S1\tRoot;Bacteria;P", "X1|S1", "Bacteria;P"),
     ("X1 G a; T\tRoot;domain__Bacteria;phylum__P", "X1", "domain__Bacteria;phylum__P"),
     (

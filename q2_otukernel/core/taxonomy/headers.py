@@ -6,6 +6,7 @@ One layout must fit every header of a file. They are tried in the order of ``_LA
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 from q2_otukernel.core.errors import InputError, quoted
@@ -93,8 +94,8 @@ def parse_headers(headers: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def _rewritten(layout: _Layout, texts: Sequence[str]) -> list[str]:
     """Rewrite lineages, without the root that RDP and MIDORI put above the domain."""
-    parted = (text.strip().partition(";") for text in layout.rewrite(texts))
-    return [rest if is_root(top) else top + mark + rest for top, mark, rest in parted]
+    ranks = (text.strip().split(";") for text in layout.rewrite(texts))
+    return [";".join(dropwhile(is_root, each)) for each in ranks]
 
 
 def _fits(layout: _Layout, headers: Sequence[str]) -> bool:

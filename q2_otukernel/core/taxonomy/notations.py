@@ -8,10 +8,10 @@ from q2_otukernel.core.taxonomy.lineages import bare
 
 _MAIN_RANKS = "domain", "phylum", "class", "order", "family", "genus", "species"
 # MIDORI adds NCBI's number to each name, and PR2 an organelle to some.
-_ROOT = re.compile(r"root(_1)?|cellular[ _]organisms", re.I)
+_ROOT = re.compile(r"(root|(cellularroot_)?cellular[ _]organisms)(_\d+)?", re.I)
 _DOMAIN = re.compile(
-    r"(bacteria|archaea|eukaryota|eukarya|fungi|metazoa|animalia|plantae|viridiplantae"
-    r"|viruses)(_\d+)?(\([\d.]+\))?",
+    r"(domain_|superkingdom_)?(bacteria|archaea|eukaryota|eukarya|fungi|metazoa|animalia"
+    r"|plantae|viridiplantae|viruses)(_\d+)?(\([\d.]+\))?",
     re.I,
 )
 _SINTAX_COMMA = re.compile(r",\s*(?=[a-z]:)")
