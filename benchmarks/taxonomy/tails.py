@@ -30,7 +30,8 @@ def tails() -> None:
                 right = np.array(
                     [a == b for a, b in zip(calls, truth.lineages, strict=True)]
                 )
-                named = np.array([call in taxa for call in calls])
+                whole = zip(calls, answers, strict=True)
+                named = np.array([a == guess and a in taxa for a, (guess, _) in whole])
                 row += [f"{100 * x.mean():.1f}" for x in (right[known], named[~known])]
             yield row
 
