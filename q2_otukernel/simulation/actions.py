@@ -29,7 +29,7 @@ def simulate_groups(
     seed: int = 0,
     threads: int = 1,
 ) -> (Counts, pd.DataFrame):  # type: ignore[syntax]
-    require_drawable(2 * samples_per_group, table)
+    _require_drawable(2 * samples_per_group, table)
     rng = np.random.default_rng(seed)
     with use_threads(threads):
         pilot = fit_pilot(table, phylogeny, mean_depth, depth_size)
@@ -57,7 +57,7 @@ def simulate_trait(
     seed: int = 0,
     threads: int = 1,
 ) -> (Counts, pd.DataFrame):  # type: ignore[syntax]
-    require_drawable(samples, table)
+    _require_drawable(samples, table)
     if noise_variance is None:
         noise_variance = 0.1 if binary else 0.3
     rng = np.random.default_rng(seed)
@@ -78,7 +78,7 @@ def simulate_trait(
     return _study(pilot, study.counts, trait=trait, signal=study.signal)
 
 
-def require_drawable(samples: int, table: Counts) -> None:
+def _require_drawable(samples: int, table: Counts) -> None:
     if samples * (features := len(table.feature_ids)) > MOST_CELLS:
         raise InputError(
             f"Simulate at most {MOST_CELLS // features:,} samples of these {features:,} "

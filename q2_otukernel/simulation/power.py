@@ -1,49 +1,68 @@
-"""Power of the two-group test, for planning a study."""
+"""Power of a two-group test, for planning a study."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from q2_otukernel.common.kernel_inputs import chosen_kernel, kernel_sequences
+from q2_otukernel.common.depth import deep_samples, thinned_to
+from q2_otukernel.common.framework import warn, warn_ignored
+from q2_otukernel.common.inputs import (
+    on_one_footing,
+    require_content,
+)
+from q2_otukernel.common.kernel_inputs import chosen_kernel, require_size
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.kernels.description import Kernel
-from q2_otukernel.core.kernels.transforms import DEFAULT_TRANSFORM, Transform
+from q2_otukernel.core.errors import InputError, quoted
+from q2_otukernel.core.kernels.description import PARAMETERS
+from q2_otukernel.core.kernels.transforms import DEFAULT_TRANSFORM, Transform, rarefied
+from q2_otukernel.core.memory import require_memory
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.simulation.power import simulated_p_values, wilson_interval
+from q2_otukernel.core.simulation.power import (
+    largest_group,
+    simulated_p_values,
+    wilson_interval,
+)
 from q2_otukernel.core.simulation.tree import Tree
 from q2_otukernel.core.threads import use_threads
-from q2_otukernel.simulation.actions import require_drawable
-from q2_otukernel.simulation.pilot import fit_pilot
+from q2_otukernel.simulation.pilot import clusters_at, linkage_of, usable_pilot
+
+if TYPE_CHECKING:
+    from q2_otukernel.core.simulation.planned_test import PlannedTest
 
 SAMPLE_SIZES = (5, 10, 25, 50, 100)
 EPSILONS = (0.0, 0.01, 0.1, 1.0)
-# Samples times features over all replicates: some hours of work.
-MOST_DRAWS = 10**11
-
-_MOST_DENSE_FEATURES = 5_000
+# In the tree of clades, reads that differ in one base are already 0.04 to 0.07 apart.
+CLADE_EPSILONS = (0.0, 0.1, 0.2, 1.0)
+STRING_KERNEL_DEFAULTS = {
+    "kernel": "spectrum",
+    "transform": DEFAULT_TRANSFORM,
+    "sample_kernel": "linear",
+}
+# Samples over all simulated studies: some hours of work.
+MOST_TESTED = 5 * 10**7
+# Five kernels, a study's part of each, and the test's own copies.
+_BYTES_A_PAIR = 14 * 8
 
 
 def mmd_power(
     output_dir: str,
     table: Counts,
     sequences: Sequences,
-    phylogeny: Tree,
+    phylogeny: Tree = None,  # type: ignore[assignment]
     sample_sizes: list | None = None,
     epsilons: list | None = None,
     replicates: int = 100,
     level: float = 0.05,
-    kernel: str = "spectrum",
+    kernel: str | None = None,
     k: int | None = None,
     mismatches: int | None = None,
     gaps: int | None = None,
     normalize: bool = True,
-    transform: str = DEFAULT_TRANSFORM,
+    transform: str | None = None,
     sampling_depth: int | None = None,
-    sample_kernel: str = "linear",
+    sample_kernel: str | None = None,
     permutations: int = 199,
     mean_depth: int | None = None,
     depth_size: float | None = None,
@@ -51,78 +70,150 @@ def mmd_power(
     seed: int = 0,
     threads: int = 1,
 ) -> None:
+    string_options = _string_options(locals())
     from q2_otukernel.common.page import render
-    from q2_otukernel.simulation.report import power_sections
+    from q2_otukernel.core.kernels.clades import CladeTree
+    from q2_otukernel.core.simulation.planned_test import communities_test
+    from q2_otukernel.simulation.report import Plan, power_sections
 
-    sizes = sorted(set(sample_sizes or SAMPLE_SIZES))
-    scales = sorted(set(map(float, epsilons or EPSILONS)))
-    string_kernel = chosen_kernel(locals())
-    _require_feasible(table, sizes[-1], len(scales), replicates, level, permutations)
+    depths = {"mean_depth": mean_depth, "depth_size": depth_size}
+    warn_ignored(
+        {name: value for name, value in depths.items() if value},
+        "samples have the pilot's own depths. Set sampling_depth to plan for fewer reads",
+    )
+    table, failed = _without_failed(table, sampling_depth)
+    if string_options and sampling_depth:
+        table = rarefied(table, sampling_depth, seed)
+    table = usable_pilot(table)
+    asked, most = sample_sizes or SAMPLE_SIZES, largest_group(len(table.sample_ids))
+    sizes = sorted({min(size, most) for size in asked} - {1})
+    usual = CLADE_EPSILONS if phylogeny is None else EPSILONS
+    scales = sorted(set(map(float, epsilons or usual)))
+    _require_feasible(table, sizes, len(scales), replicates, level, permutations)
     with use_threads(threads):
-        pilot = fit_pilot(table, phylogeny, mean_depth, depth_size)
-        community = pilot.community
-        if sampling_depth:
-            # Rarefying a Dirichlet-multinomial gives the same model at a fixed depth.
-            community = replace(community, mean_depth=sampling_depth, depth_size=np.inf)
-        partitions = [pilot.partition(epsilon) for epsilon in scales]
-        sequences = kernel_sequences(pilot.table, sequences, string_kernel)
+        footing = on_one_footing(table, sequences)
+        table, sequences = footing.table, footing.sequences
+        if phylogeny is None or not string_options:
+            clades = CladeTree.of(table.matrix, sequences)
+            placement = clades.place(sequences)
+        if string_options:
+            test, described = _string_test(string_options, sequences)
+        else:
+            test = communities_test(clades, placement, thinned_to(sampling_depth))
+            described = "compare-communities"
+        tree = phylogeny or Tree.of_clades(clades, placement, table.feature_ids)
+        linkage = linkage_of(table, tree)
+        partitions = [clusters_at(linkage, epsilon) for epsilon in scales]
         p_values = simulated_p_values(
-            community,
+            table.matrix,
             partitions,
             sizes,
-            _distances(string_kernel, sequences, Transform(transform)),
-            shuffle_features=shuffle_features,
-            sample_kernel=sample_kernel,
+            test,
             replicates=replicates,
             permutations=permutations,
             seed=seed,
+            shuffle_features=shuffle_features,
         )
-    cells = pd.MultiIndex.from_product(
-        [scales, sizes], names=["epsilon", "samples per group"]
+    plan = Plan(
+        pilot=table,
+        failed=failed,
+        too_large=sorted({size for size in asked if size > most}),
+        test=described,
+        sampling_depth=sampling_depth or (0 if string_options else sampling_depth),
+        has_phylogeny=phylogeny is not None,
+        shuffled=shuffle_features,
+        replicates=replicates,
+        permutations=permutations,
+        level=level,
     )
-    power = cells.to_frame(index=False)
-    power.insert(1, "clusters", np.repeat([c.max() + 1 for c in partitions], len(sizes)))
-    power["power"] = rejected = (p_values <= level).mean(axis=0).ravel()
-    power["lower"], power["upper"] = wilson_interval(rejected, replicates)
-    test = (
-        f"{string_kernel} with the {transform} transform, the {sample_kernel} sample "
-        f"kernel and {permutations:,} permutations"
+    power = _power_table(p_values <= level, scales, partitions, sizes)
+    render(output_dir, "Power to find a difference", power_sections(power, plan))
+
+
+def _string_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Fill in the options of a string kernel, or return none if the user named none."""
+    names = [*STRING_KERNEL_DEFAULTS, "k", *PARAMETERS]
+    named = {name: arguments[name] for name in names if arguments[name] is not None}
+    if not named and arguments["normalize"]:
+        return {}
+    return {**arguments, **STRING_KERNEL_DEFAULTS, **named}
+
+
+def _string_test(
+    options: Mapping[str, Any], sequences: Sequences
+) -> tuple["PlannedTest", str]:
+    """Return mmd-test on a string kernel, and its description."""
+    from q2_otukernel.core.simulation.planned_test import string_kernel_test
+
+    kernel = chosen_kernel(options)
+    require_size(kernel, sequences)
+    transform, sample_kernel = options["transform"], options["sample_kernel"]
+    return (
+        string_kernel_test(kernel, sequences, Transform(transform), sample_kernel),
+        f"mmd-test on {kernel}, with the {transform} transform and the {sample_kernel} "
+        "sample kernel",
     )
-    sections = power_sections(power, pilot.table, community, test, replicates, level)
-    render(output_dir, "Power of the MMD test", sections)
+
+
+def _without_failed(table: Counts, sampling_depth: int | None) -> tuple[Counts, str]:
+    """Drop the samples that compare-communities would, and return a sentence on them."""
+    require_content(table)
+    deep, needed = deep_samples(table, sampling_depth)
+    if deep.all():
+        return table, ""
+    failed = (
+        f"{np.sum(~deep):,} of {len(deep):,} samples were dropped for having fewer than "
+        f"{needed:,} reads: {quoted(table.sample_ids[~deep])}."
+    )
+    warn(failed)
+    return table.take_samples(np.flatnonzero(deep)), failed
 
 
 def _require_feasible(
-    table: Counts, size: int, scales: int, replicates: int, level: float, permutations: int
+    pilot: Counts,
+    sizes: list[int],
+    scales: int,
+    replicates: int,
+    level: float,
+    permutations: int,
 ) -> None:
     if 1 / (permutations + 1) > level:
         raise InputError(
             f"Draw at least {np.ceil(1 / level) - 1:,.0f} permutations: with "
             f"{permutations:,}, no p-value can reach the level {level:g}."
         )
-    require_drawable(2 * size, table)
-    if (draws := replicates * (scales + 1) * size * len(table.feature_ids)) > MOST_DRAWS:
+    if (tested := replicates * scales * 2 * sum(sizes)) > MOST_TESTED:
         raise InputError(
-            "Use fewer replicates, epsilons, samples or features: these need "
-            f"{draws:.1e} draws, and the limit is {MOST_DRAWS:.0e}."
+            "Use fewer replicates, epsilons or sample sizes: these would test "
+            f"{tested:,} samples in all, and the limit is {MOST_TESTED:,}."
         )
+    most, samples = max(sizes, default=0), len(pilot.sample_ids)
+    # A model of new samples needs the kernel of the whole pilot, before and after swaps.
+    rows = 2 * (max(most, samples) if 2 * most > samples else most)
+    require_memory(
+        _BYTES_A_PAIR * rows**2, f"{rows:,} samples", "Give smaller sample_sizes"
+    )
 
 
-def _distances(
-    kernel: Kernel, sequences: Sequences, transform: Transform
-) -> Callable[[sparse.csr_matrix], np.ndarray]:
-    """Prepare a kernel for many tables of the same features."""
-    from q2_otukernel.core.kernels.samples import to_distances
-    from q2_otukernel.core.kernels.similarity import similarity
-
-    s = similarity(kernel, sequences)
-    if kernel.name != "mismatch" or len(sequences) > _MOST_DENSE_FEATURES:
-        return lambda counts: to_distances(s.gram(transform(counts)))
-    # The mismatch kernel would compare its k-mers again for each table.
-    matrix = s.matrix()
-
-    def dense(counts: sparse.csr_matrix) -> np.ndarray:
-        profiles = transform(counts).dense()
-        return to_distances(profiles @ matrix @ profiles.T)
-
-    return dense
+def _power_table(
+    significant: np.ndarray,
+    scales: list[float],
+    partitions: list[np.ndarray],
+    sizes: list[int],
+) -> pd.DataFrame:
+    """``significant`` is replicates by epsilons by sizes."""
+    power = significant.mean(axis=0).ravel()
+    lower, upper = wilson_interval(power, len(significant))
+    members = [np.bincount(clusters) for clusters in partitions]
+    columns = {
+        "epsilon": np.repeat(scales, len(sizes)),
+        "clusters": np.repeat([len(each) for each in members], len(sizes)),
+        "features that can swap": np.repeat(
+            [each[each > 1].sum() for each in members], len(sizes)
+        ),
+        "samples per group": np.tile(sizes, len(scales)),
+        "power": power,
+        "lower": lower,
+        "upper": upper,
+    }
+    return pd.DataFrame(columns)

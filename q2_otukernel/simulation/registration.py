@@ -5,8 +5,9 @@ from q2_types.sample_data import SampleData
 from q2_types.tree import Phylogeny, Rooted, Unrooted
 from qiime2.plugin import Bool, Float, Int, List, Plugin
 
-from q2_otukernel.common.arguments import Arguments, between
+from q2_otukernel.common.arguments import SHARED, Arguments, between
 from q2_otukernel.common.registration import Topic
+from q2_otukernel.core.simulation.power import REACH
 from q2_otukernel.simulation import actions, newick, power, types
 
 _EPSILON = between(Float, 0, 1)
@@ -15,6 +16,7 @@ _SCALE = (
     "The widest cluster of related features, as a share of the largest distance in the "
     "tree."
 )
+_UNUSED_DEPTH = "Ignored: samples have the pilot's own depths. See sampling_depth."
 ARGUMENTS: Arguments = {
     "table": (FeatureTable[Frequency], "A pilot study, which simulated samples resemble."),
     "phylogeny": (
@@ -51,12 +53,14 @@ ARGUMENTS: Arguments = {
     ),
     "sample_sizes": (
         List[between(Int, 2, 5_000)],
-        f"Samples per group. By default {str(power.SAMPLE_SIZES)[1:-1]}.",
+        f"Samples per group. By default {str(power.SAMPLE_SIZES)[1:-1]}. Sizes above "
+        f"{REACH} times the pilot's samples cannot be predicted, and the report says so.",
     ),
     "epsilons": (
         List[_EPSILON],
         f"{_SCALE} 0 gives the false-positive rate. By default "
-        f"{str(power.EPSILONS)[1:-1]}.",
+        f"{str(power.EPSILONS)[1:-1]}; or, with no phylogeny, "
+        f"{str(power.CLADE_EPSILONS)[1:-1]}.",
     ),
     "replicates": (
         between(Int, 1, 100_000),
@@ -101,10 +105,12 @@ def register(plugin: Plugin) -> None:
     )
     topic.add(
         power.mmd_power,
-        "Plot the power of the MMD test, to plan a study",
-        "Simulate many two-group studies from a pilot, as simulate-groups does, test each, "
-        "and plot the share that reach significance against sample size and the "
-        "phylogenetic scale of the difference.",
+        "Plot the power of a two-group test, to plan a study",
+        "Draw many two-group studies of samples like the pilot's, in which related "
+        "features change places in one group. Test each as compare-communities does, and "
+        "plot the share that reach significance against sample size and the phylogenetic "
+        "scale of the difference. Name a string kernel or any of its options for the power "
+        "of mmd-test instead.",
         examples={
             "plan_a_study": {
                 "sample_sizes": [5, 10, 20],
@@ -112,9 +118,19 @@ def register(plugin: Plugin) -> None:
                 "replicates": 20,
             }
         },
+        phylogeny="A tree with branch lengths, and a tip for each of the pilot's features. "
+        "By default it is the tree of clades that the string kernel finds.",
+        **{
+            name: f"{SHARED[name][1]} Naming this plans for mmd-test, where it is by "
+            f"default '{default}'."
+            for name, default in power.STRING_KERNEL_DEFAULTS.items()
+        },
         sampling_depth=(
             between(Int, 0, 10**9),
-            "Give every sample this many reads, as rarefying would. By default, or at 0, "
-            "depths vary, and alike in both groups.",
+            "Compare the samples at this many reads, and drop those of the pilot that have "
+            "fewer. By default compare-communities takes the shallowest sample that did "
+            "not fail, and mmd-test all reads. 0 takes all reads in both.",
         ),
+        mean_depth=_UNUSED_DEPTH,
+        depth_size=_UNUSED_DEPTH,
     )

@@ -1,71 +1,161 @@
 """The report of a power simulation."""
 
+from dataclasses import dataclass
+
 import pandas as pd
 from matplotlib.figure import Figure
 
 from q2_otukernel.common.figures import COLOURS, GREY, new_figure
 from q2_otukernel.common.page import Facts, Plot, Section, Table
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.simulation.communities import Community
+from q2_otukernel.core.simulation.power import LEAST_PILOT, REACH, largest_group
 
 ENOUGH = 0.8
+# Predictions run a little high, so a size is named only where it has this much.
+WITH_MARGIN = 0.9
+# These limits, and the errors that the report quotes, are from docs/benchmarks/power.md.
+# Below this many samples a pilot's predictions were sometimes far off, and name no size.
+TRUSTED_PILOT = 20
 _SIZE = "samples per group"
 
 
-def power_sections(
-    power: pd.DataFrame,
-    pilot: Counts,
-    community: Community,
-    test: str,
-    replicates: int,
-    level: float,
-) -> list[Section]:
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What was simulated.
+
+    ``failed`` is a sentence on the samples that ``pilot`` has lost, if any, and
+    ``too_large`` has the sizes that it cannot predict. A ``sampling_depth`` of None is
+    the shallowest sample's, and 0 is all reads.
+    """
+
+    pilot: Counts
+    failed: str
+    too_large: list[int]
+    test: str
+    sampling_depth: int | None
+    has_phylogeny: bool
+    shuffled: bool
+    replicates: int
+    permutations: int
+    level: float
+
+    @property
+    def samples(self) -> int:
+        return len(self.pilot.sample_ids)
+
+
+def power_sections(power: pd.DataFrame, plan: Plan) -> list[Section]:
     """``power`` has a row for each epsilon and size, sorted, with a 95% interval."""
+    if power.empty:
+        return [Section("Power", _limits(plan)), Section("The pilot", _pilot(plan))]
     plotted = (
-        f"The share of {replicates:,} simulated studies with p at most {level:g}, and its "
-        f"95% interval. The dashed lines mark that level and {ENOUGH:.0%} power."
+        f"The share of {plan.replicates:,} simulated studies in which {plan.test} gave p "
+        f"at most {plan.level:g}. The dashed lines mark that level and {ENOUGH:.0%} power. "
+        "Bands are 95% intervals for this pilot; another pilot would give other curves."
     )
-    samples, features = pilot.matrix.shape
-    model = {
-        "Pilot samples": samples,
-        "Features": features,
-        "Sum of concentrations": community.concentrations.sum(),
-        "Mean reads a sample": round(community.mean_depth),
-    }
-    method = (
-        "Samples were drawn from a Dirichlet-multinomial fitted to the pilot. The second "
-        "group's concentrations were shuffled within clusters of the tree, each no wider "
-        f"than epsilon times its largest distance. The test used {test}."
-    )
-    caution = (
-        "The model draws independent samples from one population. Real communities vary "
-        "in more ways and real effects may be subtler, so take these sizes as the least "
-        "that a study needs."
-    )
-    needs = (_need(epsilon, rows) for epsilon, rows in power.groupby("epsilon"))
+    needs = (_need(epsilon, rows, plan) for epsilon, rows in power.groupby("epsilon"))
+    figure = Plot("power", _figure(power, plan.level), plotted)
     return [
-        Section("Power", [*needs, Plot("power", _figure(power, level), plotted)]),
+        Section("Power", [*_limits(plan), *needs, figure]),
         Section("Estimates", [Table("power", power, "Power, with its 95% interval.")]),
-        Section("What was simulated", [method, Facts(model), caution]),
+        Section("The pilot", _pilot(plan)),
+        Section("What was simulated", _method(power, plan)),
     ]
 
 
-def _need(epsilon: float, rows: pd.DataFrame) -> str:
-    if epsilon == 0:
-        return (
-            "At epsilon 0 the groups do not differ: the test gave false positives in "
-            f"{rows['power'].mean():.1%} of studies."
+def _limits(plan: Plan) -> list[str]:
+    limits = []
+    if plan.too_large:
+        sizes = ", ".join(f"{size:,}" for size in plan.too_large)
+        reach = (
+            f"It predicts groups of up to {largest_group(plan.samples):,}, which is "
+            f"{REACH} times its size."
+            if plan.samples >= LEAST_PILOT
+            else f"It takes {LEAST_PILOT} samples to predict a study larger than the pilot."
         )
-    enough = rows[_SIZE][rows["power"][::-1].cummin()[::-1] >= ENOUGH]
+        limits.append(
+            f"A pilot of {plan.samples:,} samples is too small to predict the power of "
+            f"{sizes} samples per group. {reach}"
+        )
+    if plan.samples < TRUSTED_PILOT:
+        limits.append(
+            f"Do not settle a study's size on {plan.samples} pilot samples. In real "
+            "studies, pilots of 10 promised up to "
+            f"59 points more power than there was. Give a pilot of {TRUSTED_PILOT} samples "
+            "or more."
+        )
+    return limits
+
+
+def _need(epsilon: float, rows: pd.DataFrame, plan: Plan) -> str:
+    if not rows["features that can swap"].any():
+        return (
+            f"At epsilon {epsilon:g} no features swap, so the groups do not differ: the "
+            f"test gave false positives in {rows['power'].mean():.1%} of studies."
+        )
+    enough = rows[rows["power"][::-1].cummin()[::-1] >= WITH_MARGIN]
     if enough.empty:
         return (
-            f"At epsilon {epsilon:g}, {rows[_SIZE].iloc[-1]:,} samples per group give only "
-            f"{rows['power'].iloc[-1]:.0%} power."
+            f"At epsilon {epsilon:g}, no size tried is safely above {ENOUGH:.0%} power: "
+            f"{rows[_SIZE].iloc[-1]:,} samples per group are predicted to give "
+            f"{rows['power'].iloc[-1]:.0%}."
+        )
+    size, predicted = enough[_SIZE].iloc[0], enough["power"].iloc[0]
+    if plan.samples < TRUSTED_PILOT:
+        return (
+            f"At epsilon {epsilon:g}, {size:,} samples per group may give {predicted:.0%} "
+            "power, but this pilot is too small to be sure."
         )
     return (
-        f"At epsilon {epsilon:g}, {enough.iloc[0]:,} samples per group is the least size "
-        f"tried that gives {ENOUGH:.0%} power."
+        f"At epsilon {epsilon:g}, {size:,} samples per group is the least size tried that "
+        f"is safely above {ENOUGH:.0%} power: it is predicted to give {predicted:.0%}."
     )
+
+
+def _pilot(plan: Plan) -> list[str | Facts]:
+    totals = plan.pilot.sample_totals
+    facts = {
+        "Samples": plan.samples,
+        "Features": len(plan.pilot.feature_ids),
+        "Reads in the shallowest sample": round(totals.min()),
+        "Mean reads a sample": round(totals.mean()),
+    }
+    failed = plan.failed or "No sample was dropped for having too few reads."
+    if plan.sampling_depth is None:
+        depth = (
+            "As in compare-communities, samples are compared at the depth of the "
+            "shallowest that did not fail. If your study may have a shallower one, set "
+            "sampling_depth to that."
+        )
+    elif plan.sampling_depth:
+        depth = f"Samples are compared at {plan.sampling_depth:,} reads."
+    else:
+        depth = "Samples are compared with all their reads."
+    return [Facts(facts), f"{failed} {depth}"]
+
+
+def _method(power: pd.DataFrame, plan: Plan) -> list[str]:
+    tree = "your phylogeny" if plan.has_phylogeny else "the string kernel's tree of clades"
+    swaps = (
+        "In the second group, features changed places at random within clusters of "
+        f"{tree}, each no wider than epsilon times its largest distance. The test was "
+        f"{plan.test}, with {plan.permutations:,} permutations."
+    )
+    if plan.shuffled:
+        swaps += " Each study's abundances were first dealt out to the features at random."
+    samples = f"Groups of up to {plan.samples // 2:,} are different samples of the pilot."
+    if 2 * power[_SIZE].max() > plan.samples:
+        samples += (
+            " Larger groups are new samples, from a model of how the pilot's samples vary "
+            "and which features vary together."
+        )
+    caution = (
+        f"In real studies, predictions from pilots of {TRUSTED_PILOT} to 40 samples were "
+        "off by 8 points of power on average, and by 26 at worst, so leave a margin. They "
+        "hold for independent samples like the pilot's: count subjects, not repeated "
+        "samples. A real difference may be subtler than these swaps."
+    )
+    return [swaps, samples, caution]
 
 
 def _figure(power: pd.DataFrame, level: float) -> Figure:

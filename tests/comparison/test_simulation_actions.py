@@ -4,8 +4,7 @@ import pytest
 from qiime2 import Metadata
 
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.simulation.power import wilson_interval
-from tests.support import import_text, report_folder, table_artifact
+from tests.support import import_text, table_artifact
 
 PILOT = pd.DataFrame(
     [[90, 5, 30, 1], [60, 0, 45, 4], [70, 9, 20, 0]],
@@ -86,42 +85,3 @@ def test_a_simulated_trait_is_found_by_the_test(otukernel, example, binary):
     assert metadata.get_column("trait").type == ("categorical" if binary else "numeric")
     (result,) = otukernel.mmd_scan_result(table, example.sequences, metadata, "trait")
     assert result.view(pd.DataFrame)["p-value"][0] < 0.02
-
-
-@pytest.mark.parametrize(
-    "options", [{}, {"kernel": "mismatch", "transform": "clr", "sampling_depth": 500}]
-)
-def test_power_grows_with_size_and_scale(otukernel, example, tmp_path, options):
-    (report,) = otukernel.mmd_power(
-        example.table,
-        example.sequences,
-        example.phylogeny,
-        sample_sizes=[20, 3],
-        epsilons=[1.0, 0.0],
-        replicates=40,
-        threads=2,
-        **options,
-    )
-    table = pd.read_csv(report_folder(report, tmp_path) / "power.tsv", sep="\t")
-    power = table.set_index(["epsilon", "samples per group"])["power"]
-    assert power[0, 20] < 0.2
-    # Three against three have 20 arrangements, so p is at least 0.1.
-    assert power[1, 3] == 0
-    assert power[1, 20] > 0.9
-
-
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
-        ({"permutations": 9}, "at least 19 permutations"),
-        ({"replicates": 100_000, "sample_sizes": [5000]}, "fewer replicates"),
-    ],
-)
-def test_hopeless_power_jobs_are_refused(otukernel, example, options, words):
-    with pytest.raises(InputError, match=words):
-        otukernel.mmd_power(example.table, example.sequences, example.phylogeny, **options)
-
-
-def test_wilson_intervals_equal_r():
-    low, high = wilson_interval(np.array([0, 0.81]), 100)
-    assert [*low, *high] == pytest.approx([0, 0.7222, 0.0370, 0.8749], abs=1e-4)

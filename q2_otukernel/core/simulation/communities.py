@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize, sparse, special
 
+from q2_otukernel.core.simulation.swaps import draw_swaps
 from q2_otukernel.core.threads import map_blocks, spans
 
 # Samples that vary no more than a multinomial would drive the fit to infinity.
@@ -38,10 +39,7 @@ class Community:
         """Deal the concentrations out again within each cluster, or among all features."""
         if clusters is None:
             return replace(self, concentrations=rng.permutation(self.concentrations))
-        dealt = np.empty_like(self.concentrations)
-        sources = np.lexsort((rng.random(len(clusters)), clusters))
-        dealt[np.argsort(clusters, kind="stable")] = self.concentrations[sources]
-        return replace(self, concentrations=dealt)
+        return replace(self, concentrations=self.concentrations[draw_swaps(clusters, rng)])
 
     def draw(self, samples: int, rng: np.random.Generator) -> sparse.csr_matrix:
         """Return samples by features, as float64. Every sample has at least one read."""

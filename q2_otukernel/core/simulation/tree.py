@@ -1,11 +1,17 @@
 """A phylogenetic tree, and the features' places in it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import depth_first_order
 
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.ids import as_ids, locate, require_unique
+
+if TYPE_CHECKING:
+    from q2_otukernel.core.kernels.clades import CladeTree, Placement
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,22 @@ class Tree:
     names: list[str]
     parents: np.ndarray
     lengths: np.ndarray
+
+    @classmethod
+    def of_clades(
+        cls, clades: "CladeTree", placement: "Placement", feature_ids: np.ndarray
+    ) -> "Tree":
+        """Give each feature a tip, on its twig of the string kernel's tree."""
+        parents = np.append(clades.parents, placement.homes)
+        root, nodes = len(clades.parents) - 1, np.arange(len(parents))
+        branches = sparse.csr_matrix((nodes + 1, (parents, nodes)), (len(nodes),) * 2)
+        order = depth_first_order(branches, root, return_predecessors=False)
+        names = [""] * (root + 1) + feature_ids.tolist()
+        return cls(
+            [names[node] for node in order],
+            np.argsort(order)[parents[order]],
+            np.append(clades.lengths, placement.twigs)[order],
+        )
 
     def tips(self, feature_ids: np.ndarray) -> Tips:
         """Find each feature's tip. A negative branch length counts as 0."""
