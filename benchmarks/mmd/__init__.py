@@ -1,6 +1,6 @@
 """Kernel tests: speed, power, false positives, vegan, and the paper's study."""
 
-from benchmarks.mmd import calibration, paper, power, timing, vegan
+from benchmarks.mmd import calibration, paper, planning, power, timing, vegan
 
 SUITES = {
     "speed": timing.speed,
@@ -10,4 +10,5 @@ SUITES = {
     "depths": calibration.by_depth,
     "vegan": vegan.run,
     "paper": paper.run,
+    "planning": planning.run,
 }
