@@ -7,7 +7,6 @@ from q2_otukernel.common.framework import warn, warn_ignored
 from q2_otukernel.common.inputs import (
     on_one_strand,
     require_reads,
-    sequences_of,
     without_tails,
 )
 from q2_otukernel.core.counts import Counts
@@ -74,11 +73,6 @@ def at_sampling_depth(
             f"than {sampling_depth:,} reads: {quoted(table.sample_ids[shallow])}."
         )
     return rarefied(table, sampling_depth, seed)
-
-
-def kernel_sequences(table: Counts, sequences: Sequences, kernel: Kernel) -> Sequences:
-    """Return the sequence of each of the table's features, ready for a kernel."""
-    return ready_for(kernel, sequences_of(table, sequences))
 
 
 def ready_for(kernel: Kernel, sequences: Sequences) -> Sequences:
