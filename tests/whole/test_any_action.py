@@ -21,8 +21,8 @@ WITH_BOTH = {
     *("mmd_scan", "mmd_power", "fit_trait_model", "predict_traits"),
     *("cross_validate_traits", "core_analysis"),
 }
-# A read with no name has no nearest reference, and no ranks.
-MAY_BE_EMPTY = ("Identity", "Confidence at rank")
+# A read with no name has no nearest reference and no ranks, and most have no ties.
+MAY_BE_EMPTY = ("Identity", "Confidence at rank", "Tied taxa")
 
 
 @pytest.fixture(scope="module")
