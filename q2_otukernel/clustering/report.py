@@ -56,7 +56,10 @@ def quality_section(stats: pd.DataFrame) -> Section:
         which = "Every" if close else "No"
         text = f"{which} pair of features is close, so MCC is undefined. It is given as 0."
     if info.get("by_nearest"):
-        text += f" {stats['fitted_features'].iloc[-1]:,} features matched the reference."
+        matched = stats["fitted_features"].iloc[-1]
+        text += f" Of the features that were given, {matched:,} matched the reference."
+        if info["left_out"]:
+            text += " In these figures, each of the others counts as an OTU of its own."
     elif "mode" in info:
         text += " These figures cover the reference and the new features together."
     if lost := stats.get("pairs_across_taxa", pd.Series([0])).iloc[-1]:

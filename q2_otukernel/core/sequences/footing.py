@@ -73,7 +73,9 @@ def described(record: dict[str, Any]) -> str:
 
 def _range(values: list[int]) -> str:
     low, high = min(values), max(values)
-    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+    if low == high:
+        return f"{low:,}"
+    return f"{low:,} to {high:,}" if low else f"up to {high:,}"
 
 
 def common_footing(
