@@ -141,7 +141,9 @@ def test_classify_otu(otukernel, tmp_path):
         sop("taxonomy", kind, "LenientTaxonomyFormat"),
         sop("count_table", TABLE, "MothurCountTableFormat"),
     )
-    assert ours.view(pd.Series).to_dict() == theirs.view(pd.Series).to_dict()
+    # mothur takes these placeholders for names.
+    named = theirs.view(pd.Series).str.replace(r"(;[^;]*incertae_sedis)+$", "", regex=True)
+    assert ours.view(pd.Series).to_dict() == named.to_dict()
 
 
 @pytest.mark.parametrize(
