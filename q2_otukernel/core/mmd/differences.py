@@ -1,0 +1,30 @@
+"""What a comparison of features or clades found, with all that its report needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from q2_otukernel.core.mmd.findings import Setting
+
+# What the rows are.
+FEATURES, TAXA, CLADES = KINDS = "features", "taxa", "sequence clades"
+
+
+@dataclass(frozen=True, eq=False)
+class Differences:
+    """``table`` has a row for each feature, taxon or clade, the strongest evidence first.
+
+    ``shares`` are of each tested sample's reads: the table's first rows by samples.
+    ``reads_kept`` is the mean share of a sample's reads that balancing left, and
+    ``centred`` whether effects are measured from their mode. ``least_p`` is the
+    smallest p-value that the design allows, or 0 if that is tiny.
+    """
+
+    kind: str
+    setting: Setting
+    table: pd.DataFrame
+    shares: np.ndarray
+    reads_kept: float
+    centred: bool
+    least_p: float
