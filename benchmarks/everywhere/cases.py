@@ -76,6 +76,8 @@ MAIN = [
     Case("mmd_test", _GROUP),
     Case("compare_communities", _GROUP),
     Case("summarize_mmd"),
+    Case("compare_features", _GROUP),
+    Case("summarize_features", files=_optional("clades")),
     Case("fit_trait_model", _TRAIT),
     Case("predict_traits"),
     Case("summarize_trait_model", files=_NAMED),

@@ -1,6 +1,6 @@
 """Kernel tests: speed, power, false positives, vegan, and the paper's study."""
 
-from benchmarks.mmd import calibration, paper, planning, power, timing, vegan
+from benchmarks.mmd import calibration, features, paper, planning, power, timing, vegan
 
 SUITES = {
     "speed": timing.speed,
@@ -8,6 +8,10 @@ SUITES = {
     "power": power.run,
     "designs": calibration.by_design,
     "depths": calibration.by_depth,
+    "features-planted": features.by_planting,
+    "features-splits": features.by_split,
+    "features-designs": features.by_design,
+    "features-speed": features.speed,
     "vegan": vegan.run,
     "paper": paper.run,
     "planning": planning.run,

@@ -10,7 +10,7 @@ from q2_otukernel.common.arguments import (
 )
 from q2_otukernel.common.example_data import made_by
 from q2_otukernel.common.registration import Topic
-from q2_otukernel.comparison import actions, pipelines, types
+from q2_otukernel.comparison import actions, feature_registration, pipelines, types
 from q2_otukernel.comparison.hypothesis import MOST_PAIRED_GROUPS
 from q2_otukernel.core.kernels.description import STRING_KERNELS
 
@@ -48,6 +48,7 @@ _SCAN = {**_GROUPS, "k_values": [4, 8, 16, 30]}
 
 def register(plugin: Plugin) -> None:
     types.register(plugin)
+    feature_registration.register(plugin)
     topic = Topic(plugin, ARGUMENTS, CITED)
     topic.add(
         actions.compare_communities,

@@ -101,6 +101,7 @@ def other_results(run, table, sequences, metadata):
         "neighbors": run.collate_neighbors([part])[0],
         "similarity": run.string_kernel(sequences)[0],
         "kernel-test": run.mmd_test(distances, metadata, "stage", **design)[0],
+        "feature-differences": run.compare_features(table, sequences, metadata, "group")[0],
         "kernel-scan": run.mmd_scan(table, sequences, metadata, "trait", **design)[0],
         "simulated-labels": run.simulate_trait(table, example_data.phylogeny(), 0.5, 6)[1],
     }

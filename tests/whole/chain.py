@@ -33,6 +33,8 @@ STEPS = {
     "beta_string_kernel": {},
     "principal_coordinates": {},
     "compare_communities": _GROUP,
+    "compare_features": _GROUP,
+    "summarize_features": {},
     "mmd_test": _GROUP,
     "summarize_mmd": {},
     "mmd_scan": {**_GROUP, "k_values": [4, 12]},
