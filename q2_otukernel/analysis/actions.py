@@ -10,6 +10,7 @@ from q2_otukernel.core.design.distances import Distances
 from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.ids import id_order, locate
 from q2_otukernel.core.mmd import ordination
+from q2_otukernel.core.mmd.differences import Differences
 from q2_otukernel.core.mmd.findings import Findings
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
@@ -45,6 +46,8 @@ def summarize_analysis(
     scores: pd.DataFrame,
     model: TraitModel,
     threads: int = 1,
+    features: Differences = None,  # type: ignore[assignment]
+    clades: Differences = None,  # type: ignore[assignment]
 ) -> None:
     from q2_otukernel.analysis.report import analysis_sections
     from q2_otukernel.common.page import render
@@ -57,6 +60,14 @@ def summarize_analysis(
     of_features = Lineages(assignments.ids, of_members.lineages, of_members.separator)
     with use_threads(threads):
         sections = analysis_sections(
-            clustered_table, stats, of_otus, of_features, result, predictions, scores, model
+            clustered_table,
+            stats,
+            of_otus,
+            of_features,
+            result,
+            predictions,
+            scores,
+            model,
+            [each for each in (features, clades) if each is not None],
         )
     render(output_dir, f"Communities and {result.setting.column}", sections)

@@ -66,8 +66,11 @@ def core_analysis(
     )
     if classifier is None:
         (classification,) = run("leave_unassigned", otu_sequences)
+        names = {}
     else:
         (classification,) = run("classify", otu_sequences, classifier, **common)
+        names = {"taxonomy": run("classify", sequences, classifier, **common)[0]}
+    features, clades = run("compare_features", *study, **names, **design, **levels, **depth)
     # Cage mates are alike too, so a fold holds out the outermost level whole.
     design["subject_column"] = nested_in[-1] if nested_in else subject_column
     (part,) = run("cross_validate_traits_part", table, sequences, folds=folds, **design)
@@ -75,9 +78,17 @@ def core_analysis(
     (model,) = run("fit_trait_model", table, sequences, **design)
     otus = otu_table, assignments, stats, classification
     (visualization,) = run(
-        "summarize_analysis", *otus, result, predictions, scores, model, threads=threads
+        "summarize_analysis",
+        *otus,
+        result,
+        predictions,
+        scores,
+        model,
+        features=features,
+        clades=clades,
+        threads=threads,
     )
     return (
         *(otu_table, otu_sequences, assignments, classification, distances, pcoa),
-        *(result, predictions, visualization, model),
+        *(result, predictions, visualization, model, features, clades),
     )

@@ -9,6 +9,7 @@ from q2_otukernel.clustering.arguments import ARGUMENTS as CLUSTERING
 from q2_otukernel.common.arguments import EXPECTED_DEPTH, Arguments
 from q2_otukernel.common.example_data import made_by, reference_taxonomy
 from q2_otukernel.common.registration import Topic
+from q2_otukernel.comparison.feature_registration import ARGUMENTS as DIFFERENCES
 from q2_otukernel.comparison.types import KernelTestResult
 from q2_otukernel.taxonomy.arguments import ARGUMENTS as TAXONOMY
 from q2_otukernel.traits.arguments import ARGUMENTS as TRAITS
@@ -17,6 +18,7 @@ _OTUS = "clustered_table", "clustered_sequences", "assignments"
 ARGUMENTS: Arguments = {
     **{name: CLUSTERING[name] for name in (*_OTUS, "stats", "cutoff")},
     **{name: TRAITS[name] for name in ("folds", "predictions", "scores", "model")},
+    **{name: DIFFERENCES[name] for name in ("features", "clades")},
     "classifier": TAXONOMY["classifier"],
     "column": (
         Str,
@@ -42,12 +44,12 @@ def register(plugin: Plugin) -> None:
         pipelines.core_analysis,
         "Analyse a study in one command",
         "Cluster the features into OTUs and name them; find distances between samples and "
-        "their ordination; test the column; and cross-validate a model that predicts it. "
-        "The test and the model both respect subjects and covariates, and both use the "
-        "features as given, not the OTUs.",
+        "their ordination; test the column; find the features and taxa that differ; and "
+        "cross-validate a model that predicts it. The tests and the model respect subjects "
+        "and covariates, and use the features as given, not the OTUs.",
         outputs=[
             *(*_OTUS, "classification", "distance_matrix", "pcoa"),
-            *("result", "predictions", "visualization", "model"),
+            *("result", "predictions", "visualization", "model", "features", "clades"),
         ],
         examples={
             "analyze_a_trait": {

@@ -7,9 +7,11 @@ import pandas as pd
 from q2_otukernel.analysis.composition import composition_section
 from q2_otukernel.clustering.report import quality_section
 from q2_otukernel.common.page import Facts, Section
+from q2_otukernel.comparison.feature_report import hits_section, reading, verdict
 from q2_otukernel.comparison.report import doubts, result_sections
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.gp.model import TraitModel
+from q2_otukernel.core.mmd.differences import Differences
 from q2_otukernel.core.mmd.findings import Findings
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.traits.report import features_section, validation_sections
@@ -24,6 +26,7 @@ def analysis_sections(
     predictions: pd.DataFrame,
     scores: pd.DataFrame,
     model: TraitModel,
+    differences: list[Differences],
 ) -> list[Section]:
     """Lay out the report; ``of_features`` gives each feature its OTU's lineage."""
     test, *test_details = result_sections(findings)
@@ -41,13 +44,17 @@ def analysis_sections(
     }
     # Each of these sections opens with its verdict.
     verdicts = [section.parts[0] for section in (test, accuracy)]
+    hits = [hits_section(each) for each in differences]
+    if hits:
+        verdicts.insert(1, verdict(differences))
+        hits[0] = replace(hits[0], parts=[*reading(differences[0]), *hits[0].parts])
     return [
         Section(
             "In brief",
             [Facts(size), *verdicts, _design(findings), *doubts(findings.setting)],
         ),
         composition_section(table, of_otus, findings.setting),
-        *(test, *test_details, accuracy, features, phylogeny),
+        *(test, *test_details, *hits, accuracy, features, phylogeny),
         quality_section(stats),
     ]
 

@@ -38,6 +38,7 @@ def test_the_outputs_are_those_of_the_separate_actions(otukernel, example, resul
     assert results._fields == (
         *("clustered_table", "clustered_sequences", "assignments", "classification"),
         *("distance_matrix", "pcoa", "result", "predictions", "visualization", "model"),
+        *("features", "clades"),
     )
     inputs = example.table, example.sequences
     (distances,) = otukernel.beta_clade_kernel(*inputs)
@@ -50,6 +51,21 @@ def test_the_outputs_are_those_of_the_separate_actions(otukernel, example, resul
     )
     for ours, theirs in ((results.result, test), (results.predictions, predictions)):
         pd.testing.assert_frame_equal(ours.view(pd.DataFrame), theirs.view(pd.DataFrame))
+
+
+def test_the_features_that_differ_have_their_own_names(
+    otukernel, example, classifier, results, tmp_path
+):
+    (names,) = otukernel.classify(example.sequences, classifier)
+    inputs = example.table, example.sequences, example.metadata, "trait", names
+    alone = otukernel.compare_features(*inputs, **DESIGN)
+    for ours, theirs in zip((results.features, results.clades), alone, strict=True):
+        pd.testing.assert_frame_equal(ours.view(pd.DataFrame), theirs.view(pd.DataFrame))
+    page = (report_folder(results.visualization, tmp_path) / "index.html").read_text()
+    features = results.features.view(pd.DataFrame)
+    hits = (features["q-value"] <= 0.05).sum()
+    assert f"{hits} of {len(features)} features" in page.partition('id="part-2"')[0]
+    assert "Taxa that differ" in page
 
 
 def test_subjects_and_covariates_reach_the_test_and_the_model(example, results):
