@@ -191,7 +191,8 @@ def _require_few_terms(
 def _require_something_to_test(setting: Setting, design: Design) -> None:
     column, question, fit = setting.column, design.question, design.fit
     groups = [] if setting.numeric else sorted(set(map(str, setting.values)))
-    if groups and design.scheme == WHOLE and not fit.rows.strata.any():
+    every_sample = fit.rows.means.nnz == len(question.values)
+    if groups and design.scheme == WHOLE and every_sample and not fit.rows.strata.any():
         sizes = np.bincount(question.values[fit.rows.firsts])
         if lone := [group for group, size in zip(groups, sizes, strict=True) if size < 2]:
             raise InputError(

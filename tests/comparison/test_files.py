@@ -83,7 +83,7 @@ def test_too_many_samples_are_refused_at_the_header(read):
 
 def test_a_matrix_that_cannot_fit_is_refused(read, monkeypatch):
     monkeypatch.setattr("q2_otukernel.core.memory.available_bytes", lambda: 10**9)
-    with pytest.raises(InputError, match=r"need about 3\.60 GB"):
+    with pytest.raises(InputError, match=r"need about 4\.40 GB"):
         read("".join(f"\t{i}" for i in range(10_000)) + "\n")
 
 

@@ -11,8 +11,9 @@ from q2_otukernel.core.threads import spans
 
 MOST_SAMPLES = 50_000
 
-# The distances, the kernels of the samples, units and residuals, and the strata's means.
-_MATRICES = 4.5
+# The distances; the kernels of the samples, and of the residuals at three steps of a test;
+# and the strata's means.
+_MATRICES = 5.5
 _ROUNDING = 1e-6
 _LARGEST = 1e100
 

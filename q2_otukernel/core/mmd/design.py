@@ -268,7 +268,8 @@ class Design:
     def groups(self) -> np.ndarray | None:
         """Each row's group, if the design is only groups that are permuted freely."""
         plain = not (self.decks.any() or self.reverses or self.question.adjusted.size)
-        return self.kinds if plain and self.question.values.dtype.kind != "f" else None
+        values = self.question.values[self.fit.rows.firsts]
+        return codes_of(values) if plain and values.dtype.kind != "f" else None
 
     def bases(self, deals: np.ndarray, scales: np.ndarray | None = None) -> np.ndarray:
         """Return the tested columns of each deal, orthonormal: deals by columns by rows.
