@@ -5,7 +5,7 @@ from q2_types.distance_matrix import DistanceMatrixDirectoryFormat
 
 from q2_otukernel.common.depth import deep_samples, thinned_to
 from q2_otukernel.common.framework import warn
-from q2_otukernel.common.inputs import on_one_footing, require_content
+from q2_otukernel.common.inputs import on_one_footing, require_content, require_matrix_ids
 from q2_otukernel.common.kernel_inputs import MOST_SAMPLES
 from q2_otukernel.common.matrices import write_square
 from q2_otukernel.core.counts import Counts
@@ -31,6 +31,7 @@ def beta_clade_kernel(
     from q2_otukernel.core.kernels.samples import to_distances
 
     require_content(table)
+    require_matrix_ids(table)
     table = _deep_enough(table, sampling_depth, drop_shallow)
     if (count := len(table.sample_ids)) > MOST_SAMPLES:
         raise InputError(f"Give at most {MOST_SAMPLES:,} samples, not {count:,}.")

@@ -75,19 +75,20 @@ def kernel_test(
     whiten: bool = False,
     missing_noise: np.ndarray | float = 0.0,
     label: str | None = "Permutations",
+    with_effect: bool = True,
 ) -> KernelTest:
     """Test the samples' centred kernel. The deals depend only on the design and seed.
 
     ``whiten`` needs a kernel with no negative eigenvalue, and changes no effect size.
     ``missing_noise`` is added to each sample's squared spread. ``label`` names the
-    progress bar.
+    progress bar. Without ``with_effect``, only the average is tested.
     """
     residual = design.fit.residual_kernel(design.fit.rows.kernel(kernel))
     effect, distances, spreads = Effect(), np.zeros(len(kernel)), np.zeros(len(residual))
-    if np.trace(residual) > 1e-12 * np.trace(kernel) > 0:
-        effect, distances, spreads = effect_of(kernel, residual, design, missing_noise)
-    else:
+    if not np.trace(residual) > 1e-12 * np.trace(kernel) > 0:
         residual[:] = 0
+    elif with_effect:
+        effect, distances, spreads = effect_of(kernel, residual, design, missing_noise)
     if not design.testable:
         nothing = Ranked(0.0, np.zeros(1))
         return KernelTest(effect, distances, nothing, nothing, exact=True)

@@ -31,7 +31,9 @@ def joint_p_value(
 ) -> float:
     """Return the one p-value of several kernels; ``whiten`` says which are whitened."""
     tests = [
-        kernel_test(each, design, permutations, seed, whiten=whitened, label=None)
+        kernel_test(
+            each, design, permutations, seed, whiten=whitened, label=None, with_effect=False
+        )
         for each, whitened in zip(kernels, whiten, strict=True)
     ]
     return combined([test.average for test in tests]).p_value
