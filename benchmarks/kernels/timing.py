@@ -46,7 +46,7 @@ def _v4(count: int) -> Sequences:
     return Sequences(ids, letters.tobytes(), copies.offsets)
 
 
-def _simulated(samples: int, features: int) -> dict[str, Artifact]:
+def simulated_study(samples: int, features: int) -> dict[str, Artifact]:
     """Draw each sample's features with chances that fall as 1 / rank."""
     rng, sequences = np.random.default_rng(0), _v4(features)
     chances = rng.permutation(1 / np.arange(10, features + 10))
@@ -73,7 +73,7 @@ def _matrices(kernels: list[Kernel], threads: int) -> Callable[[], None]:
 
 
 def _distances(source: str | tuple[int, int], options: dict[str, Any]) -> Callable[[], Any]:
-    inputs = study(source) if isinstance(source, str) else _simulated(*source)
+    inputs = study(source) if isinstance(source, str) else simulated_study(*source)
     return partial(_action("beta_string_kernel"), **inputs, **options, threads=THREADS)
 
 

@@ -5,6 +5,7 @@ from benchmarks.mmd import calibration, features, paper, planning, power, timing
 SUITES = {
     "speed": timing.speed,
     "scale": timing.scale,
+    "studies": timing.whole_studies,
     "power": power.run,
     "designs": calibration.by_design,
     "depths": calibration.by_depth,

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
 from benchmarks.harness import (
+    DATA,
     ROOT,
     THREADS,
     load,
@@ -23,12 +24,14 @@ from benchmarks.harness import (
     scratch,
     study,
 )
+from benchmarks.kernels.timing import simulated_study
 from benchmarks.mmd.support import mmd_test
 from q2_otukernel.common.example_data import action, import_file
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.threads import use_threads
 
 SAMPLES, PERMUTATIONS = 2_000, 9_999
+LARGE = "3,000 samples x 100,000 features, simulated"
 CURRENT_PYTHON = ROOT / ".venv-current" / "bin" / "python"
 
 
@@ -87,10 +90,46 @@ def scale() -> None:
     jobs = {
         "mmd-scan on mackerel: 48,578 features, 1,522 samples, 8 word lengths": _scan,
         "simulate-groups on mackerel, with a random tree: 1,000 samples": _simulate,
-        "mmd-power on moving-pictures: 759 features, 2,000 tests": _power,
+        "mmd-power on moving-pictures: 759 features, 2,000 studies": _power,
     }
     rows = ([name, measure_call(job, repeats=1)] for name, job in jobs.items())
     print_table("Scans and simulations", ["Job", "Time and memory"], rows)
+
+
+def whole_studies() -> None:
+    designs = {
+        "moving-pictures": {"column": "body-site"},
+        "udca": {
+            "column": "treatmentgroup",
+            "interaction": "visit",
+            "subject_column": "host_subject_id",
+        },
+        "mackerel": {"column": "sample_type"},
+        LARGE: {"column": "group"},
+    }
+    actions = ["beta_clade_kernel", "compare_communities", "compare_features"]
+    rows = (
+        [name, *(measure_call(_whole, each, name, design, repeats=1) for each in actions)]
+        for name, design in designs.items()
+    )
+    header = ["Study", *(each.replace("_", "-") for each in actions)]
+    print_table("From a table and its sequences", header, rows)
+
+
+def _whole(action_id: str, name: str, design: dict[str, str]) -> Callable[[], Any]:
+    from qiime2 import Metadata
+
+    if name == LARGE:
+        inputs = simulated_study(3_000, 100_000)
+        ids = pd.Index(inputs["table"].view(Counts).sample_ids, name="id")
+        metadata = Metadata(pd.DataFrame({"group": ["a", "b"] * 1_500}, ids))
+    else:
+        inputs, metadata = study(name), Metadata.load(str(DATA / name / "metadata.tsv"))
+    if action_id == "beta_clade_kernel":
+        inputs |= {"drop_shallow": True}
+    else:
+        inputs |= {"metadata": metadata, **design}
+    return lambda: action(action_id)(**inputs, threads=THREADS)
 
 
 def _test(samples: int, options: dict[str, Any]) -> Callable[[], Any]:
