@@ -4,17 +4,23 @@ import pandas as pd
 from qiime2 import Metadata
 
 from q2_otukernel.common.framework import warn
-from q2_otukernel.common.inputs import on_one_strand, require_reads, sequences_of
+from q2_otukernel.common.inputs import on_one_strand, sequences_of, without_tails
 from q2_otukernel.common.metadata import metadata_columns
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.covariates import CovariateCoding
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.gp.model import TraitModel
-from q2_otukernel.core.gp.trait import INTERVAL
+from q2_otukernel.core.gp.trait import CAUTION, INTERVAL
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.threads import use_threads
-from q2_otukernel.traits.inputs import chosen_search, require_room, trait_study
+from q2_otukernel.traits.inputs import (
+    chosen_search,
+    require_depths,
+    require_room,
+    trait_study,
+    with_labels,
+)
 
 
 def fit_trait_model(
@@ -54,16 +60,27 @@ def predict_traits(
     interval: float = INTERVAL,
     threads: int = 1,
 ) -> pd.DataFrame:
+    from q2_otukernel.core.gp.novelty import unlike_training
     from q2_otukernel.core.gp.prediction import predict
 
     sequences = sequences_of(table, sequences)
-    require_reads(table)
+    require_depths(table, (member.candidate for member in model.members))
     require_room(len(model.table.sample_ids), len(table.sample_ids))
-    fixed = model.training.fixed_effects
-    basis = fixed.basis(_covariates(metadata, table, fixed.coding))
+    covariates = _covariates(metadata, table, model.training.fixed_effects.coding)
     with use_threads(threads):
+        # Releases that stored no depth left the tails on in training, too.
+        if model.training.depth:
+            sequences = without_tails(sequences)
         sequences = on_one_strand(sequences, model.sequences)
-        predictions = predict(model, table, sequences, basis, interval)
+        predictions = predict(model, table, sequences, covariates, interval)
+    if unlike_training(novelty := predictions["novelty"].to_numpy()):
+        # Few users see a warning, so every row says it too.
+        predictions[CAUTION] = "unreliable: this cohort is unlike the training one"
+        warn(
+            "Check these predictions against known values, with evaluate-predictions: the "
+            f"cohort is unlike the training one. {sum(novelty > 1):,} of {len(novelty):,} "
+            "samples have a novelty above 1, where one in 20 is usual."
+        )
     if (strange := predictions["unseen"] > 0.5).any():
         warn(
             f"In {strange.sum():,} of {len(strange):,} samples, most reads are of "
@@ -71,6 +88,7 @@ def predict_traits(
             "Their predictions are extrapolations; check that the gene region is the same."
         )
     predictions.attrs = model.training.trait.description(interval)
+    predictions.attrs["covariates"] = list(covariates)
     return predictions
 
 
@@ -96,11 +114,7 @@ def _covariates(
             f"the table. Empty for {quoted(frame.index[empty.any(axis=1)])}."
         )
     for name, levels in coding.levels.items():
-        # Labels such as 1 and 2 arrive as numbers unless the file declares them.
-        if frame[name].dtype.kind == "f":
-            numbers = pd.to_numeric(pd.Series(levels, levels), errors="coerce")
-            labels = {x: label for label, x in numbers.drop_duplicates(keep=False).items()}
-            frame[name] = [labels.get(x, x) for x in frame[name]]
+        frame[name] = with_labels(frame[name], levels)
     return frame
 
 

@@ -5,13 +5,14 @@ from q2_types.sample_data import SampleData
 from qiime2.plugin import Bool, Choices, Float, Int, List, Str
 
 from q2_otukernel.common.arguments import SHARED, Arguments, between
-from q2_otukernel.core.gp.candidates import SEARCHES, TRAIT_TRANSFORMS
+from q2_otukernel.core.gp.candidates import CLADE, SEARCHES, TRAIT_TRANSFORMS
+from q2_otukernel.core.kernels.description import KERNELS
 from q2_otukernel.traits import table_types
 from q2_otukernel.traits.model_type import GPTraitModel
 
 ARGUMENTS: Arguments = {
     "model": (GPTraitModel, "A model from fit-trait-model."),
-    "taxonomy": (FeatureData[Taxonomy], "Names for the strongest features in the report."),
+    "taxonomy": (FeatureData[Taxonomy], "Names for the clades in the report."),
     "column": (
         Str,
         "The trait. A numeric column is fitted by regression, and a categorical one by a "
@@ -19,29 +20,37 @@ ARGUMENTS: Arguments = {
     ),
     "search": (
         Str % Choices(SEARCHES),
-        "How the kernel is chosen. 'auto' weighs 18: identity, spectrum k=30 and spectrum "
-        "k=8; on relative, hellinger and log-relative abundances; linear and rbf. 'paper' "
+        "How the kernel is chosen. 'auto' blends seven: the presence and the logarithms of "
+        "features and of clades, at one depth, and three on relative abundances. 'paper' "
         "picks the best of the paper's 159 string kernels on relative abundances. 'none' "
         "uses the kernel, transform and sample kernel that you give.",
     ),
     "average": (
         Bool,
         "For the auto search: average the kernels, with the weights that best predict "
-        "left-out subjects. Otherwise pick the one with the best training objective.",
+        "left-out subjects. Otherwise pick the one with the least left-out error.",
     ),
     "kernel": (
-        SHARED["kernel"][0],
-        f"With search 'none'; by default spectrum. {SHARED['kernel'][1]}",
+        Str % Choices([*KERNELS, CLADE]),
+        f"With search 'none'; by default spectrum. {SHARED['kernel'][1]} 'clade' pools "
+        "reads in the clades of a tree of the sequences, and takes a thinned transform.",
     ),
     "transform": (
         Str % Choices(TRAIT_TRANSFORMS),
         f"With search 'none'; by default relative. {SHARED['transform'][1]} "
-        "'log-relative' is log(1 + reads per 10,000), which does not shift with depth.",
+        "'log-relative' is log(1 + reads per 10,000). 'thinned-presence' and "
+        "'thinned-log' are what rarefying would give on average, for the clade and "
+        "identity kernels. Only those two and 'relative' do not shift with depth.",
     ),
     "sample_kernel": (
         SHARED["sample_kernel"][0],
         "With search 'none'. 'linear', the default, adds up the features' effects. "
         "'energy', 'rbf' and 'matern32' are nonlinear functions of the samples' distance.",
+    ),
+    "positive_class": (
+        Str,
+        "Of two classes, the one that sensitivity and precision are about, such as the "
+        "disease. By default, the one that sorts last.",
     ),
     "interval": (
         between(Float, 0.5, 0.999),
@@ -49,7 +58,8 @@ ARGUMENTS: Arguments = {
     ),
     "folds": (
         between(Int, 2, 1000),
-        "The number of folds. With fewer subjects than this, each is a fold.",
+        "The number of folds. A study of few subjects has fewer: at most one for each, and "
+        "few enough that each fold has every class.",
     ),
     "predictions": (
         SampleData[table_types.TraitPredictions],

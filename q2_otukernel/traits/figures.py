@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from sklearn.metrics import roc_curve
 
 from q2_otukernel.common.figures import COLOURS, GREY, label, new_figure
 
@@ -35,25 +34,35 @@ def observed_figure(predictions: pd.DataFrame, name: str) -> Figure:
 
 
 def classes_figure(observed: pd.Series, probabilities: dict[str, pd.Series]) -> Figure:
-    """Draw each class's ROC and calibration curves; the commonest, if there are many."""
-    figure, (roc, calibration) = new_figure(1, 2, size=(8, 3.9))
+    """Draw each class's ROC, precision and calibration; of many, the commonest."""
+    figure, (roc, precision, calibration) = new_figure(1, 3, size=(9.6, 3.6))
     sizes = observed.value_counts()
     commonest = sorted(probabilities, key=lambda name: -sizes[name])[: len(COLOURS)]
     bins = int(np.clip(len(observed) // 20, 3, 10))
-    for name in sorted(commonest):
+    for name, colour in zip(sorted(commonest), COLOURS, strict=False):
         truth, chances = observed == name, probabilities[name]
-        roc.plot(*roc_curve(truth, chances)[:2], label=label(name, 24))
+        # From the highest probability down: the members found, and the samples called.
+        at_each = truth.groupby(-chances).agg(["sum", "size"]).cumsum()
+        found, called = at_each.to_numpy().T
+        recall, mistaken = found / found[-1], called - found
+        roc.plot([0, *mistaken / mistaken[-1]], [0, *recall], label=label(name, 24))
+        steps = [found[0] / called[0], *found / called]
+        precision.plot([0, *recall], steps, drawstyle="steps-pre")
+        precision.axhline(truth.mean(), color=colour, ls="--", lw=1)
         groups = np.ceil(bins * chances.rank(pct=True))
         calibration.plot(
             chances.groupby(groups).mean(), truth.groupby(groups).mean(), "o-", ms=4
         )
-    for axes, diagonal in ((roc, "trivial"), (calibration, "perfect")):
-        axes.plot([0, 1], [0, 1], color=GREY, ls="--", lw=1, label=diagonal)
-        axes.legend(frameon=False, loc="lower right", fontsize="small")
-    roc.set(xlabel="False-positive rate", ylabel="True-positive rate", title="ROC")
+    for axes in (roc, calibration):
+        axes.plot([0, 1], [0, 1], color=GREY, ls="--", lw=1)
+    roc.legend(frameon=False, loc="lower right", fontsize="small")
+    roc.set(xlabel="1 - specificity", ylabel="Sensitivity", title="ROC")
+    precision.set(xlabel="Recall", ylabel="Precision", title="Precision and recall")
     calibration.set(
         xlabel="Predicted probability", ylabel="Observed share", title="Calibration"
     )
+    for axes in figure.axes:
+        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect="equal")
     return figure
 
 
@@ -78,7 +87,7 @@ def search_figure(candidates: pd.DataFrame, objective: str) -> Figure:
     ordered = candidates.sort_values("objective", kind="stable", ignore_index=True)
     figure, axes = new_figure(size=(7.2, 1.3 + 0.22 * len(ordered)))
     is_control = ordered["family"] == "identity"
-    for rows, name in ((~is_control, "string kernel"), (is_control, "identity kernel")):
+    for rows, name in ((~is_control, "uses sequences"), (is_control, "does not")):
         axes.plot(ordered["objective"][rows], ordered.index[rows], "o", label=name)
     for row, used in ordered[ordered["weight"] > 0].iterrows():
         place = {"xytext": (6, 0), "textcoords": "offset points", "va": "center"}
@@ -113,14 +122,12 @@ def _grid_figure(candidates: pd.DataFrame, objective: str) -> Figure:
     return figure
 
 
-def effects_figure(
-    names: list[str], effects: np.ndarray, margin: np.ndarray, unit: str
-) -> Figure:
-    """Draw effects with their intervals, the strongest on top."""
+def reliance_figure(names: list[str], clades: pd.DataFrame) -> Figure:
+    """Draw each clade's loss with its interval, the largest on top."""
     figure, axes = new_figure(size=(7.2, 0.9 + 0.22 * len(names)))
-    rows = -np.arange(len(names))
-    axes.errorbar(effects, rows, xerr=margin, fmt="o", ms=4, lw=1)
+    rows, loss = -np.arange(len(names)), clades["loss"]
+    axes.errorbar(loss, rows, xerr=clades["upper"] - loss, fmt="o", ms=4, lw=1)
     axes.axvline(0, color=GREY, lw=0.8)
     axes.set_yticks(rows, [label(name, 48) for name in names], size="small")
-    axes.set(xlabel=f"Change in {label(unit)} for one SD of the feature")
+    axes.set(xlabel="Held-out correlation lost when the clade is shuffled")
     return figure

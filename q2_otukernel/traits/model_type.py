@@ -11,14 +11,18 @@ from scipy import sparse
 from q2_otukernel.common.bundle import Bundle, BundleFormat, register_bundle
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.covariates import CovariateCoding
+from q2_otukernel.core.gp.calibration import Calibration
 from q2_otukernel.core.gp.candidates import LOG_RELATIVE_DEPTH, SEARCHES, Candidate
+from q2_otukernel.core.gp.depth import Depth
 from q2_otukernel.core.gp.model import (
+    Clades,
     FixedEffects,
     Member,
     Posterior,
     Selection,
     Training,
     TraitModel,
+    class_shares,
 )
 from q2_otukernel.core.gp.trait import Trait
 from q2_otukernel.core.ids import as_ids, require_unique
@@ -60,6 +64,8 @@ def _write(data: TraitModel) -> GPTraitModelDirectoryFormat:
         "log_bayes_factor": selection.log_bayes_factor,
         "objectives": [[asdict(key), value] for key, value in selection.objectives.items()],
         "members": [[asdict(member.candidate), member.weight] for member in data.members],
+        "depth": training.depth and asdict(training.depth),
+        "calibration": data.calibration and asdict(data.calibration),
     }
     arrays = {
         "counts": matrix.data,
@@ -69,6 +75,8 @@ def _write(data: TraitModel) -> GPTraitModelDirectoryFormat:
         "offsets": data.sequences.offsets,
         "subjects": training.subjects,
     }
+    if data.clades:
+        arrays |= asdict(data.clades)
     for name in _POSTERIOR:
         arrays[name] = np.array(
             [[getattr(each, name) for each in member.posteriors] for member in data.members]
@@ -90,7 +98,8 @@ def _from_version_1(info: dict[str, Any], basis: np.ndarray) -> dict[str, Any]:
         codes = sum(code * columns.pop(0) for code in range(1, len(levels)))
         covariates[name] = np.take(levels, np.int64(codes))
     functions = classes[1:] if len(classes) == 2 else classes or [info["trait"]["name"]]
-    return dict(info, covariates=covariates, functions=functions, log_relative_depth=1e4)
+    named = {"covariates": covariates, "functions": functions, "log_relative_depth": 1e4}
+    return info | named | {"depth": None, "calibration": None}
 
 
 def _model(bundle: Bundle) -> TraitModel:
@@ -114,6 +123,7 @@ def _model(bundle: Bundle) -> TraitModel:
         and np.isclose(sum(weights.values()), 1),
         "its search and its members do not agree",
     )
+    _require(training.depth or not any(x.thinned for x in weights), "it has no depth")
     samples = int(info["searched_samples"])
     return TraitModel(
         table,
@@ -122,7 +132,49 @@ def _model(bundle: Bundle) -> TraitModel:
         training,
         Selection(info["search"], samples, objectives, weights, factor),
         _members(weights, training, arrays),
+        _clades(len(table.feature_ids), arrays) if training.depth else None,
+        _calibration(info["calibration"], training.trait),
     )
+
+
+def _clades(features: int, arrays: dict[str, Any]) -> Clades:
+    tips = _array(arrays, "tips", "i", (None,))
+    nodes = 2 * len(tips) - 1
+    parents, heights = (
+        _array(arrays, "parents", "i", (nodes,)),
+        _array(arrays, "heights", "f", (nodes,)),
+    )
+    homes, twigs = (
+        _array(arrays, "homes", "i", (features,)),
+        _array(arrays, "twigs", "f", (features,)),
+    )
+    _require(
+        ((tips >= 0) & (tips < features)).all()
+        and ((homes >= 0) & (homes < nodes) & (twigs >= 0)).all()
+        and parents[-1] == parents.max() == nodes - 1
+        and (parents > np.arange(nodes))[:-1].all()
+        and (heights[parents] >= heights).all(),
+        "its clades are no tree",
+    )
+    return Clades(tips, parents, heights, homes, twigs)
+
+
+def _calibration(stored: dict[str, Any] | None, trait: Trait) -> Calibration | None:
+    if stored is None:
+        return None
+    found = Calibration(
+        **{name: [float(x) for x in each] for name, each in dict(stored).items()}
+    )
+    count = len(trait.classes)
+    _require(
+        (len(found.scales), len(found.offsets), len(found.floors))
+        == (count or 1, count, count)
+        and np.isfinite([*found.scales, *found.offsets]).all()
+        and min(found.scales + found.floors) > 0
+        and sum(found.floors) < 1,
+        "its calibration does not suit its trait",
+    )
+    return found
 
 
 def _ids(texts: list[str]) -> np.ndarray:
@@ -188,7 +240,9 @@ def _training(covariates: pd.DataFrame, info: dict, arrays: dict[str, Any]) -> T
         _ids(labels)
     subjects, basis = _array(arrays, "subjects", "i", (count,)), fixed.basis(covariates)
     _require(np.isfinite(basis).all(), "a covariate's value is missing")
-    return Training(np.arange(count), values, subjects, trait, fixed, basis)
+    depth = None if info["depth"] is None else Depth(**info["depth"])
+    shares = class_shares(trait, values)
+    return Training(np.arange(count), values, subjects, trait, fixed, basis, shares, depth)
 
 
 def _members(
@@ -208,8 +262,10 @@ def _members(
     ]
 
 
-def _candidate(kernel: dict[str, Any], transform: str, sample_kernel: str) -> Candidate:
-    return Candidate(Kernel(**kernel), transform, sample_kernel)
+def _candidate(
+    kernel: dict[str, Any], transform: str, sample_kernel: str, clades: bool = False
+) -> Candidate:
+    return Candidate(Kernel(**kernel), transform, sample_kernel, bool(clades))
 
 
 def _array(

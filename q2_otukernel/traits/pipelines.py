@@ -1,4 +1,4 @@
-"""Cross-validation of a trait model, in partitions, with its report."""
+"""Cross-validation in partitions, and the evaluation of predictions, with reports."""
 
 from q2_otukernel.core.gp.trait import INTERVAL
 from q2_otukernel.traits.validation import FOLDS
@@ -44,3 +44,12 @@ def cross_validate_traits(
         predictions, scores, model, taxonomy, threads=threads
     )
     return predictions, scores, visualization
+
+
+def evaluate_predictions(
+    ctx, predictions, metadata, column, subject_column=None, positive_class=None
+):
+    given = predictions, metadata, column, subject_column, positive_class
+    (scores,) = ctx.get_action("otukernel", "score_predictions")(*given)
+    (visualization,) = ctx.get_action("otukernel", "summarize_predictions")(*given)
+    return scores, visualization

@@ -1,10 +1,19 @@
 """Registration of the trait models."""
 
+from typing import Any
+
 from qiime2.plugin import Plugin
 
 from q2_otukernel.common.example_data import made_by
 from q2_otukernel.common.registration import Topic
-from q2_otukernel.traits import actions, model_type, pipelines, table_types, validation
+from q2_otukernel.traits import (
+    actions,
+    evaluation,
+    model_type,
+    pipelines,
+    table_types,
+    validation,
+)
 from q2_otukernel.traits.arguments import ARGUMENTS
 
 _TRAIT = {"column": "trait", "subject_column": "subject"}
@@ -16,6 +25,7 @@ def register(plugin: Plugin) -> None:
     topic = Topic(plugin, ARGUMENTS, ["ishhorowicz2022string"])
     _add_models(topic)
     _add_validation(topic)
+    _add_evaluation(topic)
 
 
 def _add_models(topic: Topic) -> None:
@@ -23,10 +33,10 @@ def _add_models(topic: Topic) -> None:
     topic.add(
         actions.fit_trait_model,
         "Fit a Gaussian process that predicts a host trait",
-        "Learn a number (exact regression) or a class (a variational probit classifier) "
-        "from communities. A string kernel lets close relatives share their effects, so "
-        "the model can use sequences that it has not seen. The model holds the training "
-        "table and values. Use cross-validate-traits to learn how accurate it is.",
+        "Learn a number or a class from communities, with calibrated uncertainty. Close "
+        "relatives share their effects, so the model can use sequences that it has not "
+        "seen, and samples are compared at one depth. The model holds the training table "
+        "and values. Use cross-validate-traits to learn how accurate it is.",
         outputs=["model"],
         examples={"fit_a_numeric_trait": _TRAIT},
         model="The fitted model.",
@@ -42,7 +52,8 @@ def _add_models(topic: Topic) -> None:
         metadata="The samples' covariates, if the model has any.",
         predictions="Predictions and their uncertainty. A 'novelty' above 1 marks a sample "
         "that is unusually far from all training samples; 'unseen' is the share of its "
-        "reads whose sequences training did not have.",
+        "reads whose sequences training did not have. A 'caution' column is added if the "
+        "whole cohort is unlike the training one.",
     )
     topic.add(
         actions.trait_effects,
@@ -50,7 +61,8 @@ def _add_models(topic: Topic) -> None:
         "Give the posterior mean and SD of each feature's effect: the slope of the "
         "prediction in the feature's transformed abundance, averaged over the training "
         "samples. For a linear sample kernel this is its coefficient. A classifier's "
-        "effects are on the probit scale; with two classes, for the one that sorts last.",
+        "effects are log odds, or probits outside the auto search; with two classes, for "
+        "the one that sorts last. To learn which taxa differ, use compare-features.",
         outputs=["effects"],
         examples={"effects_of_features": fitted},
     )
@@ -58,7 +70,7 @@ def _add_models(topic: Topic) -> None:
         actions.summarize_trait_model,
         "Summarize a trait model",
         "Show how well the model predicts left-out training samples, whether the trait "
-        "follows phylogeny, the kernel search, and the strongest features.",
+        "follows phylogeny, the kernel search, and the clades that it relies on.",
         examples={"report_on_a_model": fitted},
     )
 
@@ -71,8 +83,8 @@ def _add_validation(topic: Topic) -> None:
         pipelines.cross_validate_traits,
         "Cross-validate a trait model",
         "Predict each sample with a model that was chosen and fitted without it, or "
-        "without any sample of its subject. The report gives the accuracy beside a trivial "
-        "baseline, and says whether the trait follows phylogeny.",
+        "without any sample of its subject. The report gives the accuracy beside guessing, "
+        "or beside the covariates alone, and says whether the trait follows phylogeny.",
         outputs=[*results, "visualization"],
         examples={"cross_validate_by_subject": folds},
     )
@@ -97,5 +109,45 @@ def _add_validation(topic: Topic) -> None:
         "Summarize a trait model's cross-validation",
         "The report of cross-validate-traits, from its predictions and scores.",
         examples={"report_on_folds": joined},
-        model="The model of all samples, whose search and strongest features are shown.",
+        model="The model of all samples, whose search and clades are shown.",
+    )
+
+
+def _add_evaluation(topic: Topic) -> None:
+    model = made_by("fit_trait_model", column="group")
+    example = {"predictions": made_by("predict_traits", model=model), "column": "group"}
+    own: dict[str, Any] = {
+        "predictions": "From predict-traits or cross-validate-traits.",
+        "column": "The true values. Samples with an empty value are left out.",
+        "subject_column": "The column that names each sample's subject, where subjects "
+        "were sampled more than once. By default, the subjects of the cross-validation.",
+        "scores": (
+            table_types.TraitPredictionScores,
+            "Each measure's value, 95% interval and baseline.",
+        ),
+    }
+    topic.add(
+        pipelines.evaluate_predictions,
+        "Score predictions against the true values",
+        "For classes: AUC, precision and recall, sensitivity and specificity, accuracy, "
+        "Brier score and calibration. For a number: R2, errors and coverage. "
+        "Each has a baseline, and a confidence interval that respects subjects.",
+        outputs=["scores", "visualization"],
+        examples={"evaluate_on_a_cohort": example},
+        **own,
+    )
+    topic.add(
+        evaluation.score_predictions,
+        "Score predictions, with no report",
+        "The scores of evaluate-predictions.",
+        outputs=["scores"],
+        examples={"score_a_cohort": example},
+        **own,
+    )
+    topic.add(
+        evaluation.summarize_predictions,
+        "Report on predictions beside the true values",
+        "The report of evaluate-predictions.",
+        examples={"report_on_a_cohort": example},
+        **own,
     )

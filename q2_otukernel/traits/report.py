@@ -1,77 +1,84 @@
 """The reports of a trait model and of its cross-validation."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
 
-from q2_otukernel.common.figures import COLOURS
 from q2_otukernel.common.page import Facts, Plot, Section, Table
-from q2_otukernel.core.gp import accuracy
-from q2_otukernel.core.gp.candidates import CLEAR_EVIDENCE, IDENTITY
-from q2_otukernel.core.gp.effects import effects
+from q2_otukernel.core.gp.candidates import CLEAR_EVIDENCE
+from q2_otukernel.core.gp.fitting import covariates_left_out
+from q2_otukernel.core.gp.intervals import LEVEL
 from q2_otukernel.core.gp.model import TraitModel
+from q2_otukernel.core.gp.phylogeny import SHUFFLES
 from q2_otukernel.core.gp.prediction import (
     MemberProducts,
-    left_out_predictions,
+    left_out_forecast,
     training_products,
 )
-from q2_otukernel.core.gp.trait import INTERVAL, Trait
+from q2_otukernel.core.gp.reliance import reliance
+from q2_otukernel.core.gp.trait import INTERVAL, Forecast
 from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text
 from q2_otukernel.traits import figures
+from q2_otukernel.traits.accuracy_report import accuracy_section
+from q2_otukernel.traits.evaluation import Labelled
 
-STRONGEST = 20
+# A clade takes the deepest name that this share of its reads have.
+_NAMED_SHARE = 0.7
+_DRAWN = 12
 
 
 def validation_sections(predictions: pd.DataFrame, scores: pd.DataFrame) -> list[Section]:
     """Report a cross-validation: its accuracy, the verdict on phylogeny, and its folds."""
     string = scores[scores["model"] == "string"]
+    factors, about = string["log_bayes_factor"], predictions.attrs
+    tested = (
+        factors.any() or about["search"] != "none" or set(string["kernel"]) != {"identity"}
+    )
     return [
-        held_out_section(predictions, scores),
+        _held_out_section(predictions),
         _phylogeny_section(
-            string["log_bayes_factor"].mean() if string["log_bayes_factor"].any() else None,
-            "the mean over the folds' training samples",
-            repeats=bool(predictions.attrs["subject_column"]),
+            factors.mean() if tested else None, bool(about["subject_column"])
         ),
-        _folds_section(scores, _objective(predictions.attrs["classes"])),
+        _folds_section(scores, about["classes"], about.get("blended", False)),
     ]
 
 
 def model_sections(model: TraitModel, taxonomy: Lineages | None = None) -> list[Section]:
-    training, selection = model.training, model.selection
+    training, selection, trait = model.training, model.selection, model.training.trait
     unit = "subject" if training.repeats else "sample"
     method = (
         f"The model was trained on {len(training.rows):,} samples. Here each {unit} is "
         "predicted from the others. The kernels were chosen with all of them, so these "
         "figures are optimistic: cross-validate-traits gives ones to quote."
-        + _covariates_note(training.fixed_effects.coding.names)
     )
     known = training_products(model)
-    predictions = left_out_predictions(model, known, INTERVAL)
-    compared = any(each.kernel != IDENTITY for each in selection.objectives)
+    left_out = left_out_forecast(model, known)
+    predictions = trait.predictions(
+        model.forecast(left_out), model.table.sample_ids, INTERVAL
+    )
+    if covariates := list(model.covariates):
+        predictions = predictions.assign(**trait.baseline(covariates_left_out(training)))
+    subjects = training.subjects if training.repeats else np.arange(len(predictions))
+    labelled = Labelled(
+        predictions.assign(observed=training.values),
+        trait.description(INTERVAL) | {"covariates": covariates},
+        pd.factorize(subjects)[0],
+        cross_validated=True,
+    )
+    tested = any(each != each.control for each in selection.objectives)
     return [
-        Section("Fit", [method, *_accuracy_parts(predictions, training.trait, INTERVAL)]),
+        accuracy_section("Fit", labelled, method),
         _phylogeny_section(
-            selection.log_bayes_factor if compared else None,
-            f"from {selection.samples:,} training samples",
-            repeats=bool(training.repeats),
+            selection.log_bayes_factor if tested else None, bool(training.repeats)
         ),
         search_section(model),
-        features_section(model, taxonomy, known),
+        _reliance_section(model, taxonomy, known, left_out),
     ]
 
 
-def held_out_section(predictions: pd.DataFrame, scores: pd.DataFrame) -> Section:
-    about, string = predictions.attrs, scores[scores["model"] == "string"]
-    trait = Trait(about["trait"], about["classes"])
-    gains = string["lpd"] - string["trivial_lpd"]
-    trivial = "class frequencies" if trait.classes else "mean and spread"
-    # A one-sided t test at 5% over the folds.
-    clear = gains.mean() > stdtrit(len(gains) - 1, 0.95) * gains.sem()
-    verdict = (
-        f"The model predicts {trait.name} {'better' if clear else 'not clearly better'} "
-        f"than its {trivial} alone do: its held-out density is the higher in "
-        f"{(gains > 0).sum():,} of {len(gains):,} folds."
-    )
+def _held_out_section(predictions: pd.DataFrame) -> Section:
+    about = predictions.attrs
     grouping = (
         f"All samples of one {about['subject_column']} share a fold."
         if about["subject_column"]
@@ -79,141 +86,124 @@ def held_out_section(predictions: pd.DataFrame, scores: pd.DataFrame) -> Section
     )
     method = (
         f"Each of the {len(predictions):,} samples was predicted by a model that was "
-        "chosen and fitted without its fold. "
-        f"{grouping}{_covariates_note(about['covariates'])}"
+        f"chosen and fitted without its fold, one of {predictions['fold'].nunique():,}. "
+        f"{grouping}"
     )
     if about["dropped"]:
         method += f" Samples left out for an empty value: {about['dropped']:,}."
-    parts = _accuracy_parts(predictions, trait, about["interval"])
-    return Section("Held-out accuracy", [verdict, method, *parts])
+    return accuracy_section("Held-out accuracy", Labelled.of(predictions, about), method)
 
 
 def search_section(model: TraitModel) -> Section:
-    selection, objective = model.selection, _objective(model.training.trait.classes)
+    selection, depth = model.selection, model.training.depth
     lead, others = model.members[0], len(model.members) - 1
     text = f"The model of all samples uses the kernel {lead.candidate}"
     if others:
         text += (
             f" with a weight of {lead.weight:.0%}, and {others} more. The weights are "
-            "those that best predict left-out subjects, so they need not follow the "
-            "objective"
+            "those that best predict left-out subjects together"
         )
     text += f". Search: {selection.search}."
     if selection.samples < len(model.training.rows):
         text += f" It was run on {selection.samples:,} of the samples."
+    if depth and any(member.candidate.thinned for member in model.members):
+        text += f" Samples are compared as if each had {depth.reads:,.0f} reads."
     table = selection.table()
     listed = table.sort_values(["weight", "objective"], ascending=False, kind="stable")
+    listed = listed.drop(columns=["family", "k"])
+    if model.calibration:
+        caption = "The objective is the left-out subjects' log density. Higher is better."
+        return Section("Kernel search", [text, Table("trait-search", listed, caption)])
+    figure = figures.search_figure(table, _objective(model.training.trait.classes))
+    caption = "Each candidate: its kernel, transform and sample kernel. Higher is better."
+    plot = Plot("trait-search", figure, caption)
+    return Section(
+        "Kernel search", [text, plot, Table("trait-search", listed, "Candidates.", 5)]
+    )
+
+
+def features_section(model: TraitModel, taxonomy: Lineages | None = None) -> Section:
+    known = training_products(model)
+    return _reliance_section(model, taxonomy, known, left_out_forecast(model, known))
+
+
+def _reliance_section(
+    model: TraitModel, taxonomy: Lineages | None, known: MemberProducts, left_out: Forecast
+) -> Section:
+    found, ids, reads = (
+        reliance(model, known, left_out),
+        model.table.feature_ids,
+        model.table.feature_totals,
+    )
+    table, leads = found.table, [ids[each[reads[each].argmax()]] for each in found.features]
+    names = [id_ if len(id_) <= 16 else id_[:8] + "…" for id_ in leads]
+    table.insert(0, "commonest_feature", leads)
+    if taxonomy is None:
+        names = [f"clade of {name}" for name in names]
+    else:
+        by_id = dict(zip(taxonomy.ids, taxonomy.lineages, strict=True))
+        lineages = [
+            _consensus([by_id.get(id_, ()) for id_ in ids[each]], reads[each])
+            for each in found.features
+        ]
+        table.insert(0, "Taxon", [lineage_text(x, taxonomy.separator) for x in lineages])
+        names = [f"{_short(x)} ({name})" for x, name in zip(lineages, names, strict=True)]
+    table.insert(0, "clade", np.arange(len(table)) + 1)
+    members = pd.DataFrame(
+        {
+            "Feature ID": ids[np.concatenate(found.features)],
+            "clade": table["clade"].repeat(table["features"]).to_numpy(),
+        }
+    )
+    text = (
+        "Each clade of similar sequences was shuffled among the samples, which were then "
+        "predicted by the model without their subject. The loss is how far that lowers the "
+        "correlation of prediction and trait. Clades that rise and fall together share it. "
+        "This is no test of which taxa differ: compare-features gives that."
+    )
     caption = (
-        "Each candidate: its string kernel, transform and sample kernel. Higher is better."
+        f"The leading clades of the {len(table)} most widespread, each with its commonest "
+        f"feature and a {LEVEL:.0%} interval."
     )
     return Section(
-        "Kernel search",
+        "What the model relies on",
         [
             text,
-            Plot("trait-search", figures.search_figure(table, objective), caption),
-            Table("trait-search", listed.drop(columns=["family", "k"]), "Candidates.", 5),
-        ],
-    )
-
-
-def features_section(
-    model: TraitModel, taxonomy: Lineages | None = None, known: MemberProducts | None = None
-) -> Section:
-    trait, table = model.training.trait, effects(model, STRONGEST, known)
-    means = table.filter(regex="^standardized_effect").to_numpy()
-    sds = table.filter(regex="^standardized_sd").to_numpy()
-    strongest = np.arange(len(table)), np.abs(means).argmax(axis=1)
-    names = [id_ if len(id_) <= 16 else id_[:12] + "…" for id_ in table.index]
-    if taxonomy is not None:
-        by_id = dict(zip(taxonomy.ids, taxonomy.lineages, strict=True))
-        lineages = [by_id.get(id_, ()) for id_ in table.index]
-        table.insert(0, "Taxon", [lineage_text(x, taxonomy.separator) for x in lineages])
-        names = [
-            f"{_short(each)} ({name})" for each, name in zip(lineages, names, strict=True)
-        ]
-    if len(trait.classes) > 2:
-        names = [
-            f"{trait.modelled[i]}: {x}" for i, x in zip(strongest[1], names, strict=True)
-        ]
-    unit = trait.name
-    if trait.classes:
-        unit = (
-            f"the probit of {trait.modelled[0] if len(trait.classes) == 2 else 'the class'}"
-        )
-    margin = ndtri((1 + INTERVAL) / 2) * sds[strongest]
-    caption = (
-        f"The {len(table)} features with the largest effects for their spread, with "
-        f"{INTERVAL:.0%} intervals. These are associations, and relatives share them."
-    )
-    return Section(
-        "Strongest features",
-        [
             Plot(
-                "trait-effects",
-                figures.effects_figure(names, means[strongest], margin, unit),
+                "trait-clades",
+                figures.reliance_figure(names[:_DRAWN], table[:_DRAWN]),
                 caption,
             ),
-            Table(
-                "trait-effects",
-                table,
-                f"An effect is per unit of {model.members[0].candidate.transform} "
-                "abundance; trait-effects gives every feature's.",
-                5,
-            ),
+            Table("trait-clades", table, "Each clade's loss.", 5),
+            Table("trait-clade-features", members, "The features of each clade.", 3),
         ],
     )
 
 
-def _accuracy_parts(
-    predictions: pd.DataFrame, trait: Trait, interval: float
-) -> list[Facts | Plot | Table]:
-    observed, predicted = predictions["observed"], predictions["prediction"]
-    trivial = accuracy.trivial_predictions(predictions)
-    if trait.classes:
-        probabilities = accuracy.class_probabilities(predictions, trait)
-        facts = {
-            "AUC (0.5 is chance)": f"{accuracy.auc(observed, probabilities):.3f}",
-            "Accuracy": f"{(predicted == observed).mean():.1%}",
-            "Accuracy of the commonest class": f"{(trivial == observed).mean():.1%}",
-        }
-        figure = figures.classes_figure(observed, probabilities)
-        caption = (
-            "Each class against the rest. Calibrated probabilities lie on the diagonal."
-        )
-        if len(probabilities) > len(COLOURS):
-            caption += f" The {len(COLOURS)} commonest classes are shown."
-    else:
-        percent = f"{100 * interval:g}%"
-        facts = {
-            "R²": f"{accuracy.r_squared(observed, predicted):.3f}",
-            "RMSE": f"{accuracy.rmse(observed, predicted):.3g}",
-            "RMSE of the mean": f"{accuracy.rmse(observed, trivial):.3g}",
-            f"Inside the {percent} intervals": f"{accuracy.coverage(predictions):.1%}",
-        }
-        figure = figures.observed_figure(predictions, trait.name)
-        caption = f"Each sample's prediction, with its {percent} interval."
-    return [
-        Facts(facts),
-        Plot("trait-accuracy", figure, caption),
-        Table("trait-predictions", predictions, "Predictions.", 5),
-    ]
+def _consensus(lineages: list[tuple[str, ...]], reads: np.ndarray) -> tuple[str, ...]:
+    """Return the deepest lineage that most of the reads have."""
+    shares: Counter[tuple[str, ...]] = Counter()
+    for lineage, share in zip(lineages, reads / reads.sum(), strict=True):
+        for depth in range(len(lineage) + 1):
+            shares[lineage[:depth]] += share
+    return max((each for each, share in shares.items() if share >= _NAMED_SHARE), key=len)
 
 
-def _phylogeny_section(log_factor: float | None, source: str, repeats: bool) -> Section:
+def _phylogeny_section(log_factor: float | None, repeats: bool) -> Section:
     heading = "Does the trait follow phylogeny?"
     if log_factor is None:
-        return Section(heading, ["Not tested: no string kernel was fitted."])
+        return Section(heading, ["Not tested: no kernel of the sequences was fitted."])
     if log_factor > CLEAR_EVIDENCE:
         verdict = "Yes: features with similar sequences have similar effects."
     elif log_factor < -CLEAR_EVIDENCE:
         verdict = "No: the trait is better explained when each feature has its own effect."
     else:
-        verdict = "Not shown: the data fit about as well with and without the sequences."
+        verdict = "Not shown: the data fit as well with shuffled sequences, or none."
     method = (
-        "The string kernels are set against the same models with the identity kernel, in "
-        "which features are unrelated. Each side's evidence is averaged over its kernels, "
-        f"which allows for the search. The log Bayes factor is {source}; beyond "
-        f"±{CLEAR_EVIDENCE:g}, odds of 20 to 1, it counts as clear."
+        "The real sequences are set against a model in which features are unrelated, and "
+        f"against the best of {SHUFFLES} shuffles of the sequences among the features, "
+        "which a trait that follows diversity would suit as well. A yes needs odds of 20 "
+        f"to 1 over both: a log Bayes factor above {CLEAR_EVIDENCE:g}."
     )
     if repeats:
         method += " With repeated samples of a subject, it is only a guide."
@@ -222,7 +212,14 @@ def _phylogeny_section(log_factor: float | None, source: str, repeats: bool) -> 
     )
 
 
-def _folds_section(scores: pd.DataFrame, objective: str) -> Section:
+def _folds_section(scores: pd.DataFrame, classes: list[str], blended: bool) -> Section:
+    table = Table("trait-scores", scores, "Each fold's scores and leading kernel.", 4)
+    if blended:
+        text = (
+            "The string rows are the model that predicts. The linear rows have one effect "
+            "for each feature's relative abundance. A higher lpd is better."
+        )
+        return Section("Folds", [text, table])
     caption = (
         "Bars above zero favour the string model, which is the one that predicts. The "
         "linear model is the paper's: one effect for each feature. A gain may come from "
@@ -230,21 +227,12 @@ def _folds_section(scores: pd.DataFrame, objective: str) -> Section:
         "is the best of the search, and so flatters the string model; the held-out gain "
         "does not."
     )
-    return Section(
-        "Folds",
-        [
-            Plot("trait-folds", figures.folds_figure(scores, objective), caption),
-            Table("trait-scores", scores, "Each fold's scores and leading kernel.", 6),
-        ],
-    )
+    figure = figures.folds_figure(scores, _objective(classes))
+    return Section("Folds", [Plot("trait-folds", figure, caption), table])
 
 
 def _objective(classes: list[str]) -> str:
     return "ELBO" if classes else "log marginal likelihood"
-
-
-def _covariates_note(names: list[str]) -> str:
-    return f" The predictions also use {', '.join(names)}." if names else ""
 
 
 def _short(lineage: tuple[str, ...]) -> str:

@@ -15,6 +15,7 @@ from q2_otukernel.core.partitions import Part
 TraitPredictions = SemanticType("TraitPredictions", variant_of=SampleData.field["type"])
 TraitEffects = SemanticType("TraitEffects", variant_of=FeatureData.field["type"])
 TraitModelScores = SemanticType("TraitModelScores")
+TraitPredictionScores = SemanticType("TraitPredictionScores")
 TraitValidationPart = SemanticType("TraitValidationPart")
 
 
@@ -49,6 +50,10 @@ class TraitModelScoresDirectoryFormat(_FiniteTableFormat):
     columns = ("fold", "model", "lml", "lpd", "trivial_lpd", "log_bayes_factor", "kernel")
 
 
+class TraitPredictionScoresDirectoryFormat(_FiniteTableFormat):
+    columns = ("value", "lower", "upper", "baseline")
+
+
 class TraitValidationPartDirectoryFormat(_FiniteTableFormat):
     """Some folds' predictions, with their ``scores`` in ``info``."""
 
@@ -73,5 +78,7 @@ def register(plugin: Plugin) -> None:
     add(FeatureData[TraitEffects], TraitEffectsDirectoryFormat, about, metadata=True)
     about = "The training objective and held-out density of each fold's models."
     add(TraitModelScores, TraitModelScoresDirectoryFormat, about)
+    about = "How good some predictions are, by each measure, with intervals and baselines."
+    add(TraitPredictionScores, TraitPredictionScoresDirectoryFormat, about)
     about = "Some folds of a cross-validation, to be joined by collate-trait-folds."
     add(TraitValidationPart, TraitValidationPartDirectoryFormat, about)

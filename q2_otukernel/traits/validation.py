@@ -7,10 +7,11 @@ import pandas as pd
 from qiime2 import Metadata
 
 from q2_otukernel.common.framework import warn
+from q2_otukernel.common.metadata import metadata_columns
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.gp.model import Study
-from q2_otukernel.core.gp.trait import INTERVAL, Trait
+from q2_otukernel.core.gp.trait import INTERVAL, SUBJECT, Trait
 from q2_otukernel.core.ids import id_order
 from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
@@ -61,12 +62,17 @@ def cross_validate_traits_part(
         )
     frames = [result.predictions for result in results]
     predictions = pd.concat(frames) if frames else pd.DataFrame(columns=["fold"])
+    if subject_column and frames:
+        ids, columns = predictions.index.to_numpy(), [subject_column]
+        names = metadata_columns(metadata, ids, columns, columns)
+        predictions[SUBJECT] = names[subject_column].astype(str)
     predictions.attrs = {
         "part": asdict(part),
         "scores": [row for result in results for row in result.scores],
         "description": {
             **description,
             "search": search,
+            "blended": chosen.blended,
             "subject_column": subject_column,
             "covariates": list(study.covariates),
             "dropped": len(table.sample_ids) - len(assigned),
@@ -85,16 +91,19 @@ def collate_trait_folds(parts: pd.DataFrame) -> (pd.DataFrame, pd.DataFrame):  #
 
 
 def _possible_folds(study: Study, folds: int, subject_column: str | None) -> int:
+    from q2_otukernel.core.gp.validation import fold_count
+
     units = int(study.subjects.max()) + 1
     if units < 2:
         raise InputError(
             f"Give samples of at least two subjects, or leave out subject_column: "
             f"{subject_column!r} is the same in all."
         )
+    count = fold_count(study.values, study.subjects, folds)
     if units < folds:
         kind = "subjects" if subject_column else "samples"
-        warn(f"There are only {units} {kind}, so there are {units} folds, not {folds}.")
-    return min(folds, units)
+        warn(f"There are only {units} {kind}, so there are {count} folds, not {folds}.")
+    return count
 
 
 def _content(study: Study) -> list[object]:

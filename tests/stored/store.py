@@ -85,6 +85,9 @@ def trait_models(run, counts, regions, metadata):
     (part,) = run.cross_validate_traits_part(*training, "stage", **design, folds=2)
     made["trait-folds-part"] = part
     made["held-out-predictions"], made["trait-scores"] = run.collate_trait_folds([part])
+    (made["prediction-scores"],) = run.score_predictions(
+        made["held-out-predictions"], metadata, "stage"
+    )
     return made
 
 

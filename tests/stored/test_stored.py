@@ -99,6 +99,7 @@ def as_numbers(column):
     return column.astype(float) if column.name.startswith(("Conf", "Identity")) else column
 
 
+@pytest.mark.filterwarnings("ignore:.*unlike the training")
 @each_of(WITH_ANSWERS)
 @pytest.mark.parametrize("column", TRAITS)
 def test_trait_models_answer_as_they_did(otukernel, release, column):

@@ -8,10 +8,11 @@ import pytest
 from qiime2 import Metadata
 
 from q2_otukernel.core.gp import effects as module
+from q2_otukernel.core.gp.coordinates import coordinates
 from q2_otukernel.core.gp.covariance import Covariance, Products
 from q2_otukernel.core.gp.model import TraitModel
+from q2_otukernel.core.gp.thinned import thinned_profiles
 from q2_otukernel.core.kernels.similarity import similarity
-from tests.traits.studies import Toy
 
 
 def differenced(model, member, feature):
@@ -82,18 +83,43 @@ def test_the_causal_clade_has_the_strongest_effects(otukernel, model):
     table = otukernel.trait_effects(model).effects.view(Metadata).to_dataframe()
     strongest = table["standardized_effect"].abs().nlargest(5).index
     assert sorted(strongest) == [f"f0{i}" for i in range(5)]
-    few = module.effects(model.view(TraitModel), 5)
-    pd.testing.assert_frame_equal(few, table.loc[strongest])
 
 
-@pytest.mark.parametrize("sample_kernel", ["linear", "rbf", "energy"])
-def test_all_effects_at_once_equal_a_few_at_a_time(otukernel, sample_kernel):
-    inputs = Toy(samples=20).inputs(age=np.arange(20.0))
-    settings = {"covariates": ["age"], "transform": "clr", "sample_kernel": sample_kernel}
-    (artifact,) = otukernel.fit_trait_model(*inputs, "y", search="none", **settings)
-    model = artifact.view(TraitModel)
-    few = module.effects(model, 10)
-    pd.testing.assert_frame_equal(few, module.effects(model).loc[few.index], rtol=1e-6)
+@pytest.mark.parametrize("transform", ["presence", "log1p"])
+def test_a_clade_kernels_effects_are_those_of_its_coordinates(otukernel, toy, transform):
+    settings = {"search": "none", "kernel": "clade", "transform": transform}
+    model = otukernel.fit_trait_model(*toy.inputs(), "y", **settings)[0].view(TraitModel)
+    (member,), clades, reads = model.members, model.clades, model.table.feature_totals
+    x = thinned_profiles(model.table.matrix, clades, model.training.depth)
+    x, (fit,) = x[member.candidate.transform, True].nodes, member.posteriors
+    within = np.zeros((30, x.shape[1]))
+    for feature, node in enumerate(clades.homes):
+        while not within[feature, node]:
+            within[feature, node], node = reads[feature], clades.parents[node]
+    moves = within / within.sum(axis=0) * np.sqrt(clades.lengths)
+    covariance = np.linalg.inv(np.eye(x.shape[1]) / fit.variance + x.T @ x / fit.noise)
+    means = moves @ covariance @ x.T @ model.training.targets[0] / fit.noise
+    found = module.effects(model) / model.training.trait.sd
+    np.testing.assert_allclose(found["effect"], means, rtol=1e-4, atol=1e-8)
+    np.testing.assert_allclose(
+        found["sd"] ** 2, np.diag(moves @ covariance @ moves.T), rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("transform", ["hellinger", "clr"])
+def test_shuffling_a_part_equals_shuffling_its_columns(otukernel, toy, rng, transform):
+    settings = {"search": "none", "k": 6, "transform": transform}
+    model = otukernel.fit_trait_model(*toy.inputs(), "y", **settings)[0].view(TraitModel)
+    ((candidate, space),) = coordinates(model).items()
+    s, x = similarity(candidate.kernel, model.sequences).matrix(), space.profiles.dense()
+    features, donors, moved = np.arange(3, 9), rng.permutation(60), x.copy()
+    moved[:, features] = x[donors][:, features]
+    (part,) = space.parts([features], [])
+    cross, squares = part.changes(np.arange(60), donors)
+    np.testing.assert_allclose(cross, (moved - x) @ s @ x.T, atol=1e-9)
+    np.testing.assert_allclose(
+        squares, np.diag(moved @ s @ moved.T - x @ s @ x.T), atol=1e-9
+    )
 
 
 def test_each_of_three_classes_has_its_effects(otukernel, toy):

@@ -4,15 +4,9 @@ import gpytorch
 import numpy as np
 import pytest
 import torch
-from scipy.stats import norm
 
 from q2_otukernel.core.gp import classification, linalg, regression, solvers
-from q2_otukernel.core.gp.candidates import (
-    IDENTITY,
-    Candidate,
-    KernelSearch,
-    stacking_weights,
-)
+from q2_otukernel.core.gp.candidates import IDENTITY, Candidate, KernelSearch
 from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.threads import use_threads
@@ -233,13 +227,6 @@ def test_leaving_out_equals_conditioning_on_the_rest(rng, likelihood):
         np.testing.assert_allclose(means[rows], observed[rest] @ solved, atol=1e-6)
         expected = covariance.diagonal()[rows] - (cross * solved).sum(axis=0)
         np.testing.assert_allclose(variances[rows], expected, atol=1e-6)
-
-
-def test_stacking_recovers_a_mixture(rng):
-    values = rng.normal(np.where(rng.random(4000) < 0.3, -3, 3))
-    weights = stacking_weights([norm.logpdf(values, centre) for centre in (-3, 3, 12)])
-    np.testing.assert_allclose(weights, [0.3, 0.7, 0], atol=0.02)
-    assert weights[2] == 0
 
 
 def test_one_lucky_kernel_pays_for_the_size_of_the_grid():

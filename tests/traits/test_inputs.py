@@ -114,12 +114,13 @@ def edited(bundle, rng):
     return Bundle(info, arrays)
 
 
-@pytest.mark.parametrize("column", ["y", "level"])
-def test_an_edited_model_is_refused_or_still_sound(otukernel, toy, rng, column):
+@pytest.mark.filterwarnings("ignore:.*unlike the training")
+@pytest.mark.parametrize(("column", "search"), [("y", "none"), ("level", "auto")])
+def test_an_edited_model_is_refused_or_still_sound(otukernel, toy, rng, column, search):
     """The checksum is made anew, so only the checks of the content stand in the way."""
     *inputs, metadata = toy.inputs(age=rng.normal(size=60), sex=["f", "m"] * 30)
     (model,) = otukernel.fit_trait_model(
-        *inputs, metadata, column, covariates=["age", "sex"], search="none"
+        *inputs, metadata, column, covariates=["age", "sex"], search=search
     )
     bundle, refused = model.view(GPTraitModelDirectoryFormat).read(), 0
     for _ in range(120):
@@ -187,7 +188,7 @@ def test_version_1_opens_with_the_same_answers(adjusted):
     bundle, predict = adjusted
     expected, info = predict(), dict(bundle.info)
     frame = pd.DataFrame(info.pop("covariates"))
-    del info["functions"], info["log_relative_depth"]
+    del info["functions"], info["log_relative_depth"], info["depth"], info["calibration"]
     numbers = frame[["weight", "age"]]
     columns = [
         np.ones(60),

@@ -10,9 +10,9 @@ from qiime2 import Metadata
 
 from q2_otukernel.core.design.sample_kernels import SAMPLE_KERNELS
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.gp import covariance, search
+from q2_otukernel.core.gp import covariance, fitting, search
 from q2_otukernel.core.gp.accuracy import r_squared
-from q2_otukernel.core.gp.candidates import TRAIT_TRANSFORMS
+from q2_otukernel.core.gp.candidates import THINNED, TRAIT_TRANSFORMS
 from q2_otukernel.core.gp.model import TraitModel
 from tests.support import (
     ROOT,
@@ -75,7 +75,12 @@ def test_classes_named_like_columns_still_load_as_metadata(otukernel, toy):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"transform": name, "sample_kernel": "rbf"} for name in TRAIT_TRANSFORMS]
+    [
+        {"transform": name, "sample_kernel": "rbf"}
+        for name in TRAIT_TRANSFORMS
+        if name not in THINNED
+    ]
+    + [{"kernel": "clade", "transform": name, "sample_kernel": "rbf"} for name in THINNED]
     + [
         {"sample_kernel": name, "transform": "clr"}
         for name in SAMPLE_KERNELS
@@ -88,6 +93,7 @@ def test_a_prediction_does_not_depend_on_the_other_samples(otukernel, toy, rng, 
     variants = {f"new{i}": mutated(rng, toy.records["f00"], 3) for i in range(2)}
     frame, records = toy.frame[:5].assign(new0=20.0, new1=30.0), toy.records | variants
     frame.iloc[0, -1] = 0
+    frame.iloc[[0, 3]] //= np.array([[4], [9]])
     alone = frame[:1].loc[:, frame.iloc[0] > 0]
     together = predicted(otukernel, model, frame, records)
     pd.testing.assert_frame_equal(
@@ -107,7 +113,7 @@ def test_a_prediction_does_not_depend_on_the_other_samples(otukernel, toy, rng, 
 )
 def test_another_run_is_recognised_by_its_sequences(otukernel, toy, model, clean, change):
     records = {f"x{id_[::-1]}": change(text) for id_, text in toy.records.items()}
-    frame = (7 * toy.frame).set_axis(list(records), axis=1)
+    frame = toy.frame.set_axis(list(records), axis=1)
     pd.testing.assert_frame_equal(predicted(otukernel, model, frame, records), clean)
 
 
@@ -120,6 +126,7 @@ def test_an_id_that_now_names_another_sequence_misleads_nothing(
     pd.testing.assert_frame_equal(found, clean)
 
 
+@pytest.mark.filterwarnings("ignore:.*unlike the training")
 def test_unseen_relatives_carry_the_signal(otukernel, toy, model, rng):
     records = {
         id_: mutated(rng, text[:190], 1) + text[190:] for id_, text in toy.records.items()
@@ -211,9 +218,7 @@ def test_odd_ids_and_sequences_are_kept(otukernel, toy):
 @pytest.mark.parametrize("column", ["y", "binary"])
 @pytest.mark.parametrize("features", [1, 30])
 def test_samples_that_are_all_alike_predict_the_average(otukernel, toy, column, features):
-    frame = (
-        (0 * toy.frame + np.arange(1, 31)).mul(np.arange(1, 61), axis=0).iloc[:, :features]
-    )
+    frame = (0 * toy.frame + np.arange(100, 130)).iloc[:, :features]
     inputs = table_artifact(frame), toy.sequences
     (model,) = otukernel.fit_trait_model(*inputs, toy.metadata(), column)
     found = otukernel.predict_traits(model, *inputs)[0].view(pd.DataFrame)
@@ -234,7 +239,8 @@ def test_near_monocultures_still_fit(otukernel, toy, sample_kernel):
 
 def test_a_large_study_is_searched_on_part_and_fitted_on_all(otukernel, toy, monkeypatch):
     monkeypatch.setattr(search, "MOST_SEARCHED", 40)
-    monkeypatch.setattr(search, "_MOST_POOLED_WORK", 0)
+    monkeypatch.setattr(search, "_MOST_MEMBER_ENTRIES", 60**2)
+    monkeypatch.setattr(fitting, "MOST_POOLED_WORK", 0)
     model = otukernel.fit_trait_model(*toy.inputs(), "y").model.view(TraitModel)
     (member,) = model.members
     assert (model.selection.samples, len(member.posteriors[0].weights)) == (40, 60)
@@ -249,17 +255,17 @@ def test_picking_takes_the_best_objective(otukernel, toy):
     assert member.objective == max(model.selection.objectives.values())
 
 
-def test_regression_and_prediction_never_import_gpytorch():
+def test_the_default_model_never_imports_gpytorch():
     """Recent releases of scikit-bio import torch itself."""
     script = (
         "import sys; from q2_otukernel.common.example_data import made_by\n"
-        "made_by('predict_traits', model=made_by('fit_trait_model', column='trait'))()\n"
+        "made_by('predict_traits', model=made_by('fit_trait_model', column='group'))()\n"
         "exit('gpytorch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)
 
 
-@pytest.mark.filterwarnings("ignore:.*(other strand|extrapolations)")
+@pytest.mark.filterwarnings("ignore:.*(other strand|extrapolations|unlike)")
 def test_ravel_trimmed_to_150_bases_keeps_most_of_its_accuracy(otukernel):
     table, sequences, metadata = ravel()
     frame = table.view(pd.DataFrame).sort_index()

@@ -1,16 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+from qiime2 import Metadata
 
 from q2_otukernel.core.errors import InputError
-from tests.support import import_text, report_folder
+from tests.support import data, import_text, report_folder, study
 
 
 def page(visualization, folder):
     return (report_folder(visualization, folder) / "index.html").read_text()
 
 
-def test_a_models_report_names_the_strongest_features(otukernel, toy, model, tmp_path):
+def test_a_models_report_names_the_clade_that_matters(otukernel, toy, model, tmp_path):
     rows = "".join(
         f"{id_}\tk__B; g__Clade{id_[1]}; s__\n" for id_ in list(toy.records)[:20]
     )
@@ -18,9 +19,21 @@ def test_a_models_report_names_the_strongest_features(otukernel, toy, model, tmp
     text = page(otukernel.summarize_trait_model(model, taxonomy)[0], tmp_path)
     assert "Yes: features with similar sequences" in text
     assert "RMSE of the mean" in text
-    strongest = pd.read_csv(tmp_path / "trait-effects.tsv", sep="\t")
-    assert set(strongest["Taxon"][:5]) == {"k__B; g__Clade0"}
-    assert len(pd.read_csv(tmp_path / "trait-search.tsv", sep="\t")) == 18
+    clades = pd.read_csv(tmp_path / "trait-clades.tsv", sep="\t")
+    assert clades["Taxon"][0] == "k__B; g__Clade0"
+    assert clades["lower"][0] > max(0.3, 2 * clades["upper"][1])
+    assert len(pd.read_csv(tmp_path / "trait-search.tsv", sep="\t")) == 7
+
+
+@pytest.mark.filterwarnings("ignore:.*other strand")
+def test_clades_that_say_the_same_each_have_their_part(otukernel, tmp_path):
+    metadata = Metadata.load(str(data("parkinsons/metadata.tsv")))
+    (model,) = otukernel.fit_trait_model(
+        *study("parkinsons"), metadata, "donor", "mouse_id"
+    )
+    assert "compare-features" in page(otukernel.summarize_trait_model(model)[0], tmp_path)
+    clades = pd.read_csv(tmp_path / "trait-clades.tsv", sep="\t")
+    assert (clades["lower"][:8] > 0).all()
 
 
 def test_opposite_effects_of_relatives_do_not_follow_phylogeny(

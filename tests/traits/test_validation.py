@@ -8,6 +8,7 @@ from sklearn.model_selection import KFold
 
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.gp import accuracy
+from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.gp.validation import assign_folds
 from tests.support import data, metadata_of, table_artifact
 from tests.traits.studies import Toy, predicted, ravel, validate
@@ -26,7 +27,7 @@ def test_intervals_allow_for_a_level_that_a_fold_has_not_seen(otukernel, toy, si
     settings = {"covariates": ["site"], "subject_column": "host", "search": "none"}
     inputs = toy.inputs(y=y, site=names, host=names)
     predictions, _ = validate(otukernel, *inputs, "y", **settings)
-    error = accuracy.rmse(predictions["observed"], predictions["prediction"])
+    error = np.sqrt(np.mean((predictions["observed"] - predictions["prediction"]) ** 2))
     assert accuracy.coverage(predictions) >= 0.8
     assert predictions["sd"].median() < 1.5 * error
 
@@ -93,17 +94,22 @@ def test_a_subject_stays_in_one_fold(otukernel, toy, rng, column):
 
 @pytest.mark.parametrize("column", ["y", "level"])
 def test_a_fold_equals_a_model_that_never_saw_it(otukernel, toy, rng, column):
-    *inputs, metadata = toy.inputs(age=rng.normal(size=60), host=np.arange(60) // 2)
+    """Each host has each class once, so a fold's shares of them are the study's."""
+    hosts = pd.Series(toy.level).groupby(toy.level).cumcount().to_numpy()
+    *inputs, metadata = toy.inputs(age=rng.normal(size=60), host=hosts)
     settings = {"column": column, "subject_column": "host", "covariates": ["age"]}
     (part,) = otukernel.cross_validate_traits_part(
         *inputs, metadata, **settings, folds=3, partition=1, num_partitions=3
     )
-    held_out = part.view(pd.DataFrame).drop(columns=["observed", "fold"])
+    held_out = part.view(pd.DataFrame).drop(columns=["observed", "fold", "subject_id"])
     rest = table_artifact(toy.frame.drop(held_out.index))
     (model,) = otukernel.fit_trait_model(rest, toy.sequences, metadata, **settings)
     frame = toy.frame.loc[held_out.index]
     expected = predicted(otukernel, model, frame, toy.records, metadata=metadata)
-    pd.testing.assert_frame_equal(held_out, expected, atol=1e-6)
+    # predict-traits fits the model again for a sample that is short of its depth.
+    deep = frame.sum(axis=1) >= model.view(TraitModel).training.depth.reads
+    assert deep.sum() > 15
+    pd.testing.assert_frame_equal(held_out[deep], expected[deep], atol=1e-6)
 
 
 def test_a_subjects_identity_does_not_predict_its_trait(otukernel, toy, rng):

@@ -1,8 +1,6 @@
 """The sample kernels that a search weighs, and what the search concludes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
@@ -14,37 +12,52 @@ from q2_otukernel.core.kernels.transforms import TRANSFORMS, Transform
 SEARCHES = ("auto", "paper", "none")
 # log(1 + reads per 10,000): logarithms that do not shift with a run's depth.
 LOG_RELATIVE, LOG_RELATIVE_DEPTH = "log-relative", 10_000.0
-TRAIT_TRANSFORMS = (*TRANSFORMS, LOG_RELATIVE)
-IDENTITY = Kernel("identity")
-
-# Each axis goes from one extreme to the other: how far apart relatives may be,
-# how much rare features count, and whether effects add up.
-_AUTO_KERNELS = IDENTITY, Kernel("spectrum", 30), Kernel("spectrum", 8)
-_AUTO_TRANSFORMS = "relative", "hellinger", LOG_RELATIVE
-_AUTO_SAMPLE_KERNELS = "linear", "rbf"
+# Expectations at one depth, which thinned.py gives.
+THINNED = PRESENCE, LOGS = "thinned-presence", "thinned-log"
+TRAIT_TRANSFORMS = (*TRANSFORMS, LOG_RELATIVE, *THINNED)
+IDENTITY, CLADE = Kernel("identity"), "clade"
 
 # A log Bayes factor of 3 is odds of 20 to 1: "strong" for Kass and Raftery (1995).
 CLEAR_EVIDENCE = 3.0
 
-# A lighter member would cost a whole fit at each prediction, and hardly move it.
-_LEAST_WEIGHT, _STACKING_STEPS = 0.02, 500
-
 
 @dataclass(frozen=True)
 class Candidate:
-    """A kernel between samples. By default, the paper's K = Z S Z'."""
+    """A kernel between samples. By default, the paper's K = Z S Z'.
+
+    With ``clades``, reads are pooled in the clades of a tree before the transform.
+    """
 
     kernel: Kernel
     transform: str = "relative"
     sample_kernel: str = "linear"
+    clades: bool = False
 
     def __post_init__(self) -> None:
         known = self.transform in TRAIT_TRANSFORMS and self.sample_kernel in SAMPLE_KERNELS
         if not known:
             raise InputError(f"Choose a known transform and sample kernel, not {self}.")
+        if self.clades and not self.thinned:
+            raise InputError(
+                f"Set transform to {PRESENCE} or {LOGS} for the {CLADE} kernel, not "
+                f"{self.transform}."
+            )
+        if self.thinned and self.kernel != IDENTITY:
+            raise InputError(
+                f"Set kernel to {CLADE} or identity for {self.transform}, not "
+                f"{self.kernel}."
+            )
 
     def __str__(self) -> str:
-        return f"{self.kernel}, {self.transform}, {self.sample_kernel}"
+        return f"{self.kernel_name}, {self.transform}, {self.sample_kernel}"
+
+    @property
+    def kernel_name(self) -> str:
+        return CLADE if self.clades else str(self.kernel)
+
+    @property
+    def thinned(self) -> bool:
+        return self.transform in THINNED
 
     def transformer(self, features: int) -> Transform:
         """Return the transform, frozen on a training table of this many features."""
@@ -55,28 +68,40 @@ class Candidate:
     @property
     def control(self) -> "Candidate":
         """The same with S = I, which knows nothing of the sequences."""
-        return replace(self, kernel=IDENTITY)
+        return replace(self, kernel=IDENTITY, clades=False)
+
+
+# Most traits show in which features and clades are present, and in their logarithms.
+# None of these candidates changes, on average, with a sample's depth.
+USUAL_CANDIDATES = tuple(
+    Candidate(IDENTITY, transform, "rbf", clades)
+    for clades in (True, False)
+    for transform in (LOGS, PRESENCE)
+)
+# A few follow the proportions of abundant taxa. These must earn their weight.
+_ABUNDANCE_CANDIDATES = (
+    Candidate(Kernel("spectrum", 8), "relative", "rbf"),
+    Candidate(Kernel("spectrum", 30)),
+    Candidate(IDENTITY),
+)
 
 
 @dataclass(frozen=True)
 class KernelSearch:
     """The candidates that a model is made from, and the paper's ``linear`` model.
 
-    A ``stacked`` model averages over candidates; otherwise the one with the best
-    objective is picked. ``intercept`` gives a classifier a constant term.
+    ``auto`` judges candidates by the subjects that they leave out (blend.py), and may
+    ``average`` them. The other searches pick the best training objective.
     """
 
     name: str
     candidates: tuple[Candidate, ...]
     linear: Candidate = Candidate(IDENTITY)
-    stacked: bool = False
-    intercept: bool = False
+    average: bool = False
 
     @classmethod
     def auto(cls, average: bool = True) -> "KernelSearch":
-        grid = product(_AUTO_KERNELS, _AUTO_TRANSFORMS, _AUTO_SAMPLE_KERNELS)
-        candidates = tuple(Candidate(*each) for each in grid)
-        return cls("auto", candidates, stacked=average, intercept=True)
+        return cls("auto", USUAL_CANDIDATES + _ABUNDANCE_CANDIDATES, average=average)
 
     @classmethod
     def paper(cls) -> "KernelSearch":
@@ -85,6 +110,14 @@ class KernelSearch:
     @classmethod
     def none(cls, candidate: Candidate) -> "KernelSearch":
         return cls("none", (candidate,), Candidate(IDENTITY, candidate.transform))
+
+    @property
+    def blended(self) -> bool:
+        return self.name == "auto"
+
+    @property
+    def uses_sequences(self) -> bool:
+        return any(each != each.control for each in self.candidates)
 
     @property
     def compared(self) -> list[Candidate]:
@@ -98,24 +131,10 @@ class KernelSearch:
         Each side's marginal likelihood is the mean over its kernels. The paper takes
         the best string kernel, which rewards a larger grid for its size alone.
         """
-        strings = [each for each in self.candidates if each.kernel != IDENTITY]
+        strings = [each for each in self.candidates if each != each.control]
         if not strings:
             return 0.0
         return float(
             np.logaddexp.reduce([objectives[each] for each in strings])
             - np.logaddexp.reduce([objectives[each.control] for each in strings])
         )
-
-
-def stacking_weights(log_densities: Sequence[np.ndarray]) -> np.ndarray:
-    """Return the mixture that best predicts left-out samples (Yao et al. 2018).
-
-    Each candidate gives a log density for each sample. The problem is convex, and
-    expectation-maximisation climbs to its optimum. Tiny weights become zero.
-    """
-    densities = np.exp(log_densities - np.max(log_densities, axis=0))
-    weights = np.full(len(densities), 1 / len(densities))
-    for _ in range(_STACKING_STEPS):
-        weights *= densities @ (1 / (weights @ densities)) / densities.shape[1]
-    weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
-    return weights / weights.sum()

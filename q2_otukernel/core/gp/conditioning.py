@@ -8,6 +8,9 @@ diagonal of those precisions, all goes through B = I + T^1/2 C T^1/2, whose
 eigenvalues are at least 1 (Rasmussen and Williams 2006, section 3.4.3).
 """
 
+import copy
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from q2_otukernel.core.gp.linalg import cholesky, inverted, product
@@ -72,15 +75,62 @@ def _fill(
         row[i + 1 :] = 0
 
 
-class Conditioned:
-    """A posterior with its factorisation, ready to predict."""
+def left_out(
+    inverse: np.ndarray, whitened: np.ndarray, groups: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each observation's error and its variance, when the others predict it.
 
-    def __init__(self, posterior: Posterior, kernel: np.ndarray, basis: np.ndarray) -> None:
-        self.posterior, self._basis = posterior, basis
-        variance, weights = posterior.variance, posterior.weights
-        self._factor = inverse_factor(kernel, basis, variance, posterior.precisions)
-        self._root = np.sqrt(posterior.precisions)
-        self._fitted = variance * (kernel @ weights) + basis @ (basis.T @ weights)
+    ``inverse`` is R, and ``whitened`` has B^-1 y for each function in its rows. Both
+    results are in SDs of the noise. The samples of each group are left out together.
+    """
+    variances = 1 / np.einsum("ij,ij->j", inverse, inverse)
+    errors = whitened * variances
+    for size in set(map(len, groups)):
+        rows = np.array([each for each in groups if len(each) == size])
+        columns = inverse.T[rows]
+        covariances = np.linalg.inv(columns @ columns.transpose(0, 2, 1))
+        variances[rows] = np.einsum("gii->gi", covariances)
+        errors[:, rows] = np.einsum("gij,fgj->fgi", covariances, whitened[:, rows])
+    return errors, variances
+
+
+class Conditioned:
+    """A posterior with its factorisation R, ready to predict."""
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        kernel: np.ndarray,
+        basis: np.ndarray,
+        inverse: np.ndarray | None = None,
+    ) -> None:
+        self.posterior, self._kernel, self._basis = posterior, kernel, basis
+        if inverse is None:
+            inverse = inverse_factor(
+                kernel, basis, posterior.variance, posterior.precisions
+            )
+        self._factor, self._root = inverse, np.sqrt(posterior.precisions)
+
+    @classmethod
+    def each(
+        cls,
+        posteriors: Sequence[Posterior],
+        kernel: np.ndarray,
+        basis: np.ndarray,
+        inverse: np.ndarray | None = None,
+    ) -> Iterator["Conditioned"]:
+        """Yield the functions in turn. Those of one variance and noise share an R."""
+        current = cls(posteriors[0], kernel, basis, inverse)
+        for posterior in posteriors:
+            last = current.posterior
+            if posterior.variance == last.variance and np.array_equal(
+                posterior.precisions, last.precisions
+            ):
+                current = copy.copy(current)
+                current.posterior = posterior
+            else:
+                current = cls(posterior, kernel, basis)
+            yield current
 
     def latent(
         self, cross: np.ndarray, diagonal: np.ndarray, basis: np.ndarray | None = None
@@ -109,13 +159,20 @@ class Conditioned:
         The samples of each group are left out together. The variance and the noise
         stay as fitted, and so do a classifier's other sites.
         """
-        weights, precisions = self.posterior.weights, self.posterior.precisions
-        variances = (1 / np.einsum("ij,ij->j", self._factor, self._factor) - 1) / precisions
-        means = self._fitted - variances * weights
-        for rows in groups:
-            columns, root = self._factor[:, rows], self._root[rows]
-            covariance = np.linalg.inv(columns.T @ columns) - np.eye(len(rows))
-            covariance /= np.outer(root, root)
-            variances[rows] = covariance.diagonal()
-            means[rows] = self._fitted[rows] - covariance @ weights[rows]
-        return means, np.maximum(variances, 0)
+        posterior, basis = self.posterior, self._basis
+        weights, precisions = posterior.weights, posterior.precisions
+        fitted = posterior.variance * (self._kernel @ weights) + basis @ (basis.T @ weights)
+        (errors,), variances = left_out(self._factor, (weights / self._root)[None], groups)
+        means = fitted + weights / precisions - errors / self._root
+        return means, np.maximum((variances - 1) / precisions, 0)
+
+    def weights_without(self, groups: list[np.ndarray]) -> np.ndarray:
+        """Return a row for each group: the weights of a posterior that never saw it."""
+        rows, whitened = np.concatenate(groups), self.posterior.weights / self._root
+        columns = product(self._factor.T[rows], self._factor)
+        ends = np.cumsum([len(each) for each in groups])
+        changes = [
+            np.linalg.solve(block[:, group], whitened[group]) @ block
+            for group, block in zip(groups, np.split(columns, ends[:-1]), strict=True)
+        ]
+        return (whitened - np.array(changes)) * self._root

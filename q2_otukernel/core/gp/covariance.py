@@ -1,7 +1,7 @@
 """From the inner products X S X' to the GP's kernel between samples."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -14,6 +14,9 @@ from q2_otukernel.core.design.sample_kernels import (
     median_heuristic,
 )
 from q2_otukernel.core.gp.candidates import Candidate
+from q2_otukernel.core.gp.depth import Depth
+from q2_otukernel.core.gp.model import Clades
+from q2_otukernel.core.gp.thinned import thinned_profiles
 from q2_otukernel.core.kernels.mismatch import require_feasible
 from q2_otukernel.core.kernels.samples import by_first_sample
 from q2_otukernel.core.kernels.similarity import grams, similarities
@@ -31,47 +34,51 @@ _LEAST_LENGTHSCALE = 1e-3
 class Products:
     """Inner products of some samples (rows) with the training samples (columns).
 
-    ``squares`` and ``training_squares`` are each sample's product with itself.
+    ``squares`` and ``training_squares`` are each sample's product with itself. A thinned
+    sample's ``spread`` is its variance under thinning, which adds to its squared distances.
     """
 
     cross: np.ndarray
     squares: np.ndarray
     training_squares: np.ndarray
+    spreads: np.ndarray
+    training_spreads: np.ndarray
 
     @classmethod
-    def within(cls, gram: np.ndarray) -> "Products":
-        return cls(gram, gram.diagonal(), gram.diagonal())
+    def within(cls, gram: np.ndarray, spreads: np.ndarray | None = None) -> "Products":
+        spreads = np.zeros(len(gram)) if spreads is None else spreads
+        return cls(gram, gram.diagonal(), gram.diagonal(), spreads, spreads)
 
-    @classmethod
-    def between(
-        cls, gram: np.ndarray, rows: np.ndarray, training: np.ndarray
-    ) -> "Products":
-        squares = gram.diagonal()
-        if len(rows) == len(training) == len(gram):
-            return cls.within(gram)
-        shape = len(rows), len(training)
+    def between(self, rows: np.ndarray, training: np.ndarray) -> "Products":
+        """Take some rows and columns of the products within all samples."""
+        if len(rows) == len(training) == len(self.cross):
+            return self
+        shape, gram = (len(rows), len(training)), self.cross
         cross = by_rows(shape, lambda block: gram[rows[block]].take(training, axis=1))
-        return cls(cross, squares[rows], squares[training])
-
-    def take(self, rows: slice) -> "Products":
-        return Products(self.cross[rows], self.squares[rows], self.training_squares)
-
-    def directions(self) -> "Products":
-        """Scale every sample to a length of 1."""
-        own, training = (
-            np.where(squares > 0, _lengths(squares), 1)
-            for squares in (self.squares, self.training_squares)
+        squares, spreads = self.squares, self.spreads
+        return Products(
+            cross, squares[rows], squares[training], spreads[rows], spreads[training]
         )
-        cross = by_rows(
-            self.cross.shape, lambda rows: self.cross[rows] / own[rows, None] / training
-        )
-        return Products(cross, self.squares / own**2, self.training_squares / training**2)
+
+    def take(self, rows: slice | np.ndarray) -> "Products":
+        own = {"squares": self.squares[rows], "spreads": self.spreads[rows]}
+        return replace(self, cross=self.cross[rows], **own)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return _roots(self.squares + self.spreads)
+
+    @property
+    def training_lengths(self) -> np.ndarray:
+        return _roots(self.training_squares + self.training_spreads)
 
     def distances(self) -> np.ndarray:
         return by_rows(self.cross.shape, lambda rows: self.take(rows)._distances())
 
     def _distances(self) -> np.ndarray:
-        squares = np.add.outer(self.squares, self.training_squares)
+        squares = np.add.outer(
+            self.squares + self.spreads, self.training_squares + self.training_spreads
+        )
         rounding = _ROUNDING * squares
         squares -= 2 * self.cross
         squares[squares < rounding] = 0
@@ -79,7 +86,7 @@ class Products:
 
     def lengthscale(self, distances: np.ndarray) -> float:
         """Return the median of the training samples' own ``distances``."""
-        least = _LEAST_LENGTHSCALE * _lengths(self.squares).mean()
+        least = _LEAST_LENGTHSCALE * self.lengths.mean()
         return max(median_heuristic(distances), float(least))
 
 
@@ -113,18 +120,28 @@ class Covariance:
     def _values(self, products: Products) -> np.ndarray:
         values = kernel_values(self.name, products.distances(), self.lengthscale)
         if self.name == "energy":
-            own, training = _lengths(products.squares), _lengths(products.training_squares)
-            values += np.add.outer(own, training) / 2
+            values += np.add.outer(products.lengths, products.training_lengths) / 2
         return values
 
     def diagonal(self, products: Products) -> np.ndarray:
+        if self.name == "linear":
+            return products.squares
+        values = kernel_values(self.name, np.sqrt(2 * products.spreads), self.lengthscale)
+        return values + products.lengths if self.name == "energy" else values
+
+    def lost_to_thinning(self, products: Products) -> float:
+        """Return the variance between rarefied samples that their expectations lack."""
         if self.name in WITH_LENGTHSCALE:
-            return np.ones(len(products.squares))
-        return products.squares if self.name == "linear" else _lengths(products.squares)
+            return float(1 - self.diagonal(products).mean())
+        return 0.0
 
 
-def _lengths(squares: np.ndarray) -> np.ndarray:
+def _roots(squares: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(squares, 0))
+
+
+# A candidate, and the depth that its samples are thinned to.
+Request = tuple[Candidate, Depth | None]
 
 
 class Grams:
@@ -133,27 +150,41 @@ class Grams:
     An entry depends on its two samples alone, so folds share these matrices.
     """
 
-    def __init__(self, counts: sparse.csr_matrix, sequences: Sequences) -> None:
+    def __init__(
+        self, counts: sparse.csr_matrix, sequences: Sequences, clades: Clades | None = None
+    ) -> None:
+        self._table, self._clades = counts, clades
         self._counts, self._sequences = by_first_sample(counts, sequences)
-        self._held: dict[Candidate, np.ndarray] = {}
+        self._held: dict[Request, Products] = {}
 
-    def batches(self, candidates: Sequence[Candidate]) -> Iterator[list[Candidate]]:
-        """Yield the candidates in groups; index this object while a group is current."""
-        keys = list(dict.fromkeys(map(_key, candidates)))
+    def batches(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
+        """Yield the requests in groups; index this object while a group is current."""
+        keys = list(dict.fromkeys(map(_key, requests)))
         present = np.arange(self._counts.indices.max() + 1)
-        require_feasible([key.kernel for key in keys], self._sequences.take(present))
+        require_feasible([key.kernel for key, _ in keys], self._sequences.take(present))
         size = max(1, _HELD_BYTES // (8 * self._counts.shape[0] ** 2))
         for start in range(0, len(keys), size):
-            self._hold(keys[start : start + size])
-            yield [each for each in candidates if _key(each) in keys[start : start + size]]
+            self._hold(batch := keys[start : start + size])
+            yield [each for each in dict.fromkeys(requests) if _key(each) in batch]
 
-    def __getitem__(self, candidate: Candidate) -> np.ndarray:
-        return self._held[_key(candidate)]
+    def __getitem__(self, request: Request) -> Products:
+        return self._held[_key(request)]
 
-    def _hold(self, keys: list[Candidate]) -> None:
-        if all(key in self._held for key in keys):
-            return
-        self._held = {}
+    def _hold(self, keys: list[Request]) -> None:
+        self._held = {key: self._held[key] for key in keys if key in self._held}
+        keys = [key for key in keys if key not in self._held]
+        for depth in dict.fromkeys(depth for _, depth in keys):
+            candidates = [candidate for candidate, own in keys if own == depth]
+            if depth is None:
+                self._hold_strings(candidates)
+                continue
+            assert self._clades is not None
+            made = thinned_profiles(self._table, self._clades, depth)
+            for each in candidates:
+                x = made[each.transform, each.clades]
+                self._held[each, depth] = Products.within(x.gram(), x.spreads)
+
+    def _hold_strings(self, keys: list[Candidate]) -> None:
         transforms = {key.transform: key.transformer(len(self._sequences)) for key in keys}
         profiles = {name: transform(self._counts) for name, transform in transforms.items()}
         used = max(each.features_of_first(len(each)) for each in profiles.values())
@@ -166,8 +197,9 @@ class Grams:
             for name, x in profiles.items():
                 if wanted := [s for s in family if Candidate(s.kernel, name) in keys]:
                     for s, gram in zip(wanted, grams(wanted, x), strict=True):
-                        self._held[Candidate(s.kernel, name)] = gram
+                        self._held[Candidate(s.kernel, name), None] = Products.within(gram)
 
 
-def _key(candidate: Candidate) -> Candidate:
-    return Candidate(candidate.kernel, candidate.transform)
+def _key(request: Request) -> Request:
+    candidate, depth = request
+    return replace(candidate, sample_kernel="linear"), depth if candidate.thinned else None

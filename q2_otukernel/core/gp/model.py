@@ -8,8 +8,10 @@ import pandas as pd
 
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.covariates import CovariateCoding
-from q2_otukernel.core.gp.candidates import Candidate
-from q2_otukernel.core.gp.trait import Trait
+from q2_otukernel.core.gp.calibration import Calibration
+from q2_otukernel.core.gp.candidates import CLADE, Candidate
+from q2_otukernel.core.gp.depth import Depth
+from q2_otukernel.core.gp.trait import Forecast, Trait
 from q2_otukernel.core.sequences.encoding import Sequences
 
 # The prior SD of a fixed effect, which is weak for a standardised number. For
@@ -28,6 +30,24 @@ class Study:
     covariates: pd.DataFrame
 
 
+@dataclass(frozen=True, eq=False)
+class Clades:
+    """A study's tree and its features' places, as in core/kernels/clades.py.
+
+    ``tips`` are positions among the features.
+    """
+
+    tips: np.ndarray
+    parents: np.ndarray
+    heights: np.ndarray
+    homes: np.ndarray
+    twigs: np.ndarray
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.heights[self.parents] - self.heights
+
+
 @dataclass(frozen=True)
 class FixedEffects:
     """The basis H: an intercept, if there is one, and the covariates."""
@@ -43,8 +63,7 @@ class FixedEffects:
         coding = CovariateCoding.learn(covariates)
         if trait.classes:
             return cls(coding, intercept or bool(coding.names), _PROBIT_FIXED_EFFECT_SD)
-        # Standardising a number has already removed its mean.
-        return cls(coding, bool(coding.names), _FIXED_EFFECT_SD)
+        return cls(coding, intercept or bool(coding.names), _FIXED_EFFECT_SD)
 
     def basis(self, covariates: pd.DataFrame, allow_unseen: bool = False) -> np.ndarray:
         columns = self.coding.matrix(covariates, allow_unseen=allow_unseen)
@@ -69,7 +88,11 @@ class Posterior:
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """Some samples of a study, coded with constants that were learnt from them alone."""
+    """Some samples of a study, coded with constants that were learnt from them alone.
+
+    The exception is ``shares``, each class's share of the whole study. A fold's own
+    would be lowest for the class that it holds out, and noise would score below chance.
+    """
 
     rows: np.ndarray
     values: np.ndarray
@@ -77,14 +100,19 @@ class Training:
     trait: Trait
     fixed_effects: FixedEffects
     basis: np.ndarray
+    shares: np.ndarray
+    depth: Depth | None
 
     @classmethod
-    def of(cls, study: Study, rows: np.ndarray, intercept: bool) -> "Training":
+    def of(
+        cls, study: Study, rows: np.ndarray, intercept: bool, depth: Depth | None = None
+    ) -> "Training":
         values, covariates = study.values.iloc[rows], study.covariates.iloc[rows]
         trait = Trait.learn(values)
         fixed = FixedEffects.learn(covariates, trait, intercept)
         subjects, basis = study.subjects[rows], fixed.basis(covariates)
-        return cls(rows, values.to_numpy(), subjects, trait, fixed, basis)
+        shares = class_shares(trait, study.values.to_numpy())
+        return cls(rows, values.to_numpy(), subjects, trait, fixed, basis, shares, depth)
 
     def unseen_variances(self, covariates: pd.DataFrame, fit: Posterior) -> np.ndarray:
         """Return what new levels of the covariates add to each sample's variance."""
@@ -101,6 +129,10 @@ class Training:
         """The positions of each subject's samples, where it has several but not all."""
         groups = pd.Series(self.subjects).groupby(self.subjects).indices.values()
         return [rows for rows in groups if 1 < len(rows) < len(self.rows)]
+
+
+def class_shares(trait: Trait, values: np.ndarray) -> np.ndarray:
+    return np.array([np.mean(values == name) for name in trait.classes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +161,8 @@ class Selection:
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(
             {
-                "kernel": str(each.kernel),
-                "family": each.kernel.name,
+                "kernel": each.kernel_name,
+                "family": CLADE if each.clades else each.kernel.name,
                 "k": each.kernel.k,
                 "transform": each.transform,
                 "sample_kernel": each.sample_kernel,
@@ -143,7 +175,10 @@ class Selection:
 
 @dataclass(frozen=True, eq=False)
 class TraitModel:
-    """A GP keeps its training samples. ``members`` come heaviest first."""
+    """A GP keeps its training samples. ``members`` come heaviest first.
+
+    A blend has a ``calibration``; any other model is a mixture of its members.
+    """
 
     table: Counts
     sequences: Sequences
@@ -151,3 +186,9 @@ class TraitModel:
     training: Training
     selection: Selection
     members: list[Member]
+    clades: Clades | None
+    calibration: Calibration | None
+
+    def forecast(self, members: Forecast) -> Forecast:
+        """Turn the members' forecasts into the model's."""
+        return self.calibration(members) if self.calibration else members

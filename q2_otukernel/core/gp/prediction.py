@@ -1,26 +1,29 @@
-"""Predict samples from a model. No sample's result depends on another sample."""
+"""Predict samples from a model. No sample's result depends on another sample.
+
+A sample with fewer reads than the model's depth would seem to lack its rare features.
+So the model is fitted again for it, to the training samples thinned to what it has.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from q2_otukernel.core.counts import Counts
+from q2_otukernel.core.gp import fitting
+from q2_otukernel.core.gp.blend import Blender
 from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
+from q2_otukernel.core.gp.fitting import Prediction
 from q2_otukernel.core.gp.matching import in_training_terms
-from q2_otukernel.core.gp.model import Member, Training, TraitModel
-from q2_otukernel.core.gp.search import left_out
+from q2_otukernel.core.gp.model import Member, TraitModel
+from q2_otukernel.core.gp.thinned import thinned_profiles, with_new_features
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.kernels.samples import cross_gram
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.threads import spans
 
-# Novelty is 1 at this quantile of the training samples' own nearest distances.
-_USUAL = 0.95
-_ENTRIES_AT_ONCE = 2 * 10**7  # a block of 160 MB
-
-# One member's forecast of some samples, and their novelty.
-Prediction = tuple[Forecast, np.ndarray]
-# Each member, with its training samples' inner products.
+# Each member, with some samples' inner products with the training ones.
 MemberProducts = dict[Member, Products]
 
 
@@ -28,92 +31,149 @@ def predict(
     model: TraitModel,
     table: Counts,
     sequences: Sequences,
-    basis: np.ndarray,
+    covariates: pd.DataFrame,
     interval: float,
 ) -> pd.DataFrame:
     """Predict a ``table`` with ``sequences`` of its own, which are on the model's strand.
 
-    ``basis`` is its samples' fixed effects, and ``interval`` a number's coverage.
+    ``interval`` is a number's coverage.
     """
+    training, trait = model.training, model.training.trait
+    basis = training.fixed_effects.basis(covariates)
     counts, sequences, seen = in_training_terms(
         model.table, model.sequences, table, sequences
     )
-    by_member = {}
-    for member, training in training_products(model).items():
-        transform = member.candidate.transformer(len(model.sequences))
-        known = model.sequences, transform(model.table.matrix)
-        cross, squares = cross_gram(
-            member.candidate.kernel, *known, sequences, transform(counts)
+    run = _NewRun(model, counts, sequences)
+    depths = np.zeros(len(basis))
+    if training.depth and any(member.candidate.thinned for member in model.members):
+        depths = training.depth.reached(counts)
+    frames = []
+    for depth in np.unique(depths):
+        rows = np.flatnonzero(depths == depth)
+        found = run.predict(rows, basis[rows], float(depth))
+        frame = trait.predictions(found.forecast, table.sample_ids[rows], interval)
+        frames.append(frame.assign(novelty=found.novelty))
+    frame = pd.concat(frames).iloc[np.argsort(np.argsort(depths, kind="stable"))]
+    frame = frame.assign(unseen=table.matrix @ ~seen / table.sample_totals)
+    if training.fixed_effects.coding.names:
+        frame = frame.assign(
+            **trait.baseline(fitting.covariates_alone(training, covariates)[0])
         )
-        new = Products(cross, squares, training.squares)
-        by_member[member] = predict_member(member, model.training, training, new, basis)
-    forecast, novelty = model_average(by_member)
-    frame = model.training.trait.predictions(forecast, table.sample_ids, interval)
-    return frame.assign(novelty=novelty, unseen=table.matrix @ ~seen / table.sample_totals)
+    return frame
 
 
-def left_out_predictions(
-    model: TraitModel, known: MemberProducts, interval: float
-) -> pd.DataFrame:
-    """Predict each training subject from the others, with the model's own kernels."""
-    parts = {}
+class _NewRun:
+    """New samples beside a model's own, with what all depths share."""
+
+    def __init__(
+        self, model: TraitModel, counts: sparse.csr_matrix, sequences: Sequences
+    ) -> None:
+        self._model, self._grams = model, _grams(model)
+        self._strings = {}
+        for member in model.members:
+            if not (candidate := member.candidate).thinned:
+                transform = candidate.transformer(len(model.sequences))
+                known = model.sequences, transform(model.table.matrix)
+                new = sequences, transform(counts)
+                self._strings[member] = cross_gram(candidate.kernel, *known, *new)
+        if model.clades and len(self._strings) < len(model.members):
+            joint, columns = model.sequences.extended(sequences)
+            self._clades = with_new_features(model.clades, joint)
+            moves = sparse.identity(len(joint), format="csr")
+            self._known = (
+                model.table.matrix @ moves[: len(model.sequences)]
+            ).sorted_indices()
+            self._new = (counts @ moves[columns]).sorted_indices()
+
+    def predict(self, rows: np.ndarray, basis: np.ndarray, reads: float) -> Prediction:
+        """Predict some samples at a depth of ``reads``, or at none if that is 0."""
+        model, training = self._model, self._model.training
+        if reads and training.depth:
+            training = replace(training, depth=replace(training.depth, reads=reads))
+        known = training_products(replace(model, training=training), self._grams)
+        new = self._products(rows, known, replace(model, training=training))
+        weights = [member.weight for member in model.members]
+        if training.depth == model.training.depth:
+            predictions = [
+                _predicted(model, each, known[each], new[each], basis) for each in known
+            ]
+            return fitting.averaged(predictions, weights, model.calibration)
+        blender = Blender(training) if model.calibration else None
+        with fitting.torch_for(training, blender is not None):
+            fits = [
+                fitting.fit_candidate(
+                    each.candidate, training, known[each], (new[each], basis), blender
+                )
+                for each in known
+            ]
+        left_out = [fit.left_out for fit in fits if fit.left_out]
+        calibration = (
+            blender.calibrate(Forecast.mixture(left_out, weights)) if blender else None
+        )
+        predictions = [fit.prediction for fit in fits if fit.prediction]
+        return fitting.averaged(predictions, weights, calibration)
+
+    def _products(
+        self, rows: np.ndarray, known: MemberProducts, model: TraitModel
+    ) -> MemberProducts:
+        products = {
+            member: replace(
+                known[member],
+                cross=cross[rows],
+                squares=squares[rows],
+                spreads=np.zeros(len(rows)),
+            )
+            for member, (cross, squares) in self._strings.items()
+        }
+        if (thinned := known.keys() - products.keys()) and (depth := model.training.depth):
+            own = thinned_profiles(self._known, self._clades, depth)
+            new = thinned_profiles(self._new[rows], self._clades, depth)
+            for member in thinned:
+                key = member.candidate.transform, member.candidate.clades
+                x = new[key]
+                products[member] = replace(
+                    known[member],
+                    cross=own[key].gram(x).T,
+                    squares=x.squares,
+                    spreads=x.spreads,
+                )
+        return products
+
+
+def _predicted(
+    model: TraitModel, member: Member, known: Products, new: Products, basis: np.ndarray
+) -> Prediction:
+    covariance, kernel = Covariance.learn(member.candidate.sample_kernel, known)
+    functions = Conditioned.each(member.posteriors, kernel, model.training.basis)
+    return fitting.predict_member(functions, covariance, model.training, known, new, basis)
+
+
+def left_out_forecast(model: TraitModel, known: MemberProducts) -> Forecast:
+    """Return each member's forecast of each training subject, from the others."""
+    training, parts = model.training, []
     for member, products in known.items():
         _, kernel = Covariance.learn(member.candidate.sample_kernel, products)
-        parts[member] = left_out(member, kernel, model.training)
-    forecast = Forecast.mixture(list(parts.values()), (member.weight for member in parts))
-    frame = model.training.trait.predictions(forecast, model.table.sample_ids, interval)
-    return frame.assign(observed=model.training.values)
+        parts.append(
+            Forecast.of(
+                (*each.left_out(training.repeats), each.posterior.noise)
+                for each in Conditioned.each(member.posteriors, kernel, training.basis)
+            )
+        )
+    forecast = Forecast.mixture(parts, (member.weight for member in known))
+    if model.calibration:
+        return replace(forecast, means=forecast.means - Blender(training).drift)
+    return forecast
 
 
-def training_products(model: TraitModel) -> MemberProducts:
-    grams = Grams(model.table.matrix, model.sequences)
+def training_products(model: TraitModel, grams: Grams | None = None) -> MemberProducts:
+    grams, depth = grams or _grams(model), model.training.depth
     products = {
-        candidate: Products.within(grams[candidate])
-        for batch in grams.batches([member.candidate for member in model.members])
-        for candidate in batch
+        request[0]: grams[request]
+        for batch in grams.batches([(member.candidate, depth) for member in model.members])
+        for request in batch
     }
     return {member: products[member.candidate] for member in model.members}
 
 
-def predict_member(
-    member: Member, training: Training, known: Products, new: Products, basis: np.ndarray
-) -> Prediction:
-    """``known`` and ``new`` are the products of training and new samples with training."""
-    covariance, kernel = Covariance.learn(member.candidate.sample_kernel, known)
-    step = _ENTRIES_AT_ONCE // len(kernel) + 1
-    blocks = [slice(*span) for span in spans(len(basis), step)]
-
-    def function(conditioned: Conditioned) -> tuple[np.ndarray, np.ndarray, float]:
-        diagonal = covariance.diagonal(new)
-        moments = [
-            conditioned.latent(
-                covariance.matrix(new.take(rows)), diagonal[rows], basis[rows]
-            )
-            for rows in blocks
-        ]
-        means, variances = np.concatenate(moments, axis=1)
-        return means, variances, conditioned.posterior.noise
-
-    forecast = Forecast.of(
-        function(Conditioned(each, kernel, training.basis)) for each in member.posteriors
-    )
-    # An even community of foreign sequences lies near the origin, and so near to every
-    # even training sample. Only its direction tells it apart.
-    nearest = [new.take(rows).directions().distances().min(axis=1) for rows in blocks]
-    return forecast, np.concatenate(nearest) / _usual_distance(known.directions(), training)
-
-
-def model_average(by_member: dict[Member, Prediction]) -> Prediction:
-    forecasts, novelties = zip(*by_member.values(), strict=True)
-    forecast = Forecast.mixture(forecasts, (member.weight for member in by_member))
-    return forecast, np.average(novelties, axis=0, weights=forecast.weights)
-
-
-def _usual_distance(known: Products, training: Training) -> float:
-    """Measure from each training sample to the nearest of another subject."""
-    distances = known.distances()
-    np.fill_diagonal(distances, np.inf)
-    for rows in training.repeats:
-        distances[np.ix_(rows, rows)] = np.inf
-    usual = np.quantile(distances.min(axis=1), _USUAL)
-    return float(usual) or known.lengthscale(known.distances())
+def _grams(model: TraitModel) -> Grams:
+    return Grams(model.table.matrix, model.sequences, model.clades)

@@ -1,8 +1,8 @@
 """A trait as the targets of latent functions, and those functions as predictions.
 
-A number is one function, on the standardised scale. Two classes are one probit
-function, for the second. More are one each, against the rest, and their
-probabilities are scaled to add up to 1.
+A number is one function, on the standardised scale. Two classes are one function, for
+the second, and more are one each. A probit function is its class against the rest,
+and the probabilities are scaled to add up to 1.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,6 +16,11 @@ from q2_otukernel.core.errors import InputError, quoted
 
 MOST_CLASSES = 100
 INTERVAL = 0.9
+# With fewer subjects, each changes the model that lacks it so much that predictions from
+# different folds cannot be ranked together.
+FEW_SUBJECTS = 30
+# Columns that only some tables of predictions have.
+SUBJECT, CAUTION, COVARIATES_ONLY = "subject_id", "caution", "covariates_only"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +71,13 @@ class Forecast:
         return np.logaddexp.reduce((logs.T + np.log(self.weights)).T, axis=0)
 
 
+class LogProbabilities(Forecast):
+    """One member, whose means are the classes' log probabilities."""
+
+    def log_probabilities(self) -> np.ndarray:
+        return self.means[0]
+
+
 @dataclass(frozen=True)
 class Trait:
     """A column's ``classes``, sorted, or else its training ``mean`` and ``sd``."""
@@ -99,6 +111,19 @@ class Trait:
             return [f"P({name})" for name in self.classes]
         return self.classes
 
+    @property
+    def baseline_columns(self) -> list[str]:
+        """The columns of what the covariates predict alone."""
+        return [f"{COVARIATES_ONLY}: {name}" for name in self.classes] or [COVARIATES_ONLY]
+
+    def baseline(self, forecast: Forecast) -> dict[str, np.ndarray]:
+        """Return those columns, from the forecast of the covariates."""
+        if self.classes:
+            values = np.exp(forecast.log_probabilities())
+        else:
+            values = self.mean + self.sd * forecast.moments()[0]
+        return dict(zip(self.baseline_columns, values, strict=True))
+
     def description(self, interval: float) -> dict[str, object]:
         """Return what a reader needs to know of a table of predictions."""
         return {"trait": self.name, "classes": self.classes, "interval": interval}
@@ -116,11 +141,10 @@ class Trait:
             return forecast.log_probabilities()[rows, np.arange(len(values))]
         return forecast.log_normal_densities(self.targets(values)[0])
 
-    def trivial_log_densities(self, training: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The same, knowing only the training values' distribution."""
+    def trivial_log_densities(self, shares: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The same, knowing only the classes' ``shares``, or the mean and the SD."""
         if self.classes:
-            frequencies = pd.Series(training).value_counts(normalize=True)
-            return np.log(frequencies[values].to_numpy())
+            return np.log(shares[pd.Index(self.classes).get_indexer(values)])
         standard = Forecast(np.ones(1), np.zeros((1, 1, 1)), np.ones((1, 1, 1)))
         return self.log_densities(standard, values)
 
@@ -148,5 +172,6 @@ class Trait:
 # The other columns of a table of predictions, and the headers that QIIME 2 keeps for ids.
 _RESERVED = frozenset(
     {"prediction", "novelty", "unseen", "observed", "fold", "id", "sample_name"}
+    | {SUBJECT, CAUTION}
     | {f"{kind}{gap}id" for kind in ("sample", "feature") for gap in ("", " ", "-")}
 )

@@ -1,4 +1,4 @@
-"""Cross-validation. All that a fold's model learns comes from its training samples."""
+"""Cross-validation. A fold's model learns the trait from its training samples alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 
 from q2_otukernel.core.errors import InputError, quoted
-from q2_otukernel.core.gp.candidates import KernelSearch
-from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
-from q2_otukernel.core.gp.model import Member, Study, Training
-from q2_otukernel.core.gp.prediction import Prediction, model_average, predict_member
-from q2_otukernel.core.gp.search import Job, fit_member, run_jobs, select, to_search
+from q2_otukernel.core.gp.candidates import Candidate, KernelSearch
+from q2_otukernel.core.gp.fitting import Prediction, averaged, covariates_alone
+from q2_otukernel.core.gp.model import Posterior, Study, Training
+from q2_otukernel.core.gp.search import Outcome, Searcher
+from q2_otukernel.core.gp.trait import FEW_SUBJECTS, Forecast
+
+# One rare class must not leave the models of all others half of their samples.
+_ENOUGH_FOLDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +23,18 @@ class FoldResult:
 
     predictions: pd.DataFrame
     scores: list[dict[str, object]]
+
+
+def fold_count(values: pd.Series, subjects: np.ndarray, wanted: int) -> int:
+    """Return the folds that a study can have; ``subjects`` count from 0.
+
+    Among few subjects, classes are compared within folds, so each should have them all.
+    """
+    units = int(subjects.max()) + 1
+    if values.dtype.kind == "f" or units >= FEW_SUBJECTS:
+        return min(wanted, units)
+    rarest = pd.Series(subjects).groupby(values.to_numpy()).nunique().min()
+    return min(wanted, max(int(rarest), min(units // 2, _ENOUGH_FOLDS), 2))
 
 
 def assign_folds(
@@ -81,70 +96,104 @@ def cross_validate(
 
     ``interval`` is the probability of a number's interval, and ``seed`` is fit_model's.
     """
-    grams = Grams(study.table.matrix, study.sequences)
-    held_out = [np.flatnonzero(folds == fold) for fold in chosen]
-    trainings = [
-        Training.of(study, np.flatnonzero(folds != fold), search.intercept)
-        for fold in chosen
-    ]
-    selections, fitted = select(
-        grams, search, trainings, [to_search(each, seed) for each in trainings]
-    )
-
-    def fit_and_predict(job: Job) -> tuple[Member, Prediction]:
-        candidate, i = job
-        training, gram = trainings[i], grams[candidate]
-        known = Products.between(gram, training.rows, training.rows)
-        if (member := fitted.get(job)) is None:
-            _, kernel = Covariance.learn(candidate.sample_kernel, known)
-            weight = selections[i].weights.get(candidate, 0.0)
-            member = fit_member(candidate, weight, kernel, training)
-            del kernel
-        covariates = study.covariates.iloc[held_out[i]]
-        basis = training.fixed_effects.basis(covariates, allow_unseen=True)
-        new = Products.between(gram, held_out[i], training.rows)
-        forecast, novelty = predict_member(member, training, known, new, basis)
-        extra = [training.unseen_variances(covariates, each) for each in member.posteriors]
-        return member, (replace(forecast, variances=forecast.variances + extra), novelty)
-
-    jobs = [
-        (each, i)
-        for i, selection in enumerate(selections)
-        for each in dict.fromkeys([*selection.weights, search.linear])
-    ]
-    fits = run_jobs(fit_and_predict, jobs, grams, trainings, label="Folds")
-
-    def result(i: int, fold: int) -> FoldResult:
-        rows, training, selection = held_out[i], trainings[i], selections[i]
-        trait, values = training.trait, study.values.to_numpy()[rows]
-        members = dict(fits[each, i] for each in selection.weights)
-        forecast, novelty = model_average(members)
-        table = study.table.take_samples(rows)
-        unseen = study.table.take_samples(training.rows).feature_totals == 0
-        predictions = trait.predictions(forecast, table.sample_ids, interval).assign(
-            novelty=novelty,
-            unseen=table.matrix @ unseen / table.sample_totals,
-            observed=values,
-            fold=fold,
+    searcher = Searcher(study, search, seed)
+    trainings = [searcher.training(np.flatnonzero(folds != fold)) for fold in chosen]
+    held_out = []
+    for fold, training in zip(chosen, trainings, strict=True):
+        rows = np.flatnonzero(folds == fold)
+        basis = training.fixed_effects.basis(study.covariates.iloc[rows], allow_unseen=True)
+        held_out.append((rows, basis))
+    outcomes = searcher.run(trainings, held_out)
+    return [
+        _Fold(study, trainings[i], outcomes[i], held_out[i][0], fold).result(
+            search.linear, interval
         )
-        linear, (linear_forecast, _) = fits[search.linear, i]
-        models = {"linear": ([linear], linear_forecast), "string": ([*members], forecast)}
-        trivial = trait.trivial_log_densities(training.values, values)
-        scores = [
-            {
-                "fold": fold,
-                "model": name,
-                "lml": max(member.objective for member in own),
-                "lpd": float(trait.log_densities(predicted, values).sum()),
-                "trivial_lpd": float(trivial.sum()),
-                "log_bayes_factor": selection.log_bayes_factor if name == "string" else 0.0,
-                "held_out": len(rows),
-                "kernel": str(own[0].candidate.kernel),
-                "transform": own[0].candidate.transform,
-                "sample_kernel": own[0].candidate.sample_kernel,
-            }
-            for name, (own, predicted) in models.items()
-        ]
-        return FoldResult(predictions, scores)
+        for i, fold in enumerate(chosen)
+    ]
 
-    return [result(i, fold) for i, fold in enumerate(chosen)]
+
+@dataclass(frozen=True, eq=False)
+class _Fold:
+    """What a training set gave, and the ``rows`` that it held out."""
+
+    study: Study
+    training: Training
+    outcome: Outcome
+    rows: np.ndarray
+    number: int
+
+    def result(self, linear: Candidate, interval: float) -> FoldResult:
+        study, training, trait = self.study, self.training, self.training.trait
+        values, table = (
+            study.values.to_numpy()[self.rows],
+            study.table.take_samples(self.rows),
+        )
+        models = {"linear": {linear: 1.0}, "string": self.outcome.selection.weights}
+        found = {name: self._predicted(weights) for name, weights in models.items()}
+        unseen = study.table.take_samples(training.rows).feature_totals == 0
+        predictions = trait.predictions(
+            found["string"].forecast, table.sample_ids, interval
+        )
+        predictions = predictions.assign(
+            novelty=found["string"].novelty,
+            unseen=table.matrix @ unseen / table.sample_totals,
+        )
+        trivial = trait.trivial_log_densities(training.shares, values)
+        if len(study.covariates.columns):
+            alone, posterior = covariates_alone(training, study.covariates.iloc[self.rows])
+            if not trait.classes:
+                alone = self._with_new_levels(alone, [[posterior]])
+            predictions = predictions.assign(**trait.baseline(alone))
+            trivial = trait.log_densities(alone, values)
+        scores = [
+            self._scores(
+                name, weights, trait.log_densities(found[name].forecast, values), trivial
+            )
+            for name, weights in models.items()
+        ]
+        return FoldResult(predictions.assign(observed=values, fold=self.number), scores)
+
+    def _predicted(self, weights: dict[Candidate, float]) -> Prediction:
+        fits, calibration = (
+            [self.outcome.fits[each] for each in weights],
+            self.outcome.calibration(weights),
+        )
+        parts = [fit.prediction for fit in fits if fit.prediction]
+        whole = averaged(parts, weights.values(), calibration)
+        if calibration and self.training.trait.classes:
+            return whole
+        # A calibrated forecast has one member, for which the heaviest stands.
+        posteriors = [fit.posteriors for fit in fits[: len(whole.forecast.weights)]]
+        return replace(whole, forecast=self._with_new_levels(whole.forecast, posteriors))
+
+    def _with_new_levels(
+        self, forecast: Forecast, members: list[list[Posterior]]
+    ) -> Forecast:
+        """Allow for the covariates' levels that training did not have."""
+        covariates = self.study.covariates.iloc[self.rows]
+        extra = [
+            [self.training.unseen_variances(covariates, each) for each in posteriors]
+            for posteriors in members
+        ]
+        return replace(forecast, variances=forecast.variances + extra)
+
+    def _scores(
+        self,
+        name: str,
+        weights: dict[Candidate, float],
+        own: np.ndarray,
+        trivial: np.ndarray,
+    ) -> dict[str, object]:
+        lead, factor = next(iter(weights)), self.outcome.selection.log_bayes_factor
+        return {
+            "fold": self.number,
+            "model": name,
+            "lml": max(self.outcome.fits[each].objective for each in weights),
+            "lpd": float(own.sum()),
+            "trivial_lpd": float(trivial.sum()),
+            "log_bayes_factor": factor if name == "string" else 0.0,
+            "held_out": len(self.rows),
+            "kernel": lead.kernel_name,
+            "transform": lead.transform,
+            "sample_kernel": lead.sample_kernel,
+        }

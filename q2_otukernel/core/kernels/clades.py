@@ -43,12 +43,14 @@ class CladeTree:
     heights: np.ndarray
 
     @classmethod
-    def of(cls, counts: sparse.csr_matrix, sequences: Sequences) -> "CladeTree":
+    def of(
+        cls, counts: sparse.csr_matrix, sequences: Sequences, most_tips: int | None = None
+    ) -> "CladeTree":
         """Join the features that most samples have; ``counts`` has a column for each."""
         samples = np.bincount(counts.indices, minlength=len(sequences))
         reads = np.bincount(counts.indices, counts.data, len(sequences))
         commonest = np.lexsort((-reads, -samples))[
-            : min(np.count_nonzero(reads), MOST_TIPS)
+            : min(np.count_nonzero(reads), most_tips or MOST_TIPS)
         ]
         tips = sequences.take(commonest)
         parents, heights = np.arange(2 * len(tips) - 1), np.zeros(2 * len(tips) - 1)
