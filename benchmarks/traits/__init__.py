@@ -1,11 +1,16 @@
-"""Trait models: speed, accuracy beside a random forest, and the paper's studies."""
+"""Trait models: speed and accuracy beside scikit-learn, honest scores, and the paper."""
 
-from benchmarks.traits import accuracy, paper, timing
+from benchmarks.traits import accuracy, honesty, paper, timing
 
 SUITES = {
     "speed": timing.speed,
     "scale": timing.scale,
-    "accuracy": accuracy.tasks,
+    "folds": timing.folds,
+    "classes": accuracy.classes,
+    "numbers": accuracy.numbers,
+    "nulls": honesty.nulls,
+    "shallow": honesty.shallow,
+    "coverage": honesty.coverage,
     "trimming": accuracy.trimming,
     "published": paper.published,
     "simulation": paper.simulation,

@@ -1,18 +1,18 @@
 """Held-out accuracy on real studies: beside scikit-learn, and on trimmed reads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.linear_model import RidgeCV
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import THREADS, print_table
-from benchmarks.traits.tasks import PH, TASKS
+from benchmarks.traits import tasks
+from benchmarks.traits.peers import CLASSIFIERS, REGRESSIONS, Peer, peer_predictions
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.gp.accuracy import auc, class_probabilities, coverage, r_squared
+from q2_otukernel.core.gp.accuracy import coverage, r_squared
 from q2_otukernel.core.gp.candidates import KernelSearch
 from q2_otukernel.core.gp.model import Study
 from q2_otukernel.core.gp.search import fit_model
@@ -22,96 +22,71 @@ from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import use_threads
 from q2_otukernel.traits.actions import predict_traits
 
-FOLDS, REPEATS = 10, 5
-
-# From training abundances and values, and new abundances, to a column for each class.
-Peer = Callable[[np.ndarray, pd.Series, np.ndarray], np.ndarray]
+FOLDS, CLASS_FOLDS, REPEATS = 10, 5, 2
 
 
-def forest(x: np.ndarray, values: pd.Series, new: np.ndarray) -> np.ndarray:
-    settings = {"random_state": 0, "n_jobs": THREADS}
-    if values.dtype.kind == "f":
-        return RandomForestRegressor(**settings).fit(x, values).predict(new)[:, None]
-    return RandomForestClassifier(**settings).fit(x, values).predict_proba(new)
+def our_predictions(study: Study, folds: np.ndarray) -> pd.DataFrame:
+    chosen = range(folds.max() + 1)
+    results = cross_validate(study, KernelSearch.auto(), folds, chosen, INTERVAL, 0)
+    return pd.concat([result.predictions for result in results]).loc[study.values.index]
 
 
-def ridge(x: np.ndarray, values: pd.Series, new: np.ndarray) -> np.ndarray:
-    targets = values.to_frame() if values.dtype.kind == "f" else pd.get_dummies(values)
-    model = RidgeCV(np.logspace(0, 6, 13)).fit(np.log1p(1e4 * x), targets.astype(float))
-    return model.predict(np.log1p(1e4 * new)).reshape(len(new), -1)
-
-
-def peer_predictions(peer: Peer, study: Study, folds: np.ndarray) -> pd.DataFrame:
-    x = study.table.matrix.toarray() / study.table.sample_totals[:, None]
-    columns = Trait.learn(study.values).classes or ["prediction"]
-    out = np.empty((len(x), len(columns)))
-    for fold in range(FOLDS):
-        held = folds == fold
-        out[held] = peer(x[~held], study.values[~held], x[held])
-    return pd.DataFrame(out, study.values.index, columns).assign(observed=study.values)
-
-
-def our_predictions(search: KernelSearch, study: Study, folds: np.ndarray) -> pd.DataFrame:
-    results = cross_validate(study, search, folds, range(FOLDS), INTERVAL, 0)
-    return pd.concat([result.predictions for result in results])
-
-
-def score(predictions: pd.DataFrame) -> float:
+def auc(predictions: pd.DataFrame) -> float:
     observed = predictions["observed"]
-    if (trait := Trait.learn(observed)).classes:
-        return auc(observed, class_probabilities(predictions, trait))
-    return r_squared(observed, predictions["prediction"])
+    names = Trait.learn(observed).modelled
+    return float(np.mean([roc_auc_score(observed == x, predictions[x]) for x in names]))
 
 
-def tasks() -> None:
-    intervals: dict[str, pd.DataFrame] = {}
+def _brier(predictions: pd.DataFrame) -> float:
+    truth = pd.get_dummies(predictions["observed"], dtype=float)
+    return float(np.square(predictions[truth.columns] - truth).sum(axis=1).mean() / 2)
 
-    def rows() -> Iterator[list[object]]:
-        means = []
-        for name, task in TASKS.items():
-            study = task.load()
-            repeats = [
-                assign_folds(study.values, study.subjects, FOLDS, seed)
-                for seed in range(REPEATS)
-            ]
-            models = [
-                [
-                    our_predictions(KernelSearch.auto(average), study, folds)
-                    for folds in repeats
-                ]
-                for average in (True, False)
-            ] + [
-                [peer_predictions(peer, study, folds) for folds in repeats]
-                for peer in (forest, ridge)
-            ]
-            means.append([np.mean(list(map(score, each))) for each in models])
-            if numeric := study.values.dtype.kind == "f":
-                intervals[name] = pd.concat(models[0])
-            sizes = len(study.values), "R²" if numeric else "AUC"
-            yield [name, *sizes, *(f"{mean:.3f}" for mean in means[-1])]
-        yield ["Mean", "", "", *(f"{mean:.3f}" for mean in np.mean(means, axis=0))]
 
-    header = [
-        "Task",
-        "Samples",
-        "Score",
-        "Default",
-        "Picking one kernel",
-        "Random forest",
-        "Ridge",
+def _repeats(study: Study, count: int, peers: dict[str, Peer]) -> list[list[pd.DataFrame]]:
+    """Return our predictions and then each peer's, for each repeat of the same folds."""
+    repeats = [
+        assign_folds(study.values, study.subjects, count, seed) for seed in range(REPEATS)
     ]
     with use_threads(THREADS):
-        print_table("Eight tasks", header, rows())
-    intervals["Pooled"] = pd.concat(intervals.values())
-    print_table(
-        "Coverage of the intervals",
-        ["Task", "Held-out values inside the 90% interval"],
-        ([name, f"{coverage(frame):.1%}"] for name, frame in intervals.items()),
-    )
+        return [[our_predictions(study, folds) for folds in repeats]] + [
+            [peer_predictions(peer, study, folds) for folds in repeats]
+            for peer in peers.values()
+        ]
+
+
+def classes() -> None:
+    def rows(named: dict[str, tasks.Task]) -> Iterator[list[object]]:
+        table = []
+        for name, task in named.items():
+            models = _repeats(study := task.load(), CLASS_FOLDS, CLASSIFIERS)
+            areas = [np.mean(list(map(auc, each))) for each in models]
+            table.append(areas + [np.mean(list(map(_brier, each))) for each in models[:2]])
+            yield [name, len(study.values), *(f"{x:.3f}" for x in table[-1])]
+        yield ["Mean", "", *(f"{x:.3f}" for x in np.mean(table, axis=0))]
+
+    header = ["Task", "Samples", "Our AUC", *CLASSIFIERS, "Our Brier", "The forest's"]
+    print_table("Two classes, first studies", header, rows(tasks.FIRST_STUDIES))
+    print_table("Two classes, second studies", header, rows(tasks.SECOND_STUDIES))
+    print_table("More classes", header, rows(tasks.MANY_CLASSES))
+
+
+def numbers() -> None:
+    def rows() -> Iterator[list[object]]:
+        for name, task in tasks.NUMBERS.items():
+            models = _repeats(study := task.load(), FOLDS, REGRESSIONS)
+            scores = [
+                np.mean([r_squared(x["observed"], x["prediction"]) for x in each])
+                for each in models
+            ]
+            inside = f"{coverage(pd.concat(models[0])):.1%}"
+            yield [name, len(study.values), *(f"{x:.3f}" for x in scores), inside]
+
+    header = ["Task", "Samples", "Our R²", *REGRESSIONS, "Inside our 90% interval"]
+    print_table("Numbers", header, rows())
 
 
 def trimming() -> None:
-    study = PH.load()
+    study = tasks.PH.load()
     folds = assign_folds(study.values, study.subjects, FOLDS, 12345)
     # The study's sequences are reverse-complemented: turning them gives the reads.
     reads = study.sequences.reverse_complemented().texts()
@@ -120,7 +95,7 @@ def trimming() -> None:
     for fold in range(FOLDS):
         with use_threads(THREADS):
             model = fit_model(
-                _subset(study, np.flatnonzero(folds != fold)), KernelSearch.auto(), 0
+                subset(study, np.flatnonzero(folds != fold)), KernelSearch.auto(), 0
             )
         held_out = study.table.take_samples(np.flatnonzero(folds == fold))
         for name, length in lengths.items():
@@ -149,7 +124,7 @@ def trimming() -> None:
     )
 
 
-def _subset(study: Study, rows: np.ndarray) -> Study:
+def subset(study: Study, rows: np.ndarray) -> Study:
     """Keep some samples, and only the features that they have."""
     table = study.table.take_samples(rows)
     present = np.flatnonzero(table.feature_totals)

@@ -10,9 +10,10 @@ from qiime2.sdk import PluginManager
 
 from benchmarks.harness import THREADS, measure_call, print_table, ratio, study
 from benchmarks.mmd.pilot import STUDY
-from benchmarks.traits.accuracy import FOLDS, forest, peer_predictions
+from benchmarks.traits.accuracy import FOLDS
 from benchmarks.traits.paper import simulated
-from benchmarks.traits.tasks import PH, Task
+from benchmarks.traits.peers import CLASSIFIERS, peer_predictions
+from benchmarks.traits.tasks import BODY_SITE, PH, SECOND_STUDIES, VISIT, Task
 from q2_otukernel.core.gp import regression
 from q2_otukernel.core.gp.candidates import KernelSearch
 from q2_otukernel.core.gp.covariance import Grams
@@ -62,7 +63,8 @@ def _search(ours: bool) -> Callable[[], list[float]]:
         Training.of(data, rows, False),
         Grams(data.table.matrix[rows], data.sequences),
     )
-    kernels = [grams[each] for batch in grams.batches(candidates) for each in batch]
+    batches = grams.batches([(each, None) for each in candidates])
+    kernels = [grams[each].cross for batch in batches for each in batch]
     (values,) = training.targets
 
     def search() -> list[float]:
@@ -75,11 +77,10 @@ def _search(ours: bool) -> Callable[[], list[float]]:
     return search
 
 
-def _forest(task: Task) -> Callable[[], Any]:
+def _peer(name: str, task: Task) -> Callable[[], Any]:
     data = task.load()
-    return partial(
-        peer_predictions, forest, data, assign_folds(data.values, data.subjects, FOLDS, 0)
-    )
+    folds = assign_folds(data.values, data.subjects, FOLDS, 0)
+    return partial(peer_predictions, CLASSIFIERS[name], data, folds)
 
 
 def _inputs(source: Source) -> dict[str, Any]:
@@ -87,7 +88,8 @@ def _inputs(source: Source) -> dict[str, Any]:
         frame = source.metadata().to_dataframe()
         if source == BINARY:
             frame[BINARY.column] = (frame["Nugent_score_category"] == "high").astype(str)
-        return {**study(source.study), "metadata": Metadata(frame), "column": source.column}
+        columns = {"column": source.column, "subject_column": source.subject_column}
+        return {**study(source.study), "metadata": Metadata(frame), **columns}
     data = simulated(source[0], 0, binary=source[1])
     return {
         "table": Artifact.import_data("FeatureTable[Frequency]", data.table),
@@ -122,13 +124,31 @@ _HEADER = ["Action", "Case", "Seconds", "Peak MB"]
 _USES = "predict_traits", "trait_effects", "summarize_trait_model"
 
 
+def folds() -> None:
+    def rows() -> Iterator[list[object]]:
+        for name, task in {
+            "ravel, pH": PH,
+            "moving-pictures, body site": BODY_SITE,
+            "colitis, Crohn's or healthy": SECOND_STUDIES["colitis, Crohn's or healthy"],
+            "udca, visit": VISIT,
+        }.items():
+            ours = measure_call(_call, "cross_validate_traits", task, {}, repeats=1)
+            peers = [
+                f"{measure_call(_peer, peer, task, repeats=1, warm=False).seconds:.3g}"
+                if task != PH or peer == "Forest"
+                else ""
+                for peer in CLASSIFIERS
+            ]
+            yield [name, f"{ours.seconds:.3g}", *peers]
+
+    print_table("Ten folds", ["Task", "Our seconds", *CLASSIFIERS], rows())
+
+
 def speed() -> None:
     ours, peer = (
         measure_call(_search, each, repeats=1, summarize=list) for each in (True, False)
     )
     gap = np.subtract(ours.value, peer.value)
-    folds = measure_call(_call, "cross_validate_traits", PH, {}, repeats=1)
-    trees = measure_call(_forest, PH, repeats=1, warm=False)
     print_table(
         "Beside the peers",
         ["Job", "Ours", "Peer", "The peer's", "Ratio"],
@@ -136,13 +156,6 @@ def speed() -> None:
             [
                 f"Fit {len(gap)} kernels; LML gain {gap.min():.3f} to {gap.max():.3f}",
                 *(ours, "gpytorch, L-BFGS", peer, ratio(peer, ours)),
-            ],
-            [
-                "Ten folds of the default",
-                folds,
-                "random forest",
-                trees,
-                ratio(trees, folds),
             ],
         ],
     )
