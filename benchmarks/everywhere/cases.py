@@ -80,6 +80,7 @@ MAIN = [
     Case("summarize_features", files=_optional("clades")),
     Case("fit_trait_model", _TRAIT),
     Case("predict_traits"),
+    Case("evaluate_predictions", _TRAIT, keeps={}),
     Case("summarize_trait_model", files=_NAMED),
 ]
 OTHERS = [
