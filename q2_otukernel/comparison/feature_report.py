@@ -133,8 +133,8 @@ def hits_section(found: Differences) -> Section:
         return Section(heading, [text, *about, *tables])
     rises = (hits["effect"] > 0).sum()
     text = (
-        f"Of the {len(hits):,} with a q-value of at most {LEVEL}, {rises:,} have a "
-        f"positive effect and {len(hits) - rises:,} a negative one."
+        f"With a q-value of at most {LEVEL}, the effect is positive for {rises:,} and "
+        f"negative for {len(hits) - rises:,}."
     )
     plotted = hits.head(len(found.shares))
     effects = f"The {len(listed):,} with most evidence, and their 95% intervals."
