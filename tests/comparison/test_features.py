@@ -70,7 +70,7 @@ def test_every_feature_has_a_row_and_its_clades(run):
     assert ((hits["lower"] < 2) & (hits["upper"] > 2) & (hits["lower"] > 0)).all()
     assert features.loc["f29", ["effect", "p-value", "q-value"]].tolist() == [0, 1, 1]
     assert set(features.index[features["clade-94"] == clades.index[0]]) == set(IDS[:3])
-    assert clades["features"][0] == 3
+    assert clades["features"].iloc[0] == 3
     for result, frame in zip(results, (features, clades), strict=True):
         assert result.view(Metadata).ids == tuple(frame.index)
         assert list(result.view(Differences).setting.dropped.values()) == [["s35"]]
