@@ -12,7 +12,6 @@ SUITES = {
     "features-planted": features.by_planting,
     "features-splits": features.by_split,
     "features-designs": features.by_design,
-    "features-speed": features.speed,
     "vegan": vegan.run,
     "paper": paper.run,
     "planning": planning.run,

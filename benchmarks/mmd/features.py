@@ -1,22 +1,16 @@
 """compare-features: recall and false discoveries, beside Wilcoxon and ANCOM-BC."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from qiime2 import Metadata
 from scipy import sparse
 from scipy.stats import mannwhitneyu
 
 from benchmarks.harness import (
-    DATA,
-    THREADS,
-    measure_call,
     measure_command,
     print_table,
     scratch,
-    study,
 )
 from benchmarks.mmd.designs import Null, designs
 from benchmarks.mmd.planted import (
@@ -29,7 +23,6 @@ from benchmarks.mmd.planted import (
     reads_of,
 )
 from benchmarks.mmd.timing import CURRENT_PYTHON
-from q2_otukernel.common.example_data import action
 from q2_otukernel.core.mmd.balancing import balanced
 from q2_otukernel.core.mmd.contrasts import background_of, contrasts_of, main_effects_of
 from q2_otukernel.core.mmd.design import Question
@@ -157,22 +150,3 @@ def by_design() -> None:
     header = ["Design", "p-values of 0.05 or less", "Runs with any discovery"]
     with use_threads(1):
         print_table("False discoveries by design", header, _design_rows())
-
-
-def _whole_action(name: str, design: dict[str, str]) -> Callable[[], object]:
-    metadata = Metadata.load(str(DATA / name / "metadata.tsv"))
-    given = {**study(name), **design, "metadata": metadata, "threads": THREADS}
-    return partial(action("compare_features"), **given)
-
-
-def speed() -> None:
-    jobs = {
-        "udca": {
-            "column": "treatmentgroup",
-            "interaction": "visit",
-            "subject_column": "host_subject_id",
-        },
-        "mackerel": {"column": "sample_type"},
-    }
-    rows = ([name, measure_call(_whole_action, name, job)] for name, job in jobs.items())
-    print_table("compare-features on whole studies", ["Study", "Time and memory"], rows)

@@ -30,7 +30,7 @@ _CASES = (
     ("fatigue", "Sex", None, ["Age", "Subject"], None),
     ("fatigue", "Sex", None, [], "Subject"),
     ("tumour", "diagnosis", "diagnosis_subject", [], None),
-    ("udca", "visit", "host_subject_id", [], "treatmentgroup"),
+    ("parkinsons", "days_post_transplant", "mouse_id", [], "donor"),
 )
 
 
