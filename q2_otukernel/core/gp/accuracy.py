@@ -4,7 +4,7 @@ The baseline guesses from the observed values' own distribution. Where the predi
 come with those of the covariates alone, and these do better, they are the baseline.
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 
 import numpy as np
 import pandas as pd
@@ -149,6 +149,9 @@ class _Classes:
                 before = alone[name] if alone[name][0] == baselines[name] else guesses[name]
                 gains = scores - before if name == "auc" else before - scores
                 rows[f"{name}_gain"] = jackknife.plain(gains, 1), 0.0
+        if "auc_gain" in rows and baselines["auc"] == 0.5:
+            # Over a constant, the gain has the AUC's own interval, which is bounded.
+            rows["auc_gain"] = Estimate(*np.subtract(astuple(rows["auc"][0]), 0.5)), 0.0
         rows["calibration_slope"] = (
             _slope(jackknife, list(1.0 * truth[scored]), list(self._chances[scored])),
             1.0,
@@ -156,7 +159,8 @@ class _Classes:
         if len(truth) == 2:
             errors = self._chances[scored[0]] - truth[scored[0]]
             rows["bias"] = jackknife.plain(jackknife.mean(errors), 1), 0.0
-        return rows
+        # Each class's own measures come last.
+        return dict(sorted(rows.items(), key=lambda row: ": " in row[0]))
 
     def _auc_within(self, i: int, chances: np.ndarray) -> np.ndarray:
         """Return each replicate's AUC for a class, over the pairs that share a fold."""
