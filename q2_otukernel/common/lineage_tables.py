@@ -20,7 +20,9 @@ from q2_otukernel.core.taxonomy.notations import (
 Cells = Sequence[str]
 
 _ID_HEADING = re.compile(
-    r"#?((feature|otu|asv|seq|sequence)[ _.-]?)?id|#?otu|asv|(primary)?accession", re.I
+    r"#?((feature|z?otu|asv|seq|sequence)[ _.-]?)?id|(primary)?accession"
+    r"|#?(feature|z?otu|asv)s?([ _.-]?name)?",
+    re.I,
 )
 _TAXON_HEADING = re.compile(
     r"([a-z]+[ _.]?)?(taxonomy|lineage)|taxon|taxa|classification|path", re.I
@@ -79,19 +81,31 @@ def ids_and_lineages(text: str) -> tuple[Cells, Cells]:
 
 
 def _rows(text: str) -> list[list[str]]:
-    """Part cells by tabs or, where rows have none, by commas or by the first space."""
+    """Part cells by tabs or, where rows have none, as in CSV or by the first space."""
     lines = [
         line for line in text.split("\n") if line.strip(" \t,") and not _COMMENT.match(line)
     ]
-    if "\t" not in text and _mostly(_COMMAS.match, lines):
+    if lines and "\t" not in text and (delimiter := _delimiter(lines)):
         try:
-            return [[cell.strip() for cell in row] for row in csv.reader(lines)]
+            rows = csv.reader(lines, delimiter=delimiter)
+            return [[cell.strip() for cell in row] for row in rows]
         except csv.Error as error:
             raise InputError(f"{_REMEDY}. This file has {error}.") from error
     return [
         [_unquoted(cell) for cell in (line.split("\t") if "\t" in line else _spaced(line))]
         for line in lines
     ]
+
+
+def _delimiter(lines: Cells) -> str | None:
+    """Semicolons and spaces are within lineages too, so only rank headings show those."""
+    for delimiter in ";", " ":
+        # Without R's quotes, a space may as well be within a name or a title.
+        cells = lines[0].split(delimiter)
+        headings = [_unquoted(x) for x in cells if delimiter == ";" or x.startswith('"')]
+        if sum(map(_is_rank, headings)) > 1:
+            return delimiter
+    return "," if _mostly(_COMMAS.match, lines) else None
 
 
 def _spaced(line: str) -> list[str]:
@@ -167,8 +181,29 @@ def _ids(headings: Cells, columns: Sequence[Cells], used: list[int]) -> Cells:
         raise InputError(f"{_REMEDY}. This one has no column of ids.")
     headed = [i for i in free if _ID_HEADING.fullmatch(headings[i])]
     # R's row names are the ids, unless they are only its row numbers.
-    row_names = not headings[free[0]] and not all(map(str.isdigit, columns[free[0]]))
-    return columns[headed[0] if headed and not row_names else free[0]]
+    first = columns[free[0]]
+    row_names = not headings[free[0]] and not all(map(str.isdigit, first))
+    if headed and not row_names:
+        return columns[headed[0]]
+    others = [i for i in free[1:] if headings[i] and _could_be_ids(columns[i])]
+    if others and not headings[free[0]] and _are_row_numbers(first):
+        raise InputError(
+            "Name the column of ids 'Feature ID'. The first column only counts the rows, "
+            f"so the ids could be under {quoted(headings[i] for i in others)}."
+        )
+    return first
+
+
+def _could_be_ids(cells: Cells) -> bool:
+    return len(set(cells)) == len(cells) and not _mostly(_NUMBER.fullmatch, cells)
+
+
+def _are_row_numbers(cells: Cells) -> bool:
+    """pandas counts its rows from 0, and R from 1."""
+    return any(
+        all(cell == str(number) for number, cell in enumerate(cells, start))
+        for start in (0, 1)
+    )
 
 
 def _mostly(test: Callable[..., object], values: Sequence[object]) -> bool:

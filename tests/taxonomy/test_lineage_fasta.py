@@ -23,6 +23,7 @@ HEADERS = [
     ("G_a|X1|SH1.10FU|refs|k__Fungi;s__G_a", "G_a|X1|SH1.10FU|refs", "k__Fungi;s__G_a"),
     ("X1|k__Fungi;p__P|SH1.10FU", "X1", "k__Fungi;p__P"),
     ("X1;k__Fungi;p__P", "X1", "k__Fungi;p__P"),
+    ("X1 sk__Bacteria;k__;p__P", "X1", "sk__Bacteria;k__;p__P"),
     ("X1;Fungi;P", "X1", "Fungi;P"),
     ("R~N-#2 d__Archaea;s__G a [locus_tag=N] [ssu_len=9]", "R~N-#2", "d__Archaea;s__G a"),
     ("X1.1.9_U|18S_rRNA|nucleus||Eukaryota|T|G|G_a", "X1.1.9_U", "Eukaryota;T;G;G_a"),

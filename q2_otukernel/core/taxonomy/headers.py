@@ -48,8 +48,9 @@ _LAYOUTS = [
     # MIDORI: A1.1.<1.>690###root_1;Eukaryota_2759
     _Layout(r"(\S+)###(.*)"),
     # GTDB: RS_A1~NZ_1 d__Bacteria;p__Bacillota [location=1..1500]
+    # MGnify: A1 sk__Eukaryota;k__Fungi;p__Ascomycota
     # UNITE: Fusarium_sp|A1|SH1.10FU|refs|k__Fungi;p__Ascomycota
-    _Layout(r"(?:(.*?)[\s|;]+)??((?:[dk]|D_0)__[^|\t]*?)(?:\s+\[\w+=.*|[|\t].*)?"),
+    _Layout(r"(?:(.*?)[\s|;]+)??((?:[dk]|sk|D_0)__[^|\t]*?)(?:\s+\[\w+=.*|[|\t].*)?"),
     # RDP's training sets, and mothur's: A1|S1 <tab> Root;Bacteria;Bacillota
     _Layout(r"([^\t]+)\t(?:.*\t)?([^\t]*)"),
     # SILVA: A1.1.1501 Bacteria;Bacillota;Bacillus sp. 7

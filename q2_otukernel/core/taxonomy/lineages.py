@@ -16,27 +16,33 @@ Lineage = tuple[str, ...]
 
 _RANKS = "domain", "kingdom", "phylum", "class", "order", "family", "genus", "species"
 _RANK_NAMES = {f"{name[0]}__": name for name in _RANKS}
-_CONFIDENCE = re.compile(r"\(\d{1,3}(\.\d+)?\)$")
+# As mothur writes it, Bacteria(100), or IDTAXA: Bacteria [99.1%].
+_CONFIDENCE = re.compile(r"(\(\d{1,3}(\.\d+)?\)|\s*\[\d{1,3}(\.\d+)?%\])$")
 # A rank's label, as in g__, D_5__, genus__ and g:; or what encloses a name.
 _DRESSING = re.compile(r"""^([A-Za-z]*|D_\d+)__|^[a-z][:_]|:[a-z]{4}$|["'\[\]()<>]""")
 _UNKNOWN_WORDS = (
     "uncultured|uncultivated|unculturable|unidentified|unclassified|unknown|unassigned"
     "|undetermined|undefined|unspecified|unnamed|unranked|unresolved|ambiguous"
+    "|undescribed|unassignable|unclassifiable|no[ ]?rank"
 )
 # Names in lower case, with spaces between their words, that only say "unknown".
 _PLACEHOLDER = re.compile(
     rf"""
-    \W* | n[ /]?a | nan | null | none | other | missing | no\ (rank|hit|blast\ hit|match)
-    | not\ (assigned|available|classified|identified)
+    \W* | \#?n[ /]?a | nan | null | none | others? | missing | multi\ affiliation
+    | no\ (blast\ )?(hits?|match|data) | (.*\ )?(unk|uncl|indet)
+    | not\ (applicable|assigned|available|classified|determined|identified)
     | (.*\ )?({_UNKNOWN_WORDS})(\ .*)? | environmental\ samples? | .*metagenome
-    | (.*\ )?incertae\ ?sedis  # with a number after it, it is one group's name
+    | (.*\ )?(incertae\ ?sedis|inc\ sed)  # with a number after it, it is a group's name
     | (.*\ )?(spp?|bacterium|archaeon|organism|eukaryote)(\ sh\d+\ \d+fu)?
     """,
     re.VERBOSE,
 )
-# PR2 and mothur's SILVA pad with a higher name and an ending. GTDB's Bacillus_X is a genus.
-_PADDED = re.compile(r"(.+)_(X+|ph|cl|or|fa|ge|NA)", re.I)
-_RANK_WORD = re.compile(r"phylum|class|order|family|genus", re.I)
+_RANK_WORD = re.compile("|".join(_RANKS[:-1]), re.I)
+# PR2, mothur's SILVA, EzBioCloud and microViz pad with a higher name and an ending.
+# GTDB's Bacillus_X is a genus.
+_PADDED = re.compile(
+    rf"(.+)(?:_(X+|ph|cl|or|fa|ge|uc|NA)|[ _](?:{_RANK_WORD.pattern}))", re.I
+)
 _FILLER = re.compile(r"|NA|(.*_)?unclassified")  # what R and mothur write for a blank
 _HYPOTHESIS = "sh__"  # UNITE's rank below the species
 
@@ -56,11 +62,11 @@ def is_name(rank: str) -> bool:
 def split_ranks(text: str) -> Lineage:
     """Split a lineage into its ranks, as typed.
 
-    mothur's confidences go, but only where every rank has one, since a name may end in
-    a bracketed number too.
+    Confidences go, but only where every name has one, since a name may end in a
+    bracketed number too.
     """
     ranks = [rank.strip() for rank in text.split(";")]
-    if all(_CONFIDENCE.search(rank) for rank in ranks if rank not in ("", "unknown")):
+    if all(_CONFIDENCE.search(rank) for rank in filter(is_name, ranks)):
         ranks = [_CONFIDENCE.sub("", rank) for rank in ranks]
     return tuple(ranks)
 
@@ -84,7 +90,7 @@ def _ends_in_a_name(ranks: Lineage) -> bool:
     if last.startswith(_HYPOTHESIS) and above:
         return _ends_in_a_name(ranks[:-1])
     if padded := _PADDED.fullmatch(bare(last)):
-        stem, ending = padded.groups()
+        stem, ending = padded.groups("")
         repeats = stem in map(bare, above) or _RANK_WORD.fullmatch(stem)
         return not (repeats or ending.upper().startswith("XX"))
     return True

@@ -24,7 +24,7 @@ def is_root(name: str) -> bool:
 
 def starts_a_lineage(name: str) -> bool:
     """Recognise the names and labels that databases give their highest rank."""
-    labelled = name.startswith(("d__", "k__", "D_0__", "d:", "k:"))
+    labelled = name.startswith(("d__", "k__", "sk__", "D_0__", "d:", "k:"))
     return labelled or bool(_DOMAIN.fullmatch(bare(name))) or is_root(name)
 
 
