@@ -149,6 +149,28 @@ def test_runs_are_compared_over_what_they_share(otukernel, name):
     assert np.median(list(map(len, found))) == length
 
 
+@pytest.mark.parametrize(
+    "runs",
+    [(region(341, 515), V3V4), (region(None, 515), V3V4), (V3V4, lambda x: V3V4(x)[:200])],
+    ids=["V3", "V1-V3", "forward reads"],
+)
+def test_an_edge_beyond_the_long_indel_of_v3(otukernel, runs):
+    """The second run is small, so that its samples differ in their commonest taxa."""
+    first = resequenced(genes(), runs[0], 0)
+    for samples in np.array_split(genes().index, 3):
+        second = resequenced(genes().loc[samples], runs[1], 1)
+        counts = pd.concat([first, second.loc[:, second.any()]]).fillna(0)
+        pairs = [f"{run}-{id_}" for run in (0, 1) for id_ in samples]
+        assert astray(harmonized(otukernel, counts).loc[pairs]) < 0.05
+
+
+def test_a_lone_sample_of_shorter_reads_is_named(otukernel):
+    lone = resequenced(stools().iloc[:1], lambda text: text[:130], "lone")
+    counts = pd.concat([stools(), lone.loc[:, lone.any()]]).fillna(0)
+    with pytest.warns(Warning, match="1 samples, .* do not cover .*'lone-"):
+        assert harmonized(otukernel, counts).shape == counts.shape
+
+
 def test_spacers_in_a_single_run(otukernel):
     spaced = merged(stools(), lambda text: [each + PRIMERS[0] + text for each in SPACERS])
     assert harmonized(otukernel, spaced).shape == stools().shape

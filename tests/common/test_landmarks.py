@@ -13,6 +13,7 @@ from q2_otukernel.core.sequences.landmarks import (
     frames_of,
     numbered_words,
     overhangs,
+    reconciled,
 )
 from q2_otukernel.core.sequences.occurrences import Occurrences
 from q2_otukernel.core.sequences.strays import linked_strands
@@ -46,6 +47,16 @@ def test_reads_are_placed_where_they_came_from(rng):
     frames, edges = frames_of(numbered_words(as_sequences(ours + others)), np.arange(160))
     assert frames.tolist() == [0] * 80 + [1] * 80
     assert np.array_equal(edges[:80] * [1, -1], spans - spans[0, 0])
+
+
+def test_reads_that_end_alike_across_an_indel_end_at_one_place(rng):
+    gene = random_dna(rng, 200)
+    texts = [gene[:150]] * 3 + [gene[:110] + gene[135:150], gene[:125], gene[:150]]
+    edges = np.array([[0, -150]] * 3 + [[0, -125]] * 3)
+    found = reconciled(edges, np.array([0, 0, 0, 0, 1, 2]), as_sequences(texts))
+    assert found.tolist() == [[0, -150]] * 4 + [[0, -125]] * 2
+    others = as_sequences([*texts[:3], *[gene[:125]] * 3])
+    assert np.array_equal(reconciled(edges, np.zeros(6, int), others), edges)
 
 
 def plain_overhang(text, marking):

@@ -101,6 +101,8 @@ class Marker:
             usual = np.median(places[self.voters])
             if np.mean(places[self.voters] == usual) > 0.5:
                 nearby = setters
+            if trimmed:
+                nearby = nearby | self._trimmed_alike(setters, side)
             outer = self.voters & (places < place) | staggered & setters
             if not (outer.any() and is_run(nearby, self.voters)):
                 continue
@@ -157,6 +159,16 @@ class Marker:
         usual = self.held.quantiles(self.lengths)
         near, exact = (self.held.share_near(self.lengths, usual, by) for by in (SLACK, 0))
         return np.mean((near - exact)[samples]) <= _MOST_OFF_LENGTH
+
+    def _trimmed_alike(self, samples: np.ndarray, side: int) -> np.ndarray:
+        """Mark the samples whose reads run as far from the same place, unless all do.
+
+        Past a long indel, such reads stop at another place in each sample's own taxa.
+        """
+        origins = self.held.quantiles(self.coordinates[:, 1 - side])
+        alike = self.voters & np.isin(origins, origins[samples]) & (self.read_lengths > 0)
+        alike &= np.isin(self.read_lengths, self.read_lengths[samples])
+        return alike & (self.voters & ~alike).any()
 
     def _passing(self, edge: Edge, side: int) -> np.ndarray:
         """Mark the samples whose reads run on past an edge."""

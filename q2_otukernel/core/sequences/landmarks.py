@@ -35,6 +35,13 @@ _REACH = 2 * WORD
 _VOTING_WORDS = 15
 # Bounds the time, for input in which few sequences are related.
 _MOST_FRAMES = 64
+# Two coordinates are one edge if this fraction of the reads at the rarer one have nearly
+# the outermost bases that are usual at the other. One read in 27,000 has them by chance.
+_OUTERMOST, _MOST_UNLIKE, _LEAST_ALIKE = 12, 2, 0.25
+# Only coordinates that have this fraction of the reads are compared.
+_LEAST_AT_AN_EDGE = 0.01
+# The lengths of indel that matter to an edge. That of V3 has up to 27 bases.
+_INDELS = range(3, 49)
 
 
 class Words(NamedTuple):
@@ -158,6 +165,38 @@ def _fill_shifts(own: np.ndarray, shifts: np.ndarray, reach: int) -> None:
                     shifts[at], left = shift, left - 1
                 else:
                     left = 0
+
+
+def reconciled(edges: np.ndarray, frames: np.ndarray, sequences: Sequences) -> np.ndarray:
+    """Give one coordinate to an edge that has two, by way of the reads' outermost bases.
+
+    A read that stops soon after an indel may have no known word beyond it. Its edge is
+    then off by the indel's length, as are those of all reads that it goes on to place.
+    """
+    edges, rows = edges.copy(), np.flatnonzero(frames != NO_FRAME)
+    steps = np.arange(_OUTERMOST)
+    for side in SIDES:
+        first = sequences.offsets[rows + side] - (_OUTERMOST if side == END else 0)
+        bases = sequences.codes[first[:, None] + steps]
+        labels = edges[rows, side] * _MOST_FRAMES + frames[rows]
+        distinct, counts = np.unique(labels, return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        settled: list[tuple[int, int, np.ndarray]] = []
+        for label in distinct[order][counts[order] >= _LEAST_AT_AN_EDGE * len(rows)]:
+            (place, frame), here = divmod(int(label), _MOST_FRAMES), labels == label
+            for other_place, other_frame, usual in settled:
+                near = frame == other_frame and abs(place - other_place) in _INDELS
+                if near and _end_alike(bases[here], usual):
+                    edges[rows[here], side] = other_place
+                    break
+            else:
+                usual = np.array([np.bincount(each).argmax() for each in bases[here].T])
+                settled.append((place, frame, usual))
+    return edges
+
+
+def _end_alike(bases: np.ndarray, usual: np.ndarray) -> bool:
+    return np.mean((bases != usual).sum(axis=1) <= _MOST_UNLIKE) >= _LEAST_ALIKE
 
 
 @njit

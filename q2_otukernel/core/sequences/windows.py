@@ -26,6 +26,7 @@ from q2_otukernel.core.sequences.landmarks import (
     frames_of,
     numbered_words,
     overhangs,
+    reconciled,
 )
 from q2_otukernel.core.sequences.occurrences import Occurrences
 
@@ -117,6 +118,7 @@ def _cuts(table: Counts, matrix: sparse.csr_matrix, sequences: Sequences) -> Cut
     words = numbered_words(sequences)
     frames, coordinates = frames_of(words, np.argsort(-weights, kind="stable"))
     frames[sequences.lengths < SHORTEST_WINDOW] = NO_FRAME
+    coordinates = reconciled(coordinates, frames, sequences)
     joints = _joints(sequences)
     deep = totals >= min(_ENOUGH_READS, np.median(totals) / 10)
     ends, mates = np.zeros((2, len(sequences), 2), np.int64)
@@ -305,11 +307,25 @@ def _mate_is_shared(
 def _short_samples(
     marker: Marker, outer: np.ndarray, inner: np.ndarray, ids: np.ndarray
 ) -> np.ndarray:
-    """Mark the samples whose reads fall well short of the window."""
+    """Mark the samples whose reads fall short of the window."""
     left = marker.lengths - outer.sum(axis=1)
     left = marker.held.quantiles(np.where(inner.any(axis=1), inner.sum(axis=1), left))
     window = np.median(left[marker.voters])
     if outer.any() and window < SHORTEST_WINDOW:
         starts, ends = (marker.held.quantiles(outer[:, side]) > 0 for side in SIDES)
         _refuse(ids[starts], ids[ends & ~starts])
-    return (marker.held.richness > 0) & (left < min(AGREEING * window, window - SLACK))
+    # A little shorter may be a taxon's own length, unless the reads stop inside the window.
+    short = (left < AGREEING * window) | _stop_inside(marker, outer)
+    return (marker.held.richness > 0) & short & (left < window - SLACK)
+
+
+def _stop_inside(marker: Marker, outer: np.ndarray) -> np.ndarray:
+    """Mark the voters whose reads all stop before an edge that the others agree on."""
+    inside = np.zeros_like(marker.voters)
+    for side in SIDES:
+        own = marker.coordinates[:, side] + outer[:, side]
+        places = marker.held.quantiles(own)[marker.voters]
+        usual = np.median(places)
+        if np.mean(np.abs(places - usual) <= SLACK) >= AGREEING:
+            inside |= marker.held.share(own > usual + SLACK) >= AGREEING
+    return inside & marker.voters & (marker.read_lengths > 0)
