@@ -81,7 +81,7 @@ def _limits(plan: Plan) -> list[str]:
         limits.append(
             f"Do not settle a study's size on {plan.samples} pilot samples. In real "
             "studies, pilots of 10 promised up to "
-            f"59 points more power than there was. Give a pilot of {TRUSTED_PILOT} samples "
+            f"58 points more power than there was. Give a pilot of {TRUSTED_PILOT} samples "
             "or more."
         )
     return limits
