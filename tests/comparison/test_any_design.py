@@ -9,6 +9,7 @@ from q2_otukernel.comparison.report import result_sections
 from q2_otukernel.core.design.distances import Distances
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.ids import as_ids
+from q2_otukernel.core.mmd.units import SCHEMES
 from tests.comparison.support import distances_of
 from tests.support import metadata_of
 
@@ -54,4 +55,5 @@ def test_any_design_is_tested_or_refused():
         if (kind := (table["scheme"][0], design["interaction"])) not in schemes:
             schemes.add(kind)
             assert result_sections(found)
-    assert len(schemes) >= 7
+    assert {scheme for scheme, _ in schemes} == set(SCHEMES)
+    assert {interaction for _, interaction in schemes} == {None, "y"}

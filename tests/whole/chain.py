@@ -43,11 +43,11 @@ STEPS = {
     "mmd_power": {"sample_sizes": [3], "epsilons": [0.5], "replicates": 10},
     "fit_trait_model": _TRAIT,
     "predict_traits": {},
-    "evaluate_predictions": _TRAIT,
     "trait_effects": {},
     "summarize_trait_model": {},
     "cross_validate_traits": {**_TRAIT, "folds": 2},
     "core_analysis": {**_GROUP, "folds": 2},
+    "evaluate_predictions": _GROUP,
 }
 _SOURCES = {
     "reads": "sequences",
