@@ -85,7 +85,7 @@ def _peer(name: str, task: Task) -> Callable[[], Any]:
 
 def _inputs(source: Source) -> dict[str, Any]:
     if isinstance(source, Task):
-        frame = source.metadata().to_dataframe()
+        frame = (PH if source == BINARY else source).metadata().to_dataframe()
         if source == BINARY:
             frame[BINARY.column] = (frame["Nugent_score_category"] == "high").astype(str)
         columns = {"column": source.column, "subject_column": source.subject_column}

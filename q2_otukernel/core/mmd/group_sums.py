@@ -61,7 +61,9 @@ class GroupSums:
     """Holds a centred kernel's lower triangle, with half its diagonal, in whole tiles."""
 
     def __init__(self, kernel: np.ndarray, groups: np.ndarray) -> None:
-        self._groups, sizes = groups.astype(np.uint16), np.bincount(groups)
+        sizes = np.bincount(groups)
+        # Labels as wide as the entries give masks that need no widening.
+        self._groups = groups.astype(np.uint32 if len(sizes) > 2 else np.uint16)
         panels = spans(len(kernel), _HEIGHT)
         width = _whole(len(panels) * _HEIGHT, _WIDTH)
         self._triangle = aligned_zeros((len(panels) * _HEIGHT, width), np.int32)
@@ -92,7 +94,7 @@ class GroupSums:
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """Score each labelling ``groups[row]``."""
         shape = _whole(len(rows), _TOGETHER), self._triangle.shape[1]
-        labels, sums = aligned_zeros(shape, np.uint16), np.zeros(shape[0])
+        labels, sums = aligned_zeros(shape, self._groups.dtype), np.zeros(shape[0])
         labels[: len(rows), : rows.shape[1]] = self._groups.take(rows)
         if len(self._scales) > 2:
             _add_each_group(self._triangle, labels, self._scales, sums)
