@@ -141,7 +141,7 @@ def folds() -> None:
             ]
             yield [name, f"{ours.seconds:.3g}", *peers]
 
-    print_table("Ten folds", ["Task", "Our seconds", *CLASSIFIERS], rows())
+    print_table("Time of ten folds", ["Task", "Our seconds", *CLASSIFIERS], rows())
 
 
 def speed() -> None:
