@@ -339,7 +339,8 @@ def test_the_manuals_page_runs(tmp_path, monkeypatch):
     )
     (tmp_path / "reference.fasta").write_bytes(genes)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("Q2CLIDEV", "1")  # so that the list of actions is read afresh
+    # q2cli keeps its list of actions here: a fresh one, that no other framework writes.
+    monkeypatch.setenv("CONDA_PREFIX", str(tmp_path))
     page = (ROOT / "docs" / "merging.md").read_text().replace("\\\n", "")
     # q2-feature-table, which merges the runs, is no requirement of ours.
     for command in re.findall("^qiime ((?:otukernel|tools) .*)", page, re.M):
