@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import r2_score, roc_auc_score
 
 from benchmarks.harness import THREADS, print_table
 from benchmarks.traits import tasks
 from benchmarks.traits.peers import CLASSIFIERS, REGRESSIONS, Peer, peer_predictions
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.gp.accuracy import coverage, r_squared
+from q2_otukernel.core.gp.accuracy import coverage
 from q2_otukernel.core.gp.candidates import KernelSearch
 from q2_otukernel.core.gp.model import Study
 from q2_otukernel.core.gp.search import fit_model
@@ -75,7 +75,7 @@ def numbers() -> None:
         for name, task in tasks.NUMBERS.items():
             models = _repeats(study := task.load(), FOLDS, REGRESSIONS)
             scores = [
-                np.mean([r_squared(x["observed"], x["prediction"]) for x in each])
+                np.mean([r2_score(x["observed"], x["prediction"]) for x in each])
                 for each in models
             ]
             inside = f"{coverage(pd.concat(models[0])):.1%}"
@@ -102,7 +102,8 @@ def trimming() -> None:
             run = _dereplicated(held_out, [text[:length] for text in reads])
             predictions[name].append(predict_traits(model, *run)["prediction"])
     scores = {
-        name: r_squared(study.values, pd.concat(each)) for name, each in predictions.items()
+        name: r2_score(study.values, pd.concat(each)[study.values.index])
+        for name, each in predictions.items()
     }
     print_table(
         "Trimmed reads",

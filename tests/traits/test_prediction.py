@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from qiime2 import Metadata
+from sklearn.metrics import r2_score
 
 from q2_otukernel.core.design.sample_kernels import SAMPLE_KERNELS
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.gp import covariance, fitting, search
-from q2_otukernel.core.gp.accuracy import r_squared
 from q2_otukernel.core.gp.candidates import THINNED, TRAIT_TRANSFORMS
 from q2_otukernel.core.gp.model import TraitModel
 from tests.support import (
@@ -43,7 +43,7 @@ def refitted(otukernel, toy, frame, records, column="y", **settings):
 
 def test_a_number_comes_with_an_interval(otukernel, toy, model, clean):
     assert list(clean) == ["prediction", "sd", "lower", "upper", "novelty", "unseen"]
-    assert r_squared(pd.Series(toy.y, toy.ids), clean["prediction"]) > 0.85
+    assert r2_score(toy.y, clean["prediction"][toy.ids]) > 0.85
     wide = predicted(otukernel, model, toy.frame, toy.records, interval=0.95)
     for frame, reach in ((clean, 1.64485), (wide, 1.95996)):
         np.testing.assert_allclose(
@@ -276,7 +276,7 @@ def test_ravel_trimmed_to_150_bases_keeps_most_of_its_accuracy(otukernel):
     merged = frame[1::2].T.groupby(short).sum().T
     observed = metadata.get_column("pH").to_series()[merged.index]
     whole, trimmed = (
-        r_squared(observed, predicted(otukernel, model, *run)["prediction"])
+        r2_score(observed, predicted(otukernel, model, *run)["prediction"][observed.index])
         for run in ((frame[1::2], records), (merged, {text: text for text in merged}))
     )
     assert trimmed > 0.9 * whole > 0.3

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from qiime2 import Metadata
+from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold
 
 from q2_otukernel.core.errors import InputError
@@ -43,7 +44,7 @@ def test_intervals_hold_for_subjects_with_near_identical_repeats(otukernel):
         otukernel, table, hosts.sequences, metadata, "y", subject_column="host"
     )
     assert accuracy.coverage(predictions) > 0.8
-    assert accuracy.r_squared(predictions["observed"], predictions["prediction"]) > 0.7
+    assert r2_score(predictions["observed"], predictions["prediction"]) > 0.7
 
 
 def test_the_published_folds_are_matched(otukernel):

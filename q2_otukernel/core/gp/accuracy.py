@@ -49,10 +49,6 @@ def within_folds(predictions: pd.DataFrame, subjects: np.ndarray) -> bool:
     return bool((held[held.sum(axis=1) > 1].sum() > 1).all())
 
 
-def r_squared(observed: pd.Series, predicted: pd.Series | np.ndarray) -> float:
-    return float(1 - np.mean((observed - predicted) ** 2) / observed.var(ddof=0))
-
-
 def coverage(predictions: pd.DataFrame) -> float:
     """Return the fraction of observed values that lie in their intervals."""
     return float(_inside(predictions).mean())
