@@ -20,12 +20,13 @@ demo: env
 env: .venv/ready
 env-current: .venv-current/ready
 
-# Debian's compiled packages need its numpy and scipy; numba needs a newer coverage.
+# Debian's compiled packages need its numpy and scipy. The numba is the oldest that
+# QIIME 2's releases pin.
 .venv/ready: Makefile setup.py scripts/qiime
 	scripts/apt-install $(FRAMEWORK)
 	/usr/bin/python3 -m venv --system-site-packages .venv
-	.venv/bin/pip install -q numpy==1.24.2 scipy==1.10.1 scikit-learn==1.2.1 \
-		'coverage>=7.6.1' $(TORCH) $(TOOLS) ruff==0.17.8 mypy==2.5.0 -e .
+	.venv/bin/pip install -q numpy==1.24.2 scipy==1.10.1 scikit-learn==1.2.1 numba==0.59.1 \
+		$(TORCH) $(TOOLS) ruff==0.17.8 mypy==2.5.0 -e .
 	cp scripts/qiime .venv/bin/qiime
 	touch $@
 

@@ -16,7 +16,7 @@ setup(
         "gpytorch>=1.11",
         "jinja2>=3.0",
         "matplotlib>=3.6",
-        "numba>=0.60",
+        "numba>=0.59.1",
         "numpy>=1.24",
         "pandas>=1.5",
         "psutil>=5.9",
