@@ -15,6 +15,7 @@ setup(
     install_requires=[
         "gpytorch>=1.11",
         "jinja2>=3.0",
+        "joblib>=1.2",
         "matplotlib>=3.6",
         "numba>=0.59.1",
         "numpy>=1.24",

@@ -16,8 +16,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
+
+from q2_otukernel.core import blas
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
@@ -28,24 +29,31 @@ _THREADS = contextvars.ContextVar("threads", default=1)
 # In a pool's worker: an event that is set once nobody waits for the pool.
 _ABANDONED = contextvars.ContextVar[threading.Event | None]("abandoned", default=None)
 _QUIET_SECONDS = 2.0
+_SCHEDULERS_CORES = ("GALAXY_SLOTS", "SLURM_CPUS_PER_TASK")
 
 
 @contextlib.contextmanager
 def use_threads(threads: int | str) -> Iterator[None]:
-    """Give ``map_blocks`` this many threads; 0 and "auto" mean every permitted core."""
-    token = _THREADS.set(permitted_cores() if threads in (0, "auto") else int(threads))
+    """Give ``map_blocks`` this many threads; 0 and "auto" mean every permitted core.
+
+    So does 1 in a Galaxy job, since Galaxy hides the parameter and leaves it at that.
+    """
+    left_to_galaxy = threads == 1 and "GALAXY_SLOTS" in os.environ
+    every_core = threads in (0, "auto") or left_to_galaxy
+    token = _THREADS.set(permitted_cores() if every_core else int(threads))
     try:
-        with threadpool_limits(1):
+        with blas.one_thread():
             yield
     finally:
         _THREADS.reset(token)
 
 
 def permitted_cores() -> int:
-    """Count the cores that this process may use, which a scheduler may limit."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Count the cores that affinity, a container's quota and a scheduler leave us."""
+    from joblib import cpu_count  # slow to import
+
+    allotted = [os.environ.get(name, "") for name in _SCHEDULERS_CORES]
+    return max(1, min([cpu_count(), *(int(text) for text in allotted if text.isdecimal())]))
 
 
 def spans(count: int, size: int) -> list[tuple[int, int]]:
@@ -54,10 +62,10 @@ def spans(count: int, size: int) -> list[tuple[int, int]]:
 
 
 def progress(items: Iterable[Block], label: str | None, total: int) -> Iterable[Block]:
-    """Show a bar on standard error, once labelled work has lasted a while."""
+    """Show a bar on a terminal, and never in a log, once labelled work has lasted."""
     if label is None:
         return items
-    return tqdm(items, desc=label, total=total, delay=_QUIET_SECONDS)
+    return tqdm(items, desc=label, total=total, delay=_QUIET_SECONDS, disable=None)
 
 
 def map_blocks(
@@ -105,6 +113,7 @@ def interruptible(step: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 
         def run() -> None:
             try:
+                blas.limit_worker()
                 outcome.set_result(step(*arguments, **options))
             except Exception as error:
                 outcome.set_exception(error)
@@ -128,7 +137,12 @@ def _pooled(
     work: Callable[[Block], Result], blocks: Sequence[Block], threads: int
 ) -> Iterator[Result]:
     abandoned = threading.Event()
-    pool = ThreadPoolExecutor(threads, initializer=lambda: _ABANDONED.set(abandoned))
+
+    def start_worker() -> None:
+        _ABANDONED.set(abandoned)
+        blas.limit_worker()
+
+    pool = ThreadPoolExecutor(threads, initializer=start_worker)
     pending: deque[Future[Result]] = deque()
     try:
         for block in blocks:

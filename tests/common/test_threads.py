@@ -1,7 +1,12 @@
 import signal
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import joblib
+import numpy  # noqa: F401 (loads BLAS)
 import pytest
+from threadpoolctl import ThreadpoolController
 
 from q2_otukernel.core import threads
 from q2_otukernel.core.threads import interruptible, map_blocks, spans, use_threads
@@ -62,13 +67,68 @@ def test_a_failure_stops_the_steps_within_a_running_block():
     assert steps == [0]
 
 
-def test_only_long_labelled_work_shows_progress(monkeypatch, capsys):
-    monkeypatch.setattr(threads, "_QUIET_SECONDS", 3600)
-    map_blocks(abs, range(3), "Short")
-    assert not capsys.readouterr().err
-    monkeypatch.setattr(threads, "_QUIET_SECONDS", 0)
-    map_blocks(abs, range(3), "Long")
-    assert "Long: 100%" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("terminal", "quiet_seconds", "shown"),
+    [(True, 0, True), (True, 3600, False), (False, 0, False)],
+)
+def test_only_long_work_on_a_terminal_shows_progress(
+    monkeypatch, capsys, terminal, quiet_seconds, shown
+):
+    monkeypatch.setattr(threads, "_QUIET_SECONDS", quiet_seconds)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    map_blocks(abs, range(3), "Work")
+    printed = capsys.readouterr().err
+    assert "Work: 100%" in printed if shown else not printed
+
+
+@pytest.mark.parametrize(
+    ("variables", "asked", "given"),
+    [
+        ({}, 0, 8),
+        ({}, 1, 1),
+        ({"SLURM_CPUS_PER_TASK": "3"}, 0, 3),
+        ({"SLURM_CPUS_PER_TASK": "3"}, "auto", 3),
+        ({"SLURM_CPUS_PER_TASK": "3"}, 1, 1),
+        ({"SLURM_CPUS_PER_TASK": "3"}, 5, 5),
+        ({"SLURM_CPUS_PER_TASK": "64"}, 0, 8),
+        ({"SLURM_CPUS_PER_TASK": ""}, 0, 8),
+        ({"GALAXY_SLOTS": "4"}, 1, 4),
+        ({"GALAXY_SLOTS": "4"}, 2, 2),
+        ({"GALAXY_SLOTS": "1"}, 0, 1),
+    ],
+)
+def test_a_job_keeps_to_its_schedulers_cores(monkeypatch, variables, asked, given):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    for name in ("GALAXY_SLOTS", "SLURM_CPUS_PER_TASK"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with use_threads(asked):
+        assert threads._THREADS.get() == given
+
+
+def test_blas_is_limited_until_the_last_of_two_actions_ends():
+    libraries = ThreadpoolController().select(user_api="blas")
+
+    def blas_threads(_=None):
+        return {library["num_threads"] for library in libraries.info()}
+
+    first, second = use_threads(1), use_threads(2)
+    before = libraries.info()
+    # A thread that has ended leaves the limit free for others to change.
+    with ThreadPoolExecutor(1) as setter:
+        setter.submit(libraries.limit, limits=3).result()
+    with ThreadPoolExecutor(1) as a, ThreadPoolExecutor(1) as b:
+        a.submit(first.__enter__).result()
+        b.submit(second.__enter__).result()
+        a.submit(first.__exit__, None, None, None).result()
+        during = b.submit(map_blocks, blas_threads, [0, 1]).result()
+        b.submit(second.__exit__, None, None, None).result()
+        after = blas_threads()
+    with ThreadPoolExecutor(1) as setter:
+        setter.submit(libraries.limit, limits=before).result()
+    assert during == [{1}, {1}]
+    assert after == {3}
 
 
 def test_an_interruptible_step_returns_and_raises_as_it_would():
