@@ -30,7 +30,8 @@ class Case:
 
     def __str__(self) -> str:
         settings = (f"{name}={value}" for name, value in self.parameters.items())
-        text = " ".join([self.action.replace("_", "-"), *settings]).replace("'", "")
+        name = self.action.lstrip("_").replace("_", "-")
+        text = " ".join([name, *settings]).replace("'", "")
         other = [
             file for name, file in self.files.items() if name in _VARIED and file != name
         ]
@@ -106,7 +107,7 @@ OTHERS = [
     *(case for file in list(CLASSIFIERS)[1:] for case in _classifier(file)),
     Case("classify_partitioned", _HALVES, _READS, keeps={}),
     Case("summarize_classification", files=_optional("table")),
-    Case("leave_unassigned", files=_READS, keeps={}),
+    Case("_leave_unassigned", files=_READS, keeps={}),
     Case("cross_validate_classifiers", {"methods": ["rdp"], "word_lengths": [8]}, keeps={}),
     Case("string_kernel", files=_FEW),
     Case("plot_string_kernel", files=_NAMED),
@@ -129,7 +130,7 @@ OTHERS = [
 ]
 
 FIRST_RUNS = [
-    Case("leave_unassigned", files=_READS),
+    Case("_leave_unassigned", files=_READS),
     *MAIN,
     Case("classify", files={**_READS, "classifier": "rdp"}),
     Case("beta_string_kernel", {"kernel": "mismatch"}),

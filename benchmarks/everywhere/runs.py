@@ -89,7 +89,8 @@ def case_row(case: Case, folder: Path, kept: dict[str, str]) -> Row:
 
 
 def command_of(case: Case, kept: dict[str, str]) -> list[Any]:
-    command: list[Any] = ["otukernel", case.action.replace("_", "-")]
+    # 2022.11 spells a hidden action's underscore as a dash, which is not an option's.
+    command: list[Any] = ["otukernel", "--", case.action.replace("_", "-")]
     for name, file in case.inputs.items():
         command += [_flag("i", name), f"{file}.qza"]
     if "column" in case.parameters:

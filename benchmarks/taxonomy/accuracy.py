@@ -41,7 +41,7 @@ def projection() -> None:
     rdp9 = reference("rdp9")
     phylum = taken(rdp9, [each[1:2] == ("Firmicutes",) for each in rdp9[1].lineages])
     inputs = artifacts(*rdp9)
-    run = plugin()["cross_validate_classifiers_part"]
+    run = plugin()["_cross_validate_classifiers_part"]
     # With a task for each fold and method, the first five are the first fold.
     tasks = {"methods": _PAPER_METHODS, "threads": THREADS, "num_partitions": 50}
     parts = [run(*inputs, **tasks, partition=i).part.view(pd.DataFrame) for i in range(5)]

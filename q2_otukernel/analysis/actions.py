@@ -31,11 +31,11 @@ def principal_coordinates(distance_matrix: Distances, axes: int = 10) -> Ordinat
     )
 
 
-def leave_unassigned(reads: Sequences) -> pd.DataFrame:
+def _leave_unassigned(reads: Sequences) -> pd.DataFrame:
     return taxonomy_frame(reads.ids, Confidence=0.0).sort_index()
 
 
-def summarize_analysis(
+def _summarize_analysis(
     output_dir: str,
     clustered_table: Counts,
     assignments: Assignments,

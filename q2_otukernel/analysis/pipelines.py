@@ -65,7 +65,7 @@ def core_analysis(
         "cluster_features_de_novo", sequences, table, cutoff=cutoff, **common
     )
     if classifier is None:
-        (classification,) = run("leave_unassigned", otu_sequences)
+        (classification,) = run("_leave_unassigned", otu_sequences)
         names = {}
     else:
         (classification,) = run("classify", otu_sequences, classifier, **common)
@@ -73,12 +73,12 @@ def core_analysis(
     features, clades = run("compare_features", *study, **names, **design, **levels, **depth)
     # Cage mates are alike too, so a fold holds out the outermost level whole.
     design["subject_column"] = nested_in[-1] if nested_in else subject_column
-    (part,) = run("cross_validate_traits_part", table, sequences, folds=folds, **design)
-    predictions, scores = run("collate_trait_folds", [part])
+    (part,) = run("_cross_validate_traits_part", table, sequences, folds=folds, **design)
+    predictions, scores = run("_collate_trait_folds", [part])
     (model,) = run("fit_trait_model", table, sequences, **design)
     otus = otu_table, assignments, stats, classification
     (visualization,) = run(
-        "summarize_analysis",
+        "_summarize_analysis",
         *otus,
         result,
         predictions,

@@ -74,26 +74,26 @@ def register(plugin: Plugin) -> None:
         citations=["gower1966coordinates"],
     )
     topic.add(
-        actions.leave_unassigned,
+        actions._leave_unassigned,
         "Call every sequence Unassigned",
         "The classification that core-analysis gives with no classifier.",
         outputs=["classification"],
         examples={"name_nothing": {}},
         citations=["vinje2015kmer"],
     )
-    parts = [made_by("cross_validate_traits_part", column="trait")]
+    parts = [made_by("_cross_validate_traits_part", column="trait")]
     results = {
         "clustered_table": made_by("cluster_features_de_novo", "clustered_table"),
         "assignments": made_by("cluster_features_de_novo", "assignments"),
         "stats": made_by("cluster_features_de_novo", "stats"),
         "classification": reference_taxonomy,
         "result": made_by("compare_communities", column="trait"),
-        "predictions": made_by("collate_trait_folds", "predictions", parts=parts),
-        "scores": made_by("collate_trait_folds", "scores", parts=parts),
+        "predictions": made_by("_collate_trait_folds", "predictions", parts=parts),
+        "scores": made_by("_collate_trait_folds", "scores", parts=parts),
         "model": made_by("fit_trait_model", column="trait"),
     }
     topic.add(
-        actions.summarize_analysis,
+        actions._summarize_analysis,
         "Summarize a whole analysis",
         "The report of core-analysis, from the results of its steps.",
         examples={"report_on_results": results},

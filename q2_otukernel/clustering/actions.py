@@ -179,10 +179,10 @@ def find_neighbors(
     aligner: str = Distance.aligner,
     threads: int = 1,
 ) -> Neighbors:
-    return find_neighbors_part(**locals(), partition=0, num_partitions=1).neighbors
+    return _find_neighbors_part(**locals(), partition=0, num_partitions=1).neighbors
 
 
-def find_neighbors_part(
+def _find_neighbors_part(
     sequences: Sequences,
     partition: int,
     num_partitions: int,
@@ -208,7 +208,7 @@ def find_neighbors_part(
     return NeighborsPart(neighbors, part)
 
 
-def collate_neighbors(parts: NeighborsPart) -> Neighbors:
+def _collate_neighbors(parts: NeighborsPart) -> Neighbors:
     # The framework passes a list, but wants the annotation of one member.
     given = cast(list[NeighborsPart], parts)
     return joined([given[i].neighbors for i in part_order([each.part for each in given])])

@@ -17,7 +17,7 @@ def find_neighbors_partitioned(
 ):
     arguments = {name: value for name, value in locals().items() if name != "ctx"}
     check_cutoff(cutoff)
-    find = ctx.get_action("otukernel", "find_neighbors_part")
-    collate = ctx.get_action("otukernel", "collate_neighbors")
+    find = ctx.get_action("otukernel", "_find_neighbors_part")
+    collate = ctx.get_action("otukernel", "_collate_neighbors")
     parts = [find(**arguments, partition=i).part for i in range(num_partitions)]
     return collate(parts).neighbors

@@ -89,17 +89,17 @@ def _add_search(topic: Topic) -> None:
         examples={"in_two_tasks": {"num_partitions": 2}},
     )
     topic.add(
-        actions.find_neighbors_part,
+        actions._find_neighbors_part,
         "Find one partition of the close pairs",
         "Run one task of find-neighbors-partitioned.",
         outputs=["part"],
         examples={"first_of_two": {"partition": 0, "num_partitions": 2}},
     )
-    parts = [made_by("find_neighbors_part", partition=i, num_partitions=2) for i in (0, 1)]
+    parts = [made_by("_find_neighbors_part", partition=i, num_partitions=2) for i in (0, 1)]
     topic.add(
-        actions.collate_neighbors,
+        actions._collate_neighbors,
         "Join the partitions of the close pairs",
-        "Join the results of find-neighbors-part, one for each partition.",
+        "The last step of find-neighbors-partitioned.",
         outputs=["neighbors"],
         examples={"join_two": {"parts": parts}},
     )

@@ -315,7 +315,7 @@ def register(plugin: Plugin) -> None:
         plugin,
         OTUNeighborsPart,
         OTUNeighborsPartDirectoryFormat,
-        "One partition of a search for neighbors, of use only to collate-neighbors.",
+        "One partition of a search for neighbors, within find-neighbors-partitioned.",
         [_write_part, _read_part],
     )
     register_bundle(

@@ -94,7 +94,7 @@ def mmd_test(
         )
 
 
-def mmd_scan_result(
+def _mmd_scan_result(
     table: Counts,
     sequences: Sequences,
     metadata: Metadata,

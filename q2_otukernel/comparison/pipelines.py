@@ -28,6 +28,6 @@ def mmd_scan(
     independent_samples=False,
 ):
     arguments = {name: value for name, value in locals().items() if name != "ctx"}
-    (result,) = ctx.get_action("otukernel", "mmd_scan_result")(**arguments)
+    (result,) = ctx.get_action("otukernel", "_mmd_scan_result")(**arguments)
     (visualization,) = ctx.get_action("otukernel", "summarize_mmd")(result)
     return result, visualization

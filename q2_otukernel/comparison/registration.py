@@ -90,9 +90,9 @@ def register(plugin: Plugin) -> None:
         examples={"scan_word_lengths": _SCAN},
     )
     topic.add(
-        actions.mmd_scan_result,
+        actions._mmd_scan_result,
         "Test at many word lengths, with no report",
-        "The test that mmd-scan runs, for scripts that need only its table.",
+        "The test that mmd-scan runs.",
         outputs=["result"],
         examples={"scan_without_a_report": _SCAN},
     )

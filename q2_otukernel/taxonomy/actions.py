@@ -138,7 +138,7 @@ def classify(
     return _classified(reads, model, options, confidence, threads)
 
 
-def classify_part(
+def _classify_part(
     reads: Sequences,
     classifier: Model,
     class_weight: biom.Table = None,
@@ -168,7 +168,7 @@ def classify_part(
     return table
 
 
-def collate_classifications(parts: pd.DataFrame) -> pd.DataFrame:
+def _collate_classifications(parts: pd.DataFrame) -> pd.DataFrame:
     order = part_order([Part(**part.attrs["part"]) for part in parts])
     return pd.concat([parts[position] for position in order if len(parts[position])])
 

@@ -15,8 +15,8 @@ def classify_partitioned(
     num_partitions=1,
 ):
     arguments = {name: value for name, value in locals().items() if name != "ctx"}
-    classify = ctx.get_action("otukernel", "classify_part")
-    collate = ctx.get_action("otukernel", "collate_classifications")
+    classify = ctx.get_action("otukernel", "_classify_part")
+    collate = ctx.get_action("otukernel", "_collate_classifications")
     parts = [classify(**arguments, partition=i).part for i in range(num_partitions)]
     return collate(parts).classification
 
@@ -42,9 +42,9 @@ def cross_validate_classifiers(
     num_partitions=1,
 ):
     arguments = {name: value for name, value in locals().items() if name != "ctx"}
-    validate = ctx.get_action("otukernel", "cross_validate_classifiers_part")
-    collate = ctx.get_action("otukernel", "collate_classifier_folds")
-    summarize = ctx.get_action("otukernel", "summarize_classifier_scores")
+    validate = ctx.get_action("otukernel", "_cross_validate_classifiers_part")
+    collate = ctx.get_action("otukernel", "_collate_classifier_folds")
+    summarize = ctx.get_action("otukernel", "_summarize_classifier_scores")
     parts = [validate(**arguments, partition=i).part for i in range(num_partitions)]
     scores = collate(parts).scores
     return scores, summarize(scores).visualization

@@ -67,7 +67,7 @@ def _add_classifiers(topic: Topic) -> None:
         examples={"in_two_tasks": {**trained, "num_partitions": 2}},
     )
     topic.add(
-        actions.classify_part,
+        actions._classify_part,
         "Assign taxonomy to one partition of the reads",
         "Run one task of classify-partitioned.",
         outputs=["part"],
@@ -75,11 +75,11 @@ def _add_classifiers(topic: Topic) -> None:
         part=(KmerClassificationPart, "The lineages of this task's reads."),
     )
     topic.add(
-        actions.collate_classifications,
+        actions._collate_classifications,
         "Join the partitions of a classification",
-        "Join the results of classify-part, one for each partition.",
+        "The last step of classify-partitioned.",
         outputs=["classification"],
-        examples={"join_the_reads": {"parts": [made_by("classify_part", **trained)]}},
+        examples={"join_the_reads": {"parts": [made_by("_classify_part", **trained)]}},
         parts=(List[KmerClassificationPart], "Every part of one job."),
     )
 
@@ -89,7 +89,7 @@ def _add_validation(topic: Topic) -> None:
         "The confidence that a name needs. By default 0, which names every read as the "
         "paper does, or 0.8 when taxa are left out."
     )
-    parts = [made_by("cross_validate_classifiers_part", methods=["rdp"], folds=3)]
+    parts = [made_by("_cross_validate_classifiers_part", methods=["rdp"], folds=3)]
     topic.add(
         pipelines.cross_validate_classifiers,
         "Compare classifiers on a reference",
@@ -107,7 +107,7 @@ def _add_validation(topic: Topic) -> None:
         confidence=confidence,
     )
     topic.add(
-        validate.cross_validate_classifiers_part,
+        validate._cross_validate_classifiers_part,
         "Run one partition of a comparison of classifiers",
         "Run one task of cross-validate-classifiers.",
         outputs=["part"],
@@ -116,16 +116,16 @@ def _add_validation(topic: Topic) -> None:
         part=(TaxonomyValidationPart, "The tallies of this task's folds."),
     )
     topic.add(
-        validate.collate_classifier_folds,
+        validate._collate_classifier_folds,
         "Join the partitions of a comparison of classifiers",
-        "Add up the results of cross-validate-classifiers-part.",
+        "Add up the tasks of cross-validate-classifiers.",
         outputs=["scores"],
         examples={"join_the_folds": {"parts": parts}},
         parts=(List[TaxonomyValidationPart], "Every part of one comparison."),
     )
-    scores = made_by("collate_classifier_folds", parts=parts)
+    scores = made_by("_collate_classifier_folds", parts=parts)
     topic.add(
-        validate.summarize_classifier_scores,
+        validate._summarize_classifier_scores,
         "Report on a comparison of classifiers",
         "Plot error by word length and by taxon size, and outcomes by rank.",
         examples={"report_the_scores": {"scores": scores}},

@@ -24,7 +24,7 @@ from q2_otukernel.core.threads import use_threads
 from q2_otukernel.taxonomy.actions import usable_references, warn_unused
 
 
-def cross_validate_classifiers_part(
+def _cross_validate_classifiers_part(
     reference_reads: Sequences,
     reference_taxonomy: Lineages,
     methods: list[str] | None = None,
@@ -96,7 +96,7 @@ def cross_validate_classifiers_part(
     return tallies
 
 
-def collate_classifier_folds(parts: pd.DataFrame) -> pd.DataFrame:
+def _collate_classifier_folds(parts: pd.DataFrame) -> pd.DataFrame:
     part_order([Part(**part.attrs["part"]) for part in parts])
     tallies = pd.concat([part for part in parts if len(part)])
     tallies["method"] = pd.Categorical(tallies["method"], list(METHODS))
@@ -123,7 +123,7 @@ def _summed(tallies: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return sums.assign(error=errors).astype({"method": object}).reset_index(drop=True)
 
 
-def summarize_classifier_scores(output_dir: str, scores: pd.DataFrame) -> None:
+def _summarize_classifier_scores(output_dir: str, scores: pd.DataFrame) -> None:
     from q2_otukernel.common.page import render
     from q2_otukernel.taxonomy.report import validation_sections
 

@@ -133,7 +133,7 @@ def summarize_trait_model(
     render(output_dir, f"A model of {model.training.trait.name}", sections)
 
 
-def summarize_trait_validation(
+def _summarize_trait_validation(
     output_dir: str,
     predictions: pd.DataFrame,
     scores: pd.DataFrame,

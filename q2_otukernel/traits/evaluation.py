@@ -49,7 +49,7 @@ class Labelled:
         )
 
 
-def score_predictions(
+def _score_predictions(
     predictions: pd.DataFrame,
     metadata: Metadata,
     column: str,
@@ -67,7 +67,7 @@ def score_predictions(
     return scores
 
 
-def summarize_predictions(
+def _summarize_predictions(
     output_dir: str,
     predictions: pd.DataFrame,
     metadata: Metadata,

@@ -32,15 +32,15 @@ def cross_validate_traits(
     shared = {name: value for name, value in locals().items() if name not in (*own, "own")}
     count = min(num_partitions, folds)
     parts = [
-        ctx.get_action("otukernel", "cross_validate_traits_part")(
+        ctx.get_action("otukernel", "_cross_validate_traits_part")(
             **shared, folds=folds, interval=interval, partition=i, num_partitions=count
         ).part
         for i in range(count)
     ]
     # The report names the strongest features of the model of all samples.
     (model,) = ctx.get_action("otukernel", "fit_trait_model")(**shared)
-    predictions, scores = ctx.get_action("otukernel", "collate_trait_folds")(parts)
-    (visualization,) = ctx.get_action("otukernel", "summarize_trait_validation")(
+    predictions, scores = ctx.get_action("otukernel", "_collate_trait_folds")(parts)
+    (visualization,) = ctx.get_action("otukernel", "_summarize_trait_validation")(
         predictions, scores, model, taxonomy, threads=threads
     )
     return predictions, scores, visualization
@@ -50,6 +50,6 @@ def evaluate_predictions(
     ctx, predictions, metadata, column, subject_column=None, positive_class=None
 ):
     given = predictions, metadata, column, subject_column, positive_class
-    (scores,) = ctx.get_action("otukernel", "score_predictions")(*given)
-    (visualization,) = ctx.get_action("otukernel", "summarize_predictions")(*given)
+    (scores,) = ctx.get_action("otukernel", "_score_predictions")(*given)
+    (visualization,) = ctx.get_action("otukernel", "_summarize_predictions")(*given)
     return scores, visualization

@@ -77,7 +77,7 @@ def _add_models(topic: Topic) -> None:
 
 def _add_validation(topic: Topic) -> None:
     folds = {**_TRAIT, "folds": 3}
-    parts = [made_by("cross_validate_traits_part", **folds)]
+    parts = [made_by("_cross_validate_traits_part", **folds)]
     results = ["predictions", "scores"]
     topic.add(
         pipelines.cross_validate_traits,
@@ -89,23 +89,23 @@ def _add_validation(topic: Topic) -> None:
         examples={"cross_validate_by_subject": folds},
     )
     topic.add(
-        validation.cross_validate_traits_part,
+        validation._cross_validate_traits_part,
         "Cross-validate a trait model on some of the folds",
         "One job of cross-validate-traits: every num_partitions-th fold, starting from "
-        "partition. collate-trait-folds joins the jobs.",
+        "partition.",
         outputs=["part"],
         examples={"first_of_three_parts": {**folds, "partition": 0, "num_partitions": 3}},
     )
     topic.add(
-        validation.collate_trait_folds,
+        validation._collate_trait_folds,
         "Join the parts of a trait model's cross-validation",
-        "Join all parts from cross-validate-traits-part, in any order.",
+        "Join the jobs of cross-validate-traits, in any order.",
         outputs=results,
         examples={"join_the_parts": {"parts": parts}},
     )
-    joined = {name: made_by("collate_trait_folds", name, parts=parts) for name in results}
+    joined = {name: made_by("_collate_trait_folds", name, parts=parts) for name in results}
     topic.add(
-        actions.summarize_trait_validation,
+        actions._summarize_trait_validation,
         "Summarize a trait model's cross-validation",
         "The report of cross-validate-traits, from its predictions and scores.",
         examples={"report_on_folds": joined},
@@ -137,7 +137,7 @@ def _add_evaluation(topic: Topic) -> None:
         **own,
     )
     topic.add(
-        evaluation.score_predictions,
+        evaluation._score_predictions,
         "Score predictions, with no report",
         "The scores of evaluate-predictions.",
         outputs=["scores"],
@@ -145,7 +145,7 @@ def _add_evaluation(topic: Topic) -> None:
         **own,
     )
     topic.add(
-        evaluation.summarize_predictions,
+        evaluation._summarize_predictions,
         "Report on predictions beside the true values",
         "The report of evaluate-predictions.",
         examples={"report_on_a_cohort": example},

@@ -80,5 +80,5 @@ def register(plugin: Plugin) -> None:
     add(TraitModelScores, TraitModelScoresDirectoryFormat, about)
     about = "How good some predictions are, by each measure, with intervals and baselines."
     add(TraitPredictionScores, TraitPredictionScoresDirectoryFormat, about)
-    about = "Some folds of a cross-validation, to be joined by collate-trait-folds."
+    about = "Some folds of a cross-validation, within cross-validate-traits."
     add(TraitValidationPart, TraitValidationPartDirectoryFormat, about)

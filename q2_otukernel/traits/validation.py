@@ -21,7 +21,7 @@ from q2_otukernel.traits.inputs import chosen_search, trait_study
 FOLDS = 10
 
 
-def cross_validate_traits_part(
+def _cross_validate_traits_part(
     table: Counts,
     sequences: Sequences,
     metadata: Metadata,
@@ -81,7 +81,7 @@ def cross_validate_traits_part(
     return predictions
 
 
-def collate_trait_folds(parts: pd.DataFrame) -> (pd.DataFrame, pd.DataFrame):  # type: ignore[syntax]
+def _collate_trait_folds(parts: pd.DataFrame) -> (pd.DataFrame, pd.DataFrame):  # type: ignore[syntax]
     order = part_order([Part(**part.attrs["part"]) for part in parts])
     predictions = pd.concat([parts[i] for i in order if len(parts[i])])
     predictions = predictions.iloc[id_order(predictions.index.to_numpy())]

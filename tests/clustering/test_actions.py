@@ -399,14 +399,14 @@ def test_splitting_by_rank(otukernel, sequences, table, result):
 def test_partitions_join_to_the_whole(otukernel, sequences, neighbors):
     (joined,) = otukernel.find_neighbors_partitioned(sequences, 3, cutoff=0.15)
     assert listed(joined) == listed(neighbors)
-    first, second = (otukernel.find_neighbors_part(sequences, i, 2).part for i in (0, 1))
-    (other,) = otukernel.find_neighbors_part(sequences, 1, 2, cutoff=0.02)
-    assert listed(otukernel.collate_neighbors([second, first]).neighbors)
+    first, second = (otukernel._find_neighbors_part(sequences, i, 2).part for i in (0, 1))
+    (other,) = otukernel._find_neighbors_part(sequences, 1, 2, cutoff=0.02)
+    assert listed(otukernel._collate_neighbors([second, first]).neighbors)
     for parts in ([first], [first, first], [first, second, second], [first, other]):
         with pytest.raises(InputError, match=r"Missing|Repeated|parts of one job"):
-            otukernel.collate_neighbors(parts)
+            otukernel._collate_neighbors(parts)
     with pytest.raises(InputError, match="from 0 to 1, not 2"):
-        otukernel.find_neighbors_part(sequences, 2, 2)
+        otukernel._find_neighbors_part(sequences, 2, 2)
     with pytest.raises(TypeError, match="OTUNeighborsPart"):
         otukernel.cluster_neighbors(first, table_for(RECORDS))
 

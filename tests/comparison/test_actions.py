@@ -186,7 +186,7 @@ def test_a_scan_holds_the_single_tests(otukernel, example, tmp_path):
 def test_a_scan_ignores_strands(otukernel, example, kernel):
     mixed = sequences_artifact(half_reversed(read_records(FOLDER / "rep-seqs.fasta.gz")))
     clean, turned = (
-        otukernel.mmd_scan_result(
+        otukernel._mmd_scan_result(
             example.table,
             sequences,
             example.metadata,
@@ -205,7 +205,7 @@ def test_mismatches_shorten_only_the_mismatch_kernels_scan(otukernel, kernel, sh
     table = table_artifact(pd.DataFrame(np.eye(4) + 1, list("abcd"), list("wxyz")))
     sequences = sequences_artifact(dict.fromkeys("wxyz", "ACGTACGGTCAA"))
     metadata = metadata_of("abcd", x=list("gghh"))
-    (result,) = otukernel.mmd_scan_result(
+    (result,) = otukernel._mmd_scan_result(
         table, sequences, metadata, "x", kernel=kernel, mismatches=4
     )
     assert result.view(pd.DataFrame)["k"][1] == shortest
@@ -215,9 +215,9 @@ def test_a_scan_reports_shallow_samples(otukernel, example, page):
     depth = int(np.sort(example.table.view(biom.Table).sum("sample"))[3])
     arguments = example.table, example.sequences, example.metadata, "group"
     with pytest.raises(InputError, match="sampling_depth"):
-        otukernel.mmd_scan_result(*arguments, transform="clr")
+        otukernel._mmd_scan_result(*arguments, transform="clr")
     with pytest.warns(UserWarning, match="3 of 60"):
-        (result,) = otukernel.mmd_scan_result(
+        (result,) = otukernel._mmd_scan_result(
             *arguments, transform="clr", sampling_depth=depth
         )
     assert len(result.view(Findings).setting.sample_ids) == 57

@@ -164,7 +164,7 @@ def test_depth_is_no_difference_in_average_or_spread(otukernel, example, rng):
     assert min(fair["p-value"][0], fair["spread-p-value"][0]) > 0.02
 
 
-@pytest.mark.parametrize("action", ["compare_communities", "mmd_scan_result"])
+@pytest.mark.parametrize("action", ["compare_communities", "_mmd_scan_result"])
 @pytest.mark.parametrize(
     ("design", "words"),
     [

@@ -83,5 +83,5 @@ def test_a_simulated_trait_is_found_by_the_test(otukernel, example, binary):
     )
     metadata = labels.view(Metadata)
     assert metadata.get_column("trait").type == ("categorical" if binary else "numeric")
-    (result,) = otukernel.mmd_scan_result(table, example.sequences, metadata, "trait")
+    (result,) = otukernel._mmd_scan_result(table, example.sequences, metadata, "trait")
     assert result.view(pd.DataFrame)["p-value"][0] < 0.02

@@ -58,10 +58,10 @@ def classifiers(run, rng):
         (model,) = run.fit_classifier(reference, taxonomy, method)
         made[f"classifier-{method}"] = model
         (made[f"answer-{method}"],) = run.classify(made["input-reads"], model)
-    (made["classification-part"],) = run.classify_part(made["input-reads"], model)
-    (part,) = run.cross_validate_classifiers_part(reference, taxonomy, ["rdp"], folds=2)
+    (made["classification-part"],) = run._classify_part(made["input-reads"], model)
+    (part,) = run._cross_validate_classifiers_part(reference, taxonomy, ["rdp"], folds=2)
     made["classifier-folds-part"] = part
-    (made["classifier-scores"],) = run.collate_classifier_folds([part])
+    (made["classifier-scores"],) = run._collate_classifier_folds([part])
     return made
 
 
@@ -82,10 +82,10 @@ def trait_models(run, counts, regions, metadata):
             model, made["input-table"], made["input-sequences"], metadata
         )
     (made["effects"],) = run.trait_effects(made["model-trait"])
-    (part,) = run.cross_validate_traits_part(*training, "stage", **design, folds=2)
+    (part,) = run._cross_validate_traits_part(*training, "stage", **design, folds=2)
     made["trait-folds-part"] = part
-    made["held-out-predictions"], made["trait-scores"] = run.collate_trait_folds([part])
-    (made["prediction-scores"],) = run.score_predictions(
+    made["held-out-predictions"], made["trait-scores"] = run._collate_trait_folds([part])
+    (made["prediction-scores"],) = run._score_predictions(
         made["held-out-predictions"], metadata, "stage"
     )
     return made
@@ -93,7 +93,7 @@ def trait_models(run, counts, regions, metadata):
 
 def other_results(run, table, sequences, metadata):
     *_, assignments, stats = run.cluster_features_de_novo(sequences, table)
-    (part,) = run.find_neighbors_part(sequences, 0, 1, 0.05)
+    (part,) = run._find_neighbors_part(sequences, 0, 1, 0.05)
     (distances,) = run.beta_string_kernel(table, sequences)
     design = {"subject_column": "subject", "covariates": ["age"], "permutations": 99}
     return {
@@ -101,7 +101,7 @@ def other_results(run, table, sequences, metadata):
         "clustering-stats": stats,
         "otu-tables": import_text("OTUTables", SHARED_FILE, "MothurSharedFormat"),
         "neighbors-part": part,
-        "neighbors": run.collate_neighbors([part])[0],
+        "neighbors": run._collate_neighbors([part])[0],
         "similarity": run.string_kernel(sequences)[0],
         "kernel-test": run.mmd_test(distances, metadata, "stage", **design)[0],
         "feature-differences": run.compare_features(table, sequences, metadata, "group")[0],

@@ -142,13 +142,13 @@ def test_the_first_trait_models_predict_what_they_did(otukernel, example, column
 @each_of(RELEASES)
 def test_parts_join_into_the_stored_wholes(otukernel, release):
     for collate, part, whole in (
-        (otukernel.collate_neighbors, "neighbors-part", "neighbors"),
-        (otukernel.collate_classifier_folds, "classifier-folds-part", "classifier-scores"),
-        (otukernel.collate_trait_folds, "trait-folds-part", "trait-scores"),
+        (otukernel._collate_neighbors, "neighbors-part", "neighbors"),
+        (otukernel._collate_classifier_folds, "classifier-folds-part", "classifier-scores"),
+        (otukernel._collate_trait_folds, "trait-folds-part", "trait-scores"),
     ):
         assert digest(collate([load(release, part)])[-1]) == digest(load(release, whole))
     part = load(release, "classification-part")
-    (classification,) = otukernel.collate_classifications([part])
+    (classification,) = otukernel._collate_classifications([part])
     assert classification.view(pd.Series).equals(part.view(pd.DataFrame)["Taxon"])
 
 
@@ -158,7 +158,7 @@ def test_stored_results_still_give_their_reports(otukernel, release, tmp_path):
         "kernel-test": otukernel.summarize_mmd,
         "kernel-scan": otukernel.summarize_mmd,
         "clustering-stats": otukernel.summarize_clustering,
-        "classifier-scores": otukernel.summarize_classifier_scores,
+        "classifier-scores": otukernel._summarize_classifier_scores,
         "similarity": otukernel.plot_string_kernel,
         "model-group": otukernel.summarize_trait_model,
     }

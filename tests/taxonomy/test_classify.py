@@ -315,11 +315,11 @@ def test_partitions_give_the_whole(method, count, otukernel, classifier, v4):
 def test_parts_of_other_jobs_are_refused(otukernel, classifier, v4):
     def part(number, **parameters):
         job = sequences_artifact(v4), classifier("rdp")
-        return otukernel.classify_part(
+        return otukernel._classify_part(
             *job, num_partitions=2, partition=number, **parameters
         ).part
 
     with pytest.raises(InputError, match="Missing: '1'"):
-        otukernel.collate_classifications([part(0)])
+        otukernel._collate_classifications([part(0)])
     with pytest.raises(InputError, match="one job"):
-        otukernel.collate_classifications([part(0), part(1, confidence=0.5)])
+        otukernel._collate_classifications([part(0), part(1, confidence=0.5)])

@@ -24,8 +24,8 @@ TALLIES = ["known", "right", "wrong", "unnamed", "novel", "over_classified"]
 @pytest.fixture
 def scores_of(otukernel):
     def run(reference, **parameters):
-        (part,) = otukernel.cross_validate_classifiers_part(*reference, **parameters)
-        return otukernel.collate_classifier_folds([part]).scores.view(pd.DataFrame)
+        (part,) = otukernel._cross_validate_classifiers_part(*reference, **parameters)
+        return otukernel._collate_classifier_folds([part]).scores.view(pd.DataFrame)
 
     return run
 

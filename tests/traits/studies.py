@@ -52,8 +52,8 @@ def ravel():
 
 def validate(otukernel, *inputs, **settings):
     """Return the predictions and scores of a cross-validation, with no report."""
-    (part,) = otukernel.cross_validate_traits_part(*inputs, **settings)
-    return [each.view(pd.DataFrame) for each in otukernel.collate_trait_folds([part])]
+    (part,) = otukernel._cross_validate_traits_part(*inputs, **settings)
+    return [each.view(pd.DataFrame) for each in otukernel._collate_trait_folds([part])]
 
 
 def predicted(otukernel, model, frame, records, **settings):

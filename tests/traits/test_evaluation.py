@@ -37,7 +37,7 @@ def cohort(rng, classes, count=60):
 def scores_of(otukernel, frame, classes, observed=None, **settings):
     values = frame["observed"].to_numpy() if observed is None else observed
     metadata = metadata_of(frame.index, y=values, host=np.arange(len(frame)) // 3)
-    (scores,) = otukernel.score_predictions(
+    (scores,) = otukernel._score_predictions(
         artifact_of(frame, classes), metadata, "y", **settings
     )
     return scores.view(pd.DataFrame)
@@ -113,10 +113,10 @@ def test_a_perfect_score_of_few_subjects_is_not_certain(otukernel):
 
 def test_a_cross_validation_brings_its_subjects(otukernel, toy):
     inputs = toy.inputs(host=np.arange(60) // 4)
-    (part,) = otukernel.cross_validate_traits_part(*inputs, "binary", "host", folds=2)
-    predictions, _ = otukernel.collate_trait_folds([part])
+    (part,) = otukernel._cross_validate_traits_part(*inputs, "binary", "host", folds=2)
+    predictions, _ = otukernel._collate_trait_folds([part])
     given, implied = (
-        otukernel.score_predictions(predictions, inputs[2], "binary", host)[0].view(
+        otukernel._score_predictions(predictions, inputs[2], "binary", host)[0].view(
             pd.DataFrame
         )
         for host in ("host", None)

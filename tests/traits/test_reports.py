@@ -73,4 +73,4 @@ def test_noise_is_reported_as_noise(otukernel, toy, rng, tmp_path):
         otukernel.fit_trait_model(*toy.inputs(), "y")[0], toy.table, toy.sequences
     )
     with pytest.raises(InputError, match="one run of cross-validate-traits"):
-        otukernel.summarize_trait_validation(new, results.scores)
+        otukernel._summarize_trait_validation(new, results.scores)

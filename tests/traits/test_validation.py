@@ -61,7 +61,7 @@ def test_the_published_folds_are_matched(otukernel):
 
 def test_the_papers_search_reaches_the_published_likelihoods(otukernel):
     settings = {"seed": 12345, "search": "paper", "partition": 0, "num_partitions": 7}
-    (part,) = otukernel.cross_validate_traits_part(*ravel(), "pH", **settings)
+    (part,) = otukernel._cross_validate_traits_part(*ravel(), "pH", **settings)
     string = pd.DataFrame(part.view(pd.DataFrame).attrs["scores"]).query(
         "model == 'string'"
     )
@@ -99,7 +99,7 @@ def test_a_fold_equals_a_model_that_never_saw_it(otukernel, toy, rng, column):
     hosts = pd.Series(toy.level).groupby(toy.level).cumcount().to_numpy()
     *inputs, metadata = toy.inputs(age=rng.normal(size=60), host=hosts)
     settings = {"column": column, "subject_column": "host", "covariates": ["age"]}
-    (part,) = otukernel.cross_validate_traits_part(
+    (part,) = otukernel._cross_validate_traits_part(
         *inputs, metadata, **settings, folds=3, partition=1, num_partitions=3
     )
     held_out = part.view(pd.DataFrame).drop(columns=["observed", "fold", "subject_id"])
@@ -155,13 +155,13 @@ def test_only_all_parts_of_one_run_are_joined(otukernel, toy):
             "partition": partition,
             "num_partitions": 3,
         }
-        return otukernel.cross_validate_traits_part(
+        return otukernel._cross_validate_traits_part(
             *toy.inputs(**columns), "y", **settings
         )[0]
 
     first, second, empty = map(part, range(3))
     assert (
-        len(otukernel.collate_trait_folds([empty, second, first])[0].view(pd.DataFrame))
+        len(otukernel._collate_trait_folds([empty, second, first])[0].view(pd.DataFrame))
         == 60
     )
     for parts, message in (
@@ -170,7 +170,7 @@ def test_only_all_parts_of_one_run_are_joined(otukernel, toy):
         ([first, part(1, y=-toy.y), empty], "parts of one job"),
     ):
         with pytest.raises(InputError, match=message):
-            otukernel.collate_trait_folds(parts)
+            otukernel._collate_trait_folds(parts)
 
 
 def test_few_subjects_make_few_folds(otukernel, toy):

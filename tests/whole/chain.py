@@ -14,7 +14,7 @@ from tests.support import import_text, read_records, table_artifact
 _TRAIT, _GROUP = {"column": "trait"}, {"column": "group"}
 # Each action's parameters. The other actions run within these pipelines.
 STEPS = {
-    "leave_unassigned": {},
+    "_leave_unassigned": {},
     "classify_partitioned": {"num_partitions": 2},
     "classify": {},
     "summarize_classification": {},

@@ -14,7 +14,7 @@ from tests.whole.chain import STEPS, Study, run_chain, tables_of
 # These read every sequence that they are given.
 WITH_NO_TABLE = {
     *("find_neighbors", "find_neighbors_partitioned", "string_kernel"),
-    *("classify", "classify_partitioned", "leave_unassigned"),
+    *("classify", "classify_partitioned", "_leave_unassigned"),
 }
 WITH_BOTH = {
     *("cluster_features_de_novo", "cluster_features_fit", "beta_string_kernel"),
@@ -65,7 +65,7 @@ def test_the_chain_has_every_action_that_takes_a_study(plugin):
         if {"table", "sequences", "reads"} & set(action.signature.inputs)
     }
     assert {name for name in takers - set(STEPS) if not name.endswith("_part")} == {
-        "mmd_scan_result"
+        "_mmd_scan_result"
     }
 
 

@@ -77,9 +77,9 @@ def test_core_analysis_runs_in_parallel(otukernel, example, cache):
 def test_a_resumed_search_repeats_only_the_failed_partition(
     otukernel, example, cache, tmp_path, monkeypatch
 ):
-    real, fault = otukernel.find_neighbors_part._callable, tmp_path / "fault"
+    real, fault = otukernel._find_neighbors_part._callable, tmp_path / "fault"
 
-    def find_neighbors_part(**arguments):
+    def _find_neighbors_part(**arguments):
         """Travel to the workers in place of the action, and leave a trace of each run."""
         import os
 
@@ -94,7 +94,7 @@ def test_a_resumed_search_repeats_only_the_failed_partition(
             pipeline = otukernel.find_neighbors_partitioned
             return pipeline.parallel(example.sequences, num_partitions=3)._result()
 
-    monkeypatch.setattr(otukernel.find_neighbors_part, "_callable", find_neighbors_part)
+    monkeypatch.setattr(otukernel._find_neighbors_part, "_callable", _find_neighbors_part)
     fault.touch()
     with pytest.raises(Exception, match=r"[Dd]ependenc|node went down"):
         run()
