@@ -1,6 +1,7 @@
 """Leave out the samples that are too shallow to compare, and say so in the result."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from qiime2 import Metadata
@@ -38,4 +39,7 @@ def deep_hypothesis(
             f"{len(ids):,} of {len(values):,} samples were dropped for {reason}: "
             f"{quoted(ids)}."
         )
-    return hypothesis_of(metadata, study, arguments, left_out)
+    hypothesis = hypothesis_of(metadata, study, arguments, left_out)
+    pairs = zip(values.tolist(), table.sample_totals.tolist(), strict=True)
+    depths = dict(zip(values.index, pairs, strict=True))
+    return replace(hypothesis, setting=replace(hypothesis.setting, depths=depths))

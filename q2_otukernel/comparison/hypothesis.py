@@ -133,6 +133,7 @@ def hypothesis_of(
         arguments["independent_samples"],
     )
     empty = {"an empty value in the metadata": study.dropped} if study.dropped else {}
+    named = pd.concat([study.subjects, study.nested_in, study.covariates], axis=1)
     setting = Setting(
         column=values.name,
         subject_column=arguments["subject_column"] or None,
@@ -145,6 +146,8 @@ def hypothesis_of(
         interaction=interaction,
         interaction_values=covariates[interaction].tolist() if interaction else None,
         independent_samples=question.independent_samples,
+        columns=named[kept].to_dict("list"),
+        seed=arguments.get("seed"),
     )
     design = Design.of(question)
     _require_something_to_test(setting, design)

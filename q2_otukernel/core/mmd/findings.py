@@ -16,6 +16,8 @@ class Setting:
 
     ``values`` are the samples' labels or numbers. ``scanned`` describes the string
     kernels of a scan, and ``depth`` is the one at which communities were compared.
+    ``columns`` has the samples' subjects, levels and covariates, and ``depths`` each
+    sample's value and reads, by id, whether or not it was deep enough.
     ``unused_levels`` are other metadata columns that look like subjects or cages, and
     ``notes`` say what else was done to the data.
     """
@@ -34,6 +36,9 @@ class Setting:
     independent_samples: bool = False
     unused_levels: list[str] = field(default_factory=list)
     depth: float | None = None
+    columns: dict[str, list[str] | list[float]] = field(default_factory=dict)
+    depths: dict[str, tuple[str | float, float]] = field(default_factory=dict)
+    seed: int | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
