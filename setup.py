@@ -11,7 +11,9 @@ setup(
     license="BSD-3-Clause",
     python_requires=">=3.10",
     packages=find_packages(include=["q2_otukernel", "q2_otukernel.*"]),
-    package_data={"q2_otukernel": ["citations.bib", "example/*", "common/page.html"]},
+    package_data={
+        "q2_otukernel": ["citations.bib", "example/*", "common/page.html", "common/page.js"]
+    },
     install_requires=[
         "gpytorch>=1.11",
         "jinja2>=3.0",

@@ -4,9 +4,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-# Okabe and Ito's palette, which readers with any colour vision can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-GREY = "#8A8F98"
+from q2_otukernel.common.marks import COLOURS, GREY
+
+__all__ = ["COLOURS", "GREY", "label", "new_figure"]
 
 
 def new_figure(

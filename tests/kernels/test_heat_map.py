@@ -59,7 +59,7 @@ def test_names_stay_text(otukernel, similarity, tmp_path):
     folder = report_folder(result, tmp_path)
     page, figure = ((folder / name).read_text() for name in ("index.html", "heat-map.svg"))
     assert "&lt;script&gt;a" in page
-    assert "<script" not in page
+    assert "<script>" not in page
     assert "No name at this level" in figure
     table = features(folder).set_index("feature")
     assert set(table.index) == {"<script>a", "'=b\"", "$c^$", "NA"}

@@ -133,7 +133,7 @@ def test_odd_ids_and_names_stay_text(study, run, tmp_path):
         if isinstance(report := outputs.get("visualization"), Visualization):
             folder = report_folder(report, tmp_path / action)
             for page in [*folder.glob("*.html"), *folder.glob("*.svg")]:
-                assert "<script" not in page.read_text(), page
+                assert "<script>" not in page.read_text(), page
             for download in folder.glob("*.tsv"):
                 rows = csv.reader(download.read_text().splitlines(), delimiter="\t")
                 cells += [cell for row in rows for cell in row]

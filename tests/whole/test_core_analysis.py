@@ -144,7 +144,7 @@ def test_groups_with_hostile_names_and_no_classifier(otukernel, example, tmp_pat
     assert set(found.classification.view(pd.Series)) == {"Unassigned"}
     assert len(found.predictions.view(pd.DataFrame)) == 59
     folder = report_folder(found.visualization, tmp_path)
-    assert "<script" not in (folder / "index.html").read_text()
+    assert "<script>" not in (folder / "index.html").read_text()
     assert HOSTILE in assert_page_works(folder)
     for path in folder.glob("*.tsv"):
         cells = pd.read_csv(path, sep="\t", header=None, dtype=str).stack()
