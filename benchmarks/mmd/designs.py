@@ -6,8 +6,10 @@ subject's, its cage's and so on. The draws may be real samples, less their mean.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from q2_otukernel.core.mmd.design import Question, columns_of
 
@@ -18,6 +20,29 @@ class Null:
 
     question: Question
     weights: np.ndarray
+
+    def described(self) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """Return the metadata, and the parameters that ask the question of an action."""
+        question = self.question
+        levels = dict(zip(("subject", "cage"), question.nesting, strict=False))
+        columns = {"asked": question.values, **levels}
+        parameters: dict[str, Any] = {"column": "asked"}
+        if "subject" in levels:
+            parameters["subject_column"] = "subject"
+        if "cage" in levels:
+            parameters["nested_in"] = ["cage"]
+        if question.interaction is not None:
+            columns["visit"], parameters["interaction"] = question.interaction, "visit"
+        if question.covariates is not None:
+            columns["other"], parameters["covariates"] = (
+                question.covariates[:, 0],
+                ["other"],
+            )
+        ids = pd.Index([f"s{i:03}" for i in range(len(self.weights))], name="id")
+        frame = pd.DataFrame(columns, ids)
+        labels = frame.select_dtypes(int).columns
+        frame[labels] = "x" + frame[labels].astype(str).apply(lambda x: x.str.zfill(3))
+        return frame, parameters
 
 
 def shared(*levels: np.ndarray, size: float = 1.0) -> np.ndarray:

@@ -31,7 +31,7 @@ from q2_otukernel.core.mmd.multiple import benjamini_hochberg
 from q2_otukernel.core.threads import use_threads
 
 LEVEL = 0.05
-PLANTINGS, SPLITS, DESIGN_RUNS = 12, 10, 20
+PLANTINGS, SPLITS, DESIGN_RUNS = 12, 30, 60
 METHODS = ["compare-features", "Wilcoxon", "ANCOM-BC"]
 
 
@@ -39,7 +39,7 @@ def ours(counts: np.ndarray, question: Question) -> Differential:
     contrasts = contrasts_of(question)
     matrix = sparse.csr_matrix(1.0 * counts)
     even = balanced(matrix, [*main_effects_of(question), *contrasts], 0)
-    return differential(even.counts, even.sizes, contrasts, background_of(question), 0)
+    return differential(even, contrasts, background_of(question), 0)
 
 
 def wilcoxon(counts: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -63,10 +63,8 @@ def differences_of(
         kind: str, members: sparse.spmatrix, facts: pd.DataFrame, columns: np.ndarray
     ) -> Differences:
         """Row i of ``facts`` is of the set that is column ``columns[i]`` of ``members``."""
-        errors = None if kind == FEATURES else even.mode_errors
-        found = differential(
-            even.counts @ members, even.sizes, contrasts, background, seed, errors
-        )
+        sums = None if kind == FEATURES else members
+        found = differential(even, contrasts, background, seed, sums)
         own = sparse.csc_matrix(shares @ members)
         numbers = pd.DataFrame(
             {

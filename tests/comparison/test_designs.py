@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from qiime2 import Artifact, Metadata
 from scipy.spatial.distance import pdist, squareform
 from skbio import DistanceMatrix
 from skbio.stats.distance import permanova
@@ -42,6 +43,19 @@ def test_a_true_effect_is_found(rng, name):
     assert (
         kernel_test(centre(points @ points.T), design, 199, 0, whiten=True).p_value < 0.05
     )
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_metadata_give_the_design_whose_level_was_measured(otukernel, rng, name):
+    null = DESIGNS[name]
+    frame, parameters = null.described()
+    points = null.weights @ rng.normal(size=(null.weights.shape[1], 15))
+    matrix = Artifact.import_data(
+        "DistanceMatrix", DistanceMatrix(distances_of(points), frame.index)
+    )
+    (found,) = otukernel.mmd_test(matrix, Metadata(frame), permutations=199, **parameters)
+    twin = kernel_test(centre(points @ points.T), Design.of(null.question), 199, 0)
+    assert found.view(pd.DataFrame)["p-value"].iloc[0] == pytest.approx(twin.p_value)
 
 
 def test_the_benchmarks_permanova_is_scikit_bios(rng):

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy import optimize, sparse
+from scipy import optimize, sparse, stats
 
 from q2_otukernel.core.mmd.abundances import log_fold_changes, scaled
 from q2_otukernel.core.mmd.balancing import balanced
@@ -13,6 +13,7 @@ from q2_otukernel.core.mmd.design import Question
 from q2_otukernel.core.mmd.differential import differential, discrete_q_values
 from q2_otukernel.core.mmd.feature_tests import feature_tests, least_p_of
 from q2_otukernel.core.mmd.multiple import benjamini_hochberg
+from q2_otukernel.core.mmd.scatter import welch_statistics
 
 
 def sequenced(rng, effects, depths=20_000, noise=0.5):
@@ -26,7 +27,7 @@ def compared(counts, question):
     contrasts = contrasts_of(question)
     matrix = sparse.csr_matrix(1.0 * counts)
     even = balanced(matrix, [*main_effects_of(question), *contrasts], 0)
-    return differential(even.counts, even.sizes, contrasts, background_of(question), 0)
+    return differential(even, contrasts, background_of(question), 0)
 
 
 @pytest.mark.parametrize("sizes", [(4, 4), (3, 7)])
@@ -78,6 +79,26 @@ def test_q_values_count_only_the_tests_that_could_reach_a_p(rng):
     np.testing.assert_allclose(discrete_q_values(p, 0 * p), benjamini_hochberg(p))
     found = discrete_q_values(np.array([0.01, 0.5, 1, 1]), np.array([0, 0, 0.25, 1]))
     np.testing.assert_allclose(found, [0.02, 0.75, 1, 1])
+
+
+def test_welchs_statistics_are_scipys(rng):
+    groups = np.repeat([0, 1], [7, 20])
+    logs = rng.exponential(size=(27, 10)) * (3 - 2 * groups[:, None])
+    theirs = stats.ttest_ind(logs[:7], logs[7:], equal_var=False).statistic
+    found = welch_statistics(sparse.csc_matrix(logs), *contrasts_of(Question(groups)))
+    np.testing.assert_allclose(found, np.abs(theirs))
+
+
+@pytest.mark.parametrize("sizes", [(10, 40), (20, 20)])
+def test_wider_scatter_is_no_difference_and_hides_no_large_one(rng, sizes):
+    groups, truth = np.repeat([0, 1], sizes), 6.0 * (np.arange(200) == 40)
+    noise, false = np.where(groups, 0.7, 1.8)[:, None], 0
+    for _ in range(5):
+        counts = sequenced(rng, np.outer(groups - 1, truth), 5_000, noise)
+        hits = compared(counts, Question(groups)).q_values <= 0.05
+        assert hits[40]
+        false += hits.sum() - 1
+    assert false <= 2
 
 
 def test_a_third_that_rise_do_not_make_the_others_fall(rng):
@@ -137,7 +158,7 @@ def test_a_steady_taxon_is_not_found_by_the_modes_own_error(rng):
     for _ in range(20):
         counts = sparse.csr_matrix(1.0 * sequenced(rng, np.zeros((14, 150)), noise=0.6))
         even = balanced(counts, contrasts, 0)
-        everything = sparse.csc_matrix(even.counts.sum(axis=1))
-        found = differential(everything, even.sizes, contrasts, [], 0, even.mode_errors)
+        everything = sparse.csc_matrix(np.ones((150, 1)))
+        found = differential(even, contrasts, [], 0, everything)
         p_values.append(found.p_values[0])
     assert np.sum(np.array(p_values) <= 0.05) <= 3

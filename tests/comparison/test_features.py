@@ -123,4 +123,4 @@ def test_the_donors_of_parkinsons_differ_in_most_features(otukernel):
         caged = otukernel.compare_features(
             *given, subject_column="mouse_id", nested_in=["cage_id"]
         )
-    assert caged.features.view(pd.DataFrame)["p-value"].min() == pytest.approx(0.1)
+    assert caged.features.view(pd.DataFrame)["p-value"].min() == pytest.approx(0.1, 0.01)

@@ -20,7 +20,7 @@ from scipy import sparse
 from q2_otukernel.core.kernels.thinning import Thinning
 from q2_otukernel.core.mmd.abundances import log_and_slope, log_fold_changes, scaled
 from q2_otukernel.core.mmd.contrasts import Contrast
-from q2_otukernel.core.mmd.units import codes_of
+from q2_otukernel.core.mmd.scatter import Scatter, scatters
 
 # No feature counts in a sample's size for more than this share of it, or so.
 _LARGEST_SHARE = 0.1
@@ -48,6 +48,7 @@ class Balanced:
     rates: np.ndarray
     centred: bool
     mode_errors: dict[Contrast, float]
+    scatters: dict[Contrast, Scatter]
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,12 @@ def balanced(
         )
     rates = _rates(sizes, contrasts)
     return Balanced(
-        _thinned(columns, rates, floor, seed), sizes * rates, rates, centred, errors
+        counts=_thinned(columns, rates, floor, seed),
+        sizes=sizes * rates,
+        rates=rates,
+        centred=centred,
+        mode_errors=errors,
+        scatters=scatters(common_ratios(sizes), contrasts),
     )
 
 
@@ -157,14 +163,5 @@ def _mode(ratios: sparse.csc_matrix, contrast: Contrast) -> _Mode:
     evidence = (shared | ~by_chance) / widths
     agreeing = evidence @ (agree & shared) / (evidence.sum() or 1)
     of_samples = np.average(logs / slopes, axis=1, weights=densities(mode) / widths**2)
-    return _Mode(float(mode), _MODE_OVER_MEAN * _error(of_samples, contrast), agreeing)
-
-
-def _error(values: np.ndarray, contrast: Contrast) -> float:
-    """Return the standard error of a contrast of values that each sample has."""
-    design = contrast.design
-    parts = contrast.weights * design.of_samples.residuals(values)
-    if nesting := design.question.nesting:
-        of_subjects = np.bincount(codes_of(nesting[0]), parts)
-        return float(max(np.linalg.norm(parts), np.linalg.norm(of_subjects)))
-    return float(np.linalg.norm(parts))
+    error = _MODE_OVER_MEAN * contrast.standard_error(of_samples)
+    return _Mode(float(mode), error, agreeing)

@@ -66,6 +66,23 @@ class Contrast:
         entries = self.design.patterns[:, 0], (units, np.arange(len(units)))
         return sparse.csr_matrix(entries)
 
+    @cached_property
+    def cards(self) -> np.ndarray:
+        """The card that each unit was observed with."""
+        return self.design.cards[self.places, 0]
+
+    def unit_scores(self, rows: np.ndarray) -> np.ndarray:
+        """Turn values of the design's rows into the units' residuals."""
+        return self.summing @ self.design.fit.residuals(rows)
+
+    def standard_error(self, values: np.ndarray) -> float:
+        """Return that of ``weights @ values``, for values that each sample has."""
+        parts = self.weights * self.design.of_samples.residuals(values)
+        if nesting := self.design.question.nesting:
+            of_subjects = np.bincount(codes_of(nesting[0]), parts)
+            return float(max(np.linalg.norm(parts), np.linalg.norm(of_subjects)))
+        return float(np.linalg.norm(parts))
+
 
 def contrasts_of(question: Question) -> list[Contrast]:
     """Return those that can be tested. Of two groups, the first is the reference."""

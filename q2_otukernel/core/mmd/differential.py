@@ -1,6 +1,6 @@
 """Which features differ: an effect, its interval, a p-value and a q-value for each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -15,6 +15,7 @@ from q2_otukernel.core.mmd.abundances import (
     log_fold_changes,
     scaled,
 )
+from q2_otukernel.core.mmd.balancing import Balanced
 from q2_otukernel.core.mmd.contrasts import Contrast
 from q2_otukernel.core.mmd.feature_tests import feature_tests
 from q2_otukernel.core.threads import progress
@@ -41,19 +42,20 @@ class Differential:
 
 
 def differential(
-    counts: sparse.spmatrix,
-    sizes: np.ndarray,
+    even: Balanced,
     contrasts: Sequence[Contrast],
     background: Sequence[Contrast],
     seed: int,
-    mode_errors: Mapping[Contrast, float] | None = None,
+    members: sparse.spmatrix | None = None,
 ) -> Differential:
     """Test balanced counts. The p-values allow for trying each contrast (Bonferroni).
 
-    A large taxon can be steadier than the mode that its effect is measured from. With
-    ``mode_errors``, no p-value is below the chance that the mode is off by the effect.
+    With ``members``, which is features by taxa, the taxa's sums are tested. A large taxon
+    can be steadier than the mode that its effect is measured from, so its p-value is never
+    below the chance that the mode is off by the effect.
     """
-    ratios = reduce(divided_out, background, scaled(counts, sizes))
+    counts = even.counts if members is None else even.counts @ members
+    ratios = reduce(divided_out, background, scaled(counts, even.sizes))
     logs = ratios.copy()
     logs.data = log_and_slope(ratios.data)[0]
     tested = np.diff(ratios.indptr) >= LEAST_SAMPLES
@@ -65,14 +67,17 @@ def differential(
         p_values[row, tested], least_p[row, tested] = tests.p_values, tests.least_p
     differences = np.abs([contrast.weights @ logs for contrast in contrasts])
     strongest = np.lexsort((-differences, p_values), axis=0)[0]
-    p, least = (np.minimum(len(contrasts) * x.min(axis=0), 1) for x in (p_values, least_p))
+    p, least = p_values.min(axis=0), np.minimum(len(contrasts) * least_p.min(axis=0), 1)
     effects, margins = np.zeros(len(p)), np.zeros(len(p))
     for row, contrast in enumerate(contrasts):
         own = strongest == row
-        effects[own] = log_fold_changes(ratios[:, own], contrast) / np.log(2)
-        if mode_errors and (error := mode_errors[contrast]):
-            chances = 2 * len(contrasts) * ndtr(-np.abs(effects[own]) * np.log(2) / error)
-            p[own] = np.clip(chances, p[own], 1)
+        changes = log_fold_changes(ratios[:, own], contrast)
+        chances = even.scatters[contrast].allowed_for(
+            p[own], changes, logs[:, own], contrast
+        )
+        if members is not None and (error := even.mode_errors.get(contrast)):
+            chances = np.maximum(chances, 2 * ndtr(-np.abs(changes) / error))
+        effects[own], p[own] = changes / np.log(2), np.minimum(len(contrasts) * chances, 1)
         margins[own] = _margins(effects[own], statistics[row, own], p[own], contrast)
     return Differential(strongest, effects, margins, p, discrete_q_values(p, least))
 

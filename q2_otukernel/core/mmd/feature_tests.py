@@ -154,7 +154,7 @@ def _as_large(null: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _unit_scores(rows: np.ndarray, contrast: Contrast) -> np.ndarray:
-    scores = (contrast.summing @ contrast.design.fit.residuals(rows)).astype(np.float32)
+    scores = contrast.unit_scores(rows).astype(np.float32)
     scores[np.abs(scores) < _NOTHING_LEFT] = 0
     return scores
 
