@@ -19,7 +19,7 @@ setup(
         "jinja2>=3.0",
         "joblib>=1.2",
         "matplotlib>=3.6",
-        "numba>=0.59.1",
+        "numba>=0.59.1,<0.69",
         "numpy>=1.24",
         "pandas>=1.5",
         "psutil>=5.9",

@@ -1,10 +1,16 @@
+import gc
 import os
 import shutil
 import subprocess
 import sys
 
+import numba
+import numpy as np
 import pytest
+from numba.core import config
 
+from q2_otukernel.core.compiler.pipeline import Compiler
+from q2_otukernel.core.jit import inline, njit
 from tests.support import ROOT
 
 CALLEE = """
@@ -15,7 +21,9 @@ def step(x):
     return x + {}
 """
 CALLER = """
-from q2_otukernel.core.callee import step
+from q2_otukernel.core.callee import (
+    step,
+)
 from q2_otukernel.core.jit import njit
 
 @njit
@@ -27,6 +35,10 @@ PROGRAM = (
 )
 
 
+def double(x):
+    return 2 * x
+
+
 @pytest.fixture
 def core(tmp_path):
     """A package that holds only the wrapper and two small files."""
@@ -34,15 +46,16 @@ def core(tmp_path):
     core.mkdir(parents=True)
     for name in ("__init__.py", "core/__init__.py", "core/jit.py"):
         shutil.copy(ROOT / "q2_otukernel" / name, core.parent / name)
+    shutil.copytree(ROOT / "q2_otukernel/core/compiler", core / "compiler")
     (core / "caller.py").write_text(CALLER)
     (core / "callee.py").write_text(CALLEE.format(1))
     return core
 
 
-def start(core, **variables):
+def start(core, first="", **variables):
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("NUMBA", "XDG"))}
     return subprocess.Popen(
-        [sys.executable, "-B", "-c", PROGRAM],
+        [sys.executable, "-B", "-c", first + PROGRAM],
         cwd=core.parents[1],
         env=kept | variables,
         stdout=subprocess.PIPE,
@@ -66,3 +79,50 @@ def test_loops_run_where_nothing_is_writable(core):
     # A file in place of each folder stops root too.
     (core / "__pycache__").touch()
     assert result_and_hits(start(core, HOME=str(core / "__pycache__"))) == ["2", "0"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: b"",
+        lambda content: content[: len(content) // 2],
+        lambda content: content[:1000] + bytes(512) + content[1512:],
+    ],
+    ids=["empty", "cut", "zeroed"],
+)
+def test_a_damaged_file_is_compiled_again(monkeypatch, tmp_path, damage):
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
+
+    def call():
+        loop = njit(double)
+        return loop(3), len(loop.stats.cache_hits)
+
+    assert call() == (6, 0)
+    (file,) = tmp_path.rglob("*.nbc")
+    file.write_bytes(damage(file.read_bytes()))
+    assert [call(), call()] == [(6, 0), (6, 1)]
+
+
+def test_a_full_disk_stops_no_job_and_leaves_no_file(core, tmp_path):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); "
+    assert result_and_hits(start(core, full, HOME=str(tmp_path))) == ["2", "0"]
+    assert (core / "__pycache__").is_dir()
+    assert not [*tmp_path.rglob("*.nbc"), *tmp_path.rglob("*.tmp")]
+
+
+def test_a_step_gets_no_machine_code_of_its_own_and_still_raises():
+    @inline
+    def checked(values, index):
+        if index >= len(values):
+            raise IndexError("Past the end", index)
+        return values[index]
+
+    loop = numba.njit(lambda n, index: checked(np.ones(n), index), pipeline_class=Compiler)
+    assert loop(3, 2) == 1
+    with pytest.raises(IndexError, match="'Past the end', 5"):
+        loop(3, 5)
+    (step,) = checked.overloads.values()
+    assert not step.library._compiled
+    assert gc.isenabled()
+    # Other people's functions compile as they always did.
+    assert numba.cfunc("float64(int64)")(lambda n: len(np.ones(n))).ctypes(4) == 4

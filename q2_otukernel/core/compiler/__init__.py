@@ -1,0 +1,1 @@
+"""How loops are compiled and cached: the only code that uses numba's private parts."""
