@@ -128,3 +128,7 @@ def damaged_copies(rng, content, count):
         noise = rng.choice(list(b"\0\t\n ,;-.#>09Ae\xff"), rng.integers(3)).tolist()
         if (copy := content[:start] + bytes(noise) + content[stop:]) != content:
             yield copy
+
+
+def notes_of(artifact):
+    return artifact.view(artifact.format).notes()

@@ -18,7 +18,6 @@ from q2_otukernel.clustering.inputs import (
     taxon_groups,
 )
 from q2_otukernel.clustering.isolation import why_alone
-from q2_otukernel.common.framework import warn
 from q2_otukernel.common.inputs import (
     on_one_footing,
     on_one_strand,
@@ -28,6 +27,7 @@ from q2_otukernel.common.inputs import (
     without_tails,
 )
 from q2_otukernel.common.lineages import taxonomy_frame
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.clustering.assignments import (
     Assignments,
     collapse,
@@ -229,7 +229,8 @@ def _voters(assignments: Assignments, table: Counts) -> tuple[Assignments, np.nd
     if not placed.all():
         warn(
             f"{np.sum(~placed):,} of {len(ids):,} features are in no OTU, as after a "
-            f"closed fit, and had no vote: {quoted(ids[~placed])}."
+            f"closed fit, and had no vote: {quoted(ids[~placed])}.",
+            ids[~placed],
         )
     return assignments.take(rows[placed]), table.feature_totals[placed]
 

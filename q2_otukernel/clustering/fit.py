@@ -18,13 +18,13 @@ from q2_otukernel.clustering.inputs import (
     require_searchable,
     spelled_like,
 )
-from q2_otukernel.common.framework import warn
 from q2_otukernel.common.inputs import (
     on_one_footing,
     on_one_strand,
     sequences_of,
     sorted_sequences,
 )
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.clustering.assignments import Assignments, collapse, most_abundant
 from q2_otukernel.core.clustering.settings import METHODS, Clustering, Settings
 from q2_otukernel.core.counts import Counts
@@ -245,7 +245,8 @@ def _report_left_out(
         warn(
             f"{np.sum(~kept):,} of {len(ids):,} features, with {reads[~kept].sum():,.0f} "
             f"of {reads.sum():,.0f} reads, fit no reference OTU and were left out: "
-            f"{quoted(ids[~kept])}. summarize-clustering lists them all."
+            f"{quoted(ids[~kept])}. summarize-clustering lists them all.",
+            ids[~kept],
         )
     return dict(zip(ids[~kept].tolist(), reads[~kept].tolist(), strict=True))
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.framework import warn, warn_ignored
+from q2_otukernel.common.notes import warn, warn_ignored
 from q2_otukernel.core.clustering.assignments import Assignments, taxon_numbers
 from q2_otukernel.core.clustering.settings import METHODS, OPTIONS, Settings
 from q2_otukernel.core.errors import InputError, quoted

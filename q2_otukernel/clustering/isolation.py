@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from q2_otukernel.common.framework import warn
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.clustering.settings import Clustering
 from q2_otukernel.core.neighbors.graph import Distance
 from q2_otukernel.core.sequences.encoding import Sequences
@@ -26,7 +26,9 @@ def why_alone(
         f"others within the cutoff of {cutoff:g}."
     )
     if np.mean(reads == 1) <= 0.5:
-        return {"alone": f"{note} They may be OTUs already, or reads with many errors."}
+        note += " They may be OTUs already, or reads with many errors."
+        warn(note, minor=True)
+        return {"alone": note}
     note += f" {np.mean(reads == 1):.0%} were read only once."
     if sequences is not None and cutoff < _WIDER_CUTOFF:
         note += f" {_nearest_in_a_sample(sequences)}"

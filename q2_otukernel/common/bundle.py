@@ -1,6 +1,6 @@
 """How every artifact of our own types is stored. Reading one never runs code.
 
-manifest.json   the format's name and version, a checksum, and small facts
+manifest.json   the format's name and version, a checksum, small facts, and any notes
 table.tsv       an optional table, ready for a spreadsheet
 arrays.npz      optional numpy arrays, with no pickles
 """
@@ -9,7 +9,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -24,11 +24,13 @@ from qiime2.plugin import (
     model,
 )
 
+from q2_otukernel.common.notes import Note, current, keep
 from q2_otukernel.core.errors import quoted
 
 Format = TypeVar("Format", bound="BundleFormat")
 
 _MANIFEST, _TABLE, _ARRAYS = "manifest.json", "table.tsv", "arrays.npz"
+_FORMATS: dict[str, type["BundleFormat"]] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,10 @@ class OTUKernelFileFormat(BinaryFileFormat):
 
 
 class BundleFormat(DirectoryFormat):
-    """A subclass names one stored format, and says in ``check`` what it must hold."""
+    """A subclass names one stored format, and says in ``check`` what it must hold.
+
+    Within an action, ``read`` takes over a bundle's notes, and ``write`` stores them all.
+    """
 
     version: ClassVar[int] = 1
     columns: ClassVar[tuple[str, ...]] = ()
@@ -72,6 +77,8 @@ class BundleFormat(DirectoryFormat):
         result = cls()
         folder = Path(str(result))
         manifest = {"format": cls.__name__, "version": cls.version, "info": bundle.info}
+        if notes := current():
+            manifest["notes"] = [asdict(note) for note in notes]
         if bundle.arrays:
             np.savez(folder / _ARRAYS, **bundle.arrays)
         if bundle.table is not None:
@@ -98,8 +105,12 @@ class BundleFormat(DirectoryFormat):
             ) from error
         return bundle
 
+    def notes(self) -> list[Note]:
+        """Return the notes of a bundle that was just made, without reading the rest."""
+        return _notes(_manifest(Path(str(self))))
+
     def _load(self, folder: Path) -> Bundle:
-        manifest = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
+        manifest = _manifest(folder)
         if manifest["version"] > self.version:
             raise ValidationError(
                 f"Upgrade q2-otukernel to open this artifact. It has format version "
@@ -109,6 +120,7 @@ class BundleFormat(DirectoryFormat):
             raise ValueError(f"it holds {manifest['format']!r}")
         if manifest.pop("checksum") != _checksum(manifest, folder):
             raise ValueError("the checksum differs")
+        keep(_notes(manifest))
         arrays = {}
         if (folder / _ARRAYS).exists():
             with np.load(folder / _ARRAYS, allow_pickle=False) as stored:
@@ -127,6 +139,19 @@ class BundleFormat(DirectoryFormat):
         # The framework asks for "min" before each view, and the view reads it all.
         if level == "max":
             self.read()
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
+
+
+def _notes(manifest: dict[str, Any]) -> list[Note]:
+    return [
+        Note(
+            str(it["step"]), str(it["text"]), tuple(map(str, it["ids"])), bool(it["minor"])
+        )
+        for it in manifest.get("notes", ())
+    ]
 
 
 def _checksum(manifest: dict[str, Any], folder: Path) -> int:
@@ -175,6 +200,14 @@ def register_bundle(
     plugin.register_artifact_class(semantic_type, format_, description=description)
     for transformer in transformers:
         plugin.register_transformer(transformer)
+    _FORMATS[str(semantic_type)] = format_
+
+
+def stored_format(semantic_type: Any) -> type[BundleFormat] | None:
+    """Return the format of one of our types, or of a list of it; None for any other."""
+    if semantic_type.name == "List":
+        (semantic_type,) = semantic_type.fields
+    return _FORMATS.get(str(semantic_type))
 
 
 def table_views(format_: Any, *, metadata: bool = False) -> list[Callable[[Any], Any]]:

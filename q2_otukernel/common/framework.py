@@ -1,7 +1,7 @@
 """What differs between QIIME 2 2022.11 and the current framework."""
 
+import sys
 import warnings
-from collections.abc import Mapping
 
 import qiime2.core.exceptions
 import qiime2.plugin
@@ -10,16 +10,23 @@ Threads = getattr(
     qiime2.plugin, "Threads", qiime2.plugin.Int % qiime2.plugin.Range(0, None)
 )
 
-# The only kind of warning that the current command line shows without --verbose.
-_Warning = getattr(qiime2.core.exceptions, "RachisWarning", UserWarning)
+
+class DataWarning(getattr(qiime2.core.exceptions, "RachisWarning", UserWarning)):  # type: ignore[misc]
+    """Something was done to the user's data, or is in doubt."""
 
 
-def warn(message: str) -> None:
-    """Tell the user of something that was done to their data."""
-    warnings.warn(message, _Warning, stacklevel=2)
+# This overrules PYTHONWARNINGS=ignore, which Galaxy gives every job. A filter that a
+# program sets after loading the plugin overrules this.
+warnings.simplefilter("always", DataWarning)
 
 
-def warn_ignored(options: Mapping[str, object], reason: str) -> None:
-    """Name each option that the user set, and that the chosen method has no use for."""
-    for name, value in options.items():
-        warn(f"{name}={value} was ignored: {reason}.")
+def log(step: str, text: str) -> None:
+    """Put a line where the user will see it, unless they asked for --quiet."""
+    click = sys.modules.get("click")
+    command = click and click.get_current_context(silent=True)
+    if command and command.params.get("verbose", False) is None:
+        # With neither flag, `qiime` discards what an action writes, and before 2026.1 its
+        # warnings too. Standard error is the user's again when the command closes.
+        command.call_on_close(lambda: print(f"Note from {step}: {text}", file=sys.stderr))
+    else:
+        warnings.warn_explicit(text, DataWarning, step, 0, module=__name__)

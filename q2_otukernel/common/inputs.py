@@ -5,7 +5,7 @@ Everything comes out sorted by id, so no result depends on the order of a file.
 
 import numpy as np
 
-from q2_otukernel.common.framework import warn
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import id_order, locate
@@ -98,8 +98,10 @@ def on_one_footing(
     # Shallow blanks are in most studies, and are worth only their line in a report.
     totals, apart = table.sample_totals, set(footing.record.get("apart", ()))
     deep = table.sample_ids[totals >= np.median(totals) / 2]
-    if footing.record.keys() - {"apart"} or apart.intersection(deep):
-        warn(footing.sentence)
+    if footing.record:
+        cut = {id_ for each in footing.record.get("cuts", ()) for id_ in each["samples"]}
+        minor = footing.record.keys() == {"apart"} and apart.isdisjoint(deep)
+        warn(footing.sentence, sorted(cut | apart), minor=minor)
     return footing
 
 
@@ -109,7 +111,8 @@ def without_tails(sequences: Sequences) -> Sequences:
     if (tailed := tails.any(axis=1)).any():
         warn(
             f"{tailed.sum():,} of {len(tailed):,} sequences lost a tail of one repeated "
-            f"letter, as poly-G: {quoted(sequences.ids[tailed])}."
+            f"letter, as poly-G: {quoted(sequences.ids[tailed])}.",
+            sequences.ids[tailed],
         )
     return without_ends(sequences, tails)
 
@@ -143,7 +146,8 @@ def _reported(calls: np.ndarray, sequences: Sequences) -> np.ndarray:
             f"{opposite.sum():,} of {len(calls):,} sequences were on the other strand, and "
             f"were read as their reverse complements: {quoted(sequences.ids[opposite])}. "
             f"{np.sum(calls == UNCLEAR):,} gave no clear evidence, and were "
-            "left as they are."
+            "left as they are.",
+            sequences.ids[opposite],
         )
     return opposite
 

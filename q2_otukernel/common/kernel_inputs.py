@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from q2_otukernel.common.framework import warn, warn_ignored
 from q2_otukernel.common.inputs import (
     on_one_strand,
     require_reads,
     without_tails,
 )
+from q2_otukernel.common.notes import warn, warn_ignored
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.kernels.description import KERNELS, PARAMETERS, Kernel
@@ -70,7 +70,8 @@ def at_sampling_depth(
     if shallow.any():
         warn(
             f"{shallow.sum():,} of {len(totals):,} samples were dropped for having fewer "
-            f"than {sampling_depth:,} reads: {quoted(table.sample_ids[shallow])}."
+            f"than {sampling_depth:,} reads: {quoted(table.sample_ids[shallow])}.",
+            table.sample_ids[shallow],
         )
     return rarefied(table, sampling_depth, seed)
 

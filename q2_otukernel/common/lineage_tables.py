@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import takewhile, zip_longest
 
-from q2_otukernel.common.framework import warn
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.taxonomy.lineages import is_name
 from q2_otukernel.core.taxonomy.notations import (

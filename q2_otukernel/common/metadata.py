@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from qiime2 import Metadata
 
-from q2_otukernel.common.framework import warn
 from q2_otukernel.common.labels import check_groups, check_subjects
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, id_order, locate
 
@@ -65,7 +65,8 @@ def study_design(
         warn(
             f"{len(dropped):,} of {len(frame):,} samples have an empty value in "
             f"{quoted(frame.columns[frame.isna().any()])} and were left out: "
-            f"{quoted(dropped)}."
+            f"{quoted(dropped)}.",
+            dropped,
         )
     frame = frame[complete]
     _require_variation(frame[column])

@@ -16,6 +16,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 
+from q2_otukernel.common import notes
 from q2_otukernel.common.chart import Chart
 
 if TYPE_CHECKING:
@@ -115,12 +116,31 @@ def render(output_dir: str, title: str, sections: Sequence[Section]) -> None:
     page = templates.get_template("page.html").render(
         title=title,
         sections=sections,
+        notes=_notes(folder),
         charts=charts,
         script=script,
         # The browser runs no script but the one with this digest.
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     (folder / "index.html").write_text(page, encoding="utf-8")
+
+
+def _notes(folder: Path) -> dict[str, list[notes.Note]]:
+    """Group the action's notes by their text, and write all their ids to notes.tsv."""
+    alike: dict[str, list[notes.Note]] = {}
+    for note in notes.current():
+        alike.setdefault(note.text, []).append(note)
+    rows = {
+        (number, id_): None
+        for number, group in enumerate(alike.values(), 1)
+        for note in group
+        for id_ in note.ids
+    }
+    if rows:
+        _write_download(
+            pd.DataFrame(list(rows), columns=["note", "id"]), folder / "notes.tsv"
+        )
+    return alike
 
 
 def shown(value: object) -> str:

@@ -12,6 +12,7 @@ from q2_otukernel.common import counts, fasta, lineages, matrices
 from q2_otukernel.common.arguments import SHARED, Arguments
 from q2_otukernel.common.bundle import OTUKernelFileFormat
 from q2_otukernel.common.example_data import usage_example
+from q2_otukernel.common.noted_actions import noted_action, noted_pipeline
 
 _CITATIONS = Citations.load("citations.bib", package="q2_otukernel")
 
@@ -57,8 +58,13 @@ class Topic:
         if outputs:
             signature["outputs"] = [(key, known[key][0]) for key in outputs]
             signature["output_descriptions"] = {key: known[key][1] for key in outputs}
+        if kind is self.plugin.pipelines:
+            noted = noted_pipeline(function)
+        else:
+            made = [known[key][0] for key in outputs]
+            noted = noted_action(function, signature["inputs"], made)
         kind.register_function(
-            function=function,
+            function=noted,
             name=name,
             description=description,
             citations=[_CITATIONS[key] for key in citations or self.citations],

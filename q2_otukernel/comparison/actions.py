@@ -24,7 +24,6 @@ from q2_otukernel.core.kernels.description import KERNELS
 from q2_otukernel.core.kernels.transforms import DEFAULT_TRANSFORM, Transform
 from q2_otukernel.core.mmd.findings import Findings
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.sequences.footing import Footing
 from q2_otukernel.core.threads import progress, use_threads
 
 
@@ -63,9 +62,7 @@ def compare_communities(
             hypothesis, kernels, permutations, seed, pairwise=pairwise, kernel_rows=True
         )
     depth = communities.thinning.depth if sampling_depth != 0 else 0
-    return replace(
-        found, setting=replace(found.setting, depth=depth, notes=_notes(footing))
-    )
+    return replace(found, setting=replace(found.setting, depth=depth))
 
 
 def mmd_test(
@@ -156,9 +153,7 @@ def _mmd_scan_result(
     found.table["k"] = [scanned[name].k for name in found.table.pop("kernel")]
     shortest = next(iter(scanned.values()))
     described = f"{shortest} to {longest}, with the {transform} transform"
-    return replace(
-        found, setting=replace(found.setting, scanned=described, notes=_notes(footing))
-    )
+    return replace(found, setting=replace(found.setting, scanned=described))
 
 
 def summarize_mmd(output_dir: str, result: Findings) -> None:
@@ -166,7 +161,3 @@ def summarize_mmd(output_dir: str, result: Findings) -> None:
     from q2_otukernel.comparison.report import result_sections
 
     render(output_dir, f"Kernel test of {result.setting.column}", result_sections(result))
-
-
-def _notes(footing: Footing) -> list[str]:
-    return [footing.sentence] if footing.record else []

@@ -7,7 +7,7 @@ from typing import Any
 from qiime2 import Metadata
 
 from q2_otukernel.common.depth import deep_samples
-from q2_otukernel.common.framework import warn
+from q2_otukernel.common.notes import warn
 from q2_otukernel.comparison.hypothesis import Hypothesis, chosen_samples, hypothesis_of
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
@@ -37,7 +37,8 @@ def deep_hypothesis(
     for reason, ids in left_out.items():
         warn(
             f"{len(ids):,} of {len(values):,} samples were dropped for {reason}: "
-            f"{quoted(ids)}."
+            f"{quoted(ids)}.",
+            ids,
         )
     hypothesis = hypothesis_of(metadata, study, arguments, left_out)
     pairs = zip(values.tolist(), table.sample_totals.tolist(), strict=True)

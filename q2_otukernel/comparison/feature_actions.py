@@ -1,7 +1,5 @@
 """Which features, and which taxa or clades, differ."""
 
-from dataclasses import replace
-
 from qiime2 import Metadata
 
 from q2_otukernel.common.inputs import on_one_footing, require_content
@@ -40,9 +38,6 @@ def compare_features(
     with use_threads(threads):
         hypothesis = deep_hypothesis(table, metadata, arguments)
         footing = on_one_footing(table.take_samples(hypothesis.rows), sequences)
-        if footing.sentence:
-            setting = replace(hypothesis.setting, notes=[footing.sentence])
-            hypothesis = replace(hypothesis, setting=setting)
         return differences_of(hypothesis, footing, table.feature_ids, taxonomy, seed)
 
 

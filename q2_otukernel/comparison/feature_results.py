@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from q2_otukernel.common.framework import warn
+from q2_otukernel.common.notes import warn
 from q2_otukernel.comparison.feature_sets import feature_names, named_taxa, sequence_clades
 from q2_otukernel.comparison.hypothesis import Hypothesis, permuted
 from q2_otukernel.comparison.results import LEVEL

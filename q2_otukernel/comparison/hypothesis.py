@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from qiime2 import Metadata
 
-from q2_otukernel.common.framework import warn
 from q2_otukernel.common.metadata import StudyDesign, study_design
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.design.covariates import CovariateCoding
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.mmd.design import Design, Question, columns_of, products

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.framework import warn
+from q2_otukernel.common.notes import warn
 from q2_otukernel.comparison.hypothesis import Comparison, Hypothesis, permuted
 from q2_otukernel.core.design.products import submatrix
 from q2_otukernel.core.design.sample_kernels import centre

@@ -4,10 +4,10 @@ import numpy as np
 from q2_types.distance_matrix import DistanceMatrixDirectoryFormat
 
 from q2_otukernel.common.depth import deep_samples, thinned_to
-from q2_otukernel.common.framework import warn
 from q2_otukernel.common.inputs import on_one_footing, require_content, require_matrix_ids
 from q2_otukernel.common.kernel_inputs import MOST_SAMPLES
 from q2_otukernel.common.matrices import write_square
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.memory import require_memory
@@ -63,5 +63,5 @@ def _deep_enough(table: Counts, sampling_depth: int | None, drop_shallow: bool) 
             f"are too shallow to set the depth for all{keep}. {found} The median is "
             f"{np.median(totals):,.0f}."
         )
-    warn(f"{found} They were dropped.")
+    warn(f"{found} They were dropped.", table.sample_ids[~deep])
     return table.take_samples(np.flatnonzero(deep))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from q2_otukernel.common.framework import warn
 from q2_otukernel.common.inputs import require_content, require_reads
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.simulation.communities import Community
@@ -39,8 +39,11 @@ def fit_pilot(
     """Fit the community and cluster the tree. Depths default to the pilot's."""
     require_content(table)
     require_reads(table)
-    if unseen := np.sum(table.feature_totals == 0):
-        warn(f"{unseen:,} features have no reads in the pilot and were left out.")
+    if len(unseen := table.feature_ids[table.feature_totals == 0]):
+        warn(
+            f"{len(unseen):,} features have no reads in the pilot and were left out.",
+            unseen,
+        )
     table = usable_pilot(table)
     linkage = linkage_of(table, phylogeny)
     fitted = Community.fit(table.matrix)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from q2_otukernel.common.depth import deep_samples, thinned_to
-from q2_otukernel.common.framework import warn, warn_ignored
 from q2_otukernel.common.inputs import (
     on_one_footing,
     require_content,
 )
 from q2_otukernel.common.kernel_inputs import chosen_kernel, require_size
+from q2_otukernel.common.notes import warn, warn_ignored
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.kernels.description import PARAMETERS
@@ -165,7 +165,7 @@ def _without_failed(table: Counts, sampling_depth: int | None) -> tuple[Counts, 
         f"{np.sum(~deep):,} of {len(deep):,} samples were dropped for having fewer than "
         f"{needed:,} reads: {quoted(table.sample_ids[~deep])}."
     )
-    warn(failed)
+    warn(failed, table.sample_ids[~deep])
     return table.take_samples(np.flatnonzero(deep)), failed
 
 

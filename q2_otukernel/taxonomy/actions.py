@@ -7,9 +7,9 @@ import biom
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.framework import warn, warn_ignored
 from q2_otukernel.common.inputs import on_one_strand, sorted_sequences
 from q2_otukernel.common.lineages import taxonomy_frame
+from q2_otukernel.common.notes import warn, warn_ignored
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
@@ -108,7 +108,8 @@ def usable_references(reads: Sequences, taxonomy: Lineages) -> tuple[Sequences, 
         if dropped.any():
             warn(
                 f"{dropped.sum():,} of {len(reads):,} reference sequences {why}, and were "
-                f"left out: {quoted(reads.ids[dropped])}."
+                f"left out: {quoted(reads.ids[dropped])}.",
+                reads.ids[dropped],
             )
     kept = np.flatnonzero((rows >= 0) & ~scraps)
     taxonomy = taxonomy.take(rows[kept])

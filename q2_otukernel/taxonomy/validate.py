@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.framework import warn, warn_ignored
+from q2_otukernel.common.notes import warn, warn_ignored
 from q2_otukernel.core.errors import quoted
 from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
@@ -85,7 +85,8 @@ def _cross_validate_classifiers_part(
             warn(
                 f"{len(untested):,} of {len(sequences):,} reference sequences lack a "
                 f"primer's site, and were trained on but not tested: {quoted(untested)}. "
-                "A higher primer_mismatches finds more sites."
+                "A higher primer_mismatches finds more sites.",
+                untested,
             )
         tallies = tally_jobs(sequences, taxonomy, held_out, jobs, protocol)
     tallies.attrs = {

@@ -3,9 +3,9 @@
 import pandas as pd
 from qiime2 import Metadata
 
-from q2_otukernel.common.framework import warn
 from q2_otukernel.common.inputs import on_one_strand, sequences_of, without_tails
 from q2_otukernel.common.metadata import metadata_columns
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.covariates import CovariateCoding
 from q2_otukernel.core.errors import InputError, quoted
@@ -85,7 +85,8 @@ def predict_traits(
         warn(
             f"In {strange.sum():,} of {len(strange):,} samples, most reads are of "
             f"sequences that training did not have: {quoted(predictions.index[strange])}. "
-            "Their predictions are extrapolations; check that the gene region is the same."
+            "Their predictions are extrapolations; check that the gene region is the same.",
+            predictions.index[strange],
         )
     predictions.attrs = model.training.trait.description(interval)
     predictions.attrs["covariates"] = list(covariates)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from qiime2 import Metadata
 
-from q2_otukernel.common.framework import warn
 from q2_otukernel.common.metadata import metadata_columns
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.gp.accuracy import evaluate
 from q2_otukernel.core.gp.trait import SUBJECT, Trait
@@ -57,9 +57,6 @@ def _score_predictions(
     positive_class: str | None = None,
 ) -> pd.DataFrame:
     labelled = _labelled(predictions, metadata, column, subject_column, positive_class)
-    if dropped := len(predictions) - len(labelled.predictions):
-        left_out = predictions.index.difference(labelled.predictions.index)
-        warn(f"{dropped:,} samples with no value were left out: {quoted(left_out)}.")
     scores = labelled.scores()
     scores.attrs = {"trait": column, "samples": len(labelled.predictions)}
     if len(classes := labelled.trait.classes) == 2:
@@ -87,8 +84,6 @@ def _summarize_predictions(
     )
     if not labelled.cross_validated:
         method += " The scores hold only if the model was not trained on these subjects."
-    if dropped := len(predictions) - samples:
-        method += f" Samples left out for an empty value: {dropped:,}."
     render(
         output_dir,
         f"Predictions of {column}",
@@ -115,6 +110,11 @@ def _labelled(
     frame = metadata_columns(
         metadata, predictions.index.to_numpy(), names, names[1:]
     ).dropna()
+    if len(left_out := predictions.index.difference(frame.index)):
+        warn(
+            f"{len(left_out):,} samples with no value were left out: {quoted(left_out)}.",
+            left_out,
+        )
     observed = _checked(frame[column], classes)
     labelled = Labelled.of(predictions.loc[frame.index].assign(observed=observed), about)
     if subject_column:

@@ -8,7 +8,6 @@ import pandas as pd
 from qiime2 import Metadata
 
 from q2_otukernel.common.depth import deep_samples
-from q2_otukernel.common.framework import warn_ignored
 from q2_otukernel.common.inputs import (
     on_one_footing,
     require_content,
@@ -17,6 +16,7 @@ from q2_otukernel.common.inputs import (
 )
 from q2_otukernel.common.kernel_inputs import chosen_kernel, require_size
 from q2_otukernel.common.metadata import study_design
+from q2_otukernel.common.notes import warn_ignored
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.gp.candidates import CLADE, LOGS, PRESENCE, Candidate, KernelSearch

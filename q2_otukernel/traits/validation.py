@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from qiime2 import Metadata
 
-from q2_otukernel.common.framework import warn
 from q2_otukernel.common.metadata import metadata_columns
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.gp.model import Study

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import qiime2
 
-from tests.support import ROOT
+from tests.support import ROOT, notes_of
 
 parallel_config = pytest.importorskip(
     "qiime2.sdk.parallel_config", reason="only the current framework runs on parsl"
@@ -61,9 +61,15 @@ def test_split_validation_of_classifiers_equals_the_unsplit(otukernel, example, 
 
 def test_split_validation_of_traits_equals_the_unsplit(otukernel, example, cache):
     action = otukernel.cross_validate_traits
-    inputs = example.table, example.sequences, example.metadata, "trait"
-    split = action.parallel(*inputs, folds=3, num_partitions=2)._result()
-    whole = action(*inputs, folds=3)
+    samples = example.metadata.to_dataframe()
+    samples.loc[samples.index[0], "trait"] = None
+    inputs = example.table, example.sequences, qiime2.Metadata(samples), "trait"
+    # The workers' own warnings never reach this process.
+    with pytest.warns(UserWarning, match="1 of 60 samples"):
+        split = action.parallel(*inputs, folds=3, num_partitions=2)._result()
+    with pytest.warns(UserWarning, match="1 of 60 samples"):
+        whole = action(*inputs, folds=3)
+    assert notes_of(split.predictions) == notes_of(whole.predictions) != []
     assert_same(split.predictions, whole.predictions)
     assert_same(split.scores, whole.scores)
 
