@@ -50,14 +50,17 @@ class Cache(NullCache):
         # numba would first import its whole compiler, which machine code from
         # disk does not need and which costs more than most small jobs.
         rtsys.initialize(context)
+        body = self.stored(signature, context)
+        return body and CompileResult._rebuild(context, *pickle.loads(body))
+
+    def stored(self, signature: Any, context: Any) -> bytes | None:
+        """Return the first sound entry that this processor can run."""
         for path in self._candidates(signature, context.codegen()):
-            try:
-                stored = path.read_bytes()
-            except OSError:
-                continue
-            body = stored[_HASH_BYTES:]
-            if stored[:_HASH_BYTES] == self._hash(body):
-                return CompileResult._rebuild(context, *pickle.loads(body))
+            with contextlib.suppress(OSError):
+                content = path.read_bytes()
+                body = content[_HASH_BYTES:]
+                if content[:_HASH_BYTES] == self._hash(body):
+                    return body
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -80,7 +83,7 @@ class Cache(NullCache):
         host = Processor(*described)
         for folder in self._folders():
             yield folder / self._file_name(signature, host)
-        for kind in filter(host.runs, family(triple)):
+        for kind in (host, *filter(host.runs, family(triple))):
             yield AHEAD / self._file_name(signature, kind)
 
     def _folders(self) -> list[Path]:

@@ -2,7 +2,7 @@
 
 numba optimises every function that a loop calls and makes machine code of it, then does
 both again inside each caller. Only the outermost code ever runs, so here a function that
-Python cannot call is kept as it was lowered, to be linked into its callers.
+Python cannot call is only linked into its callers.
 """
 
 import contextlib
@@ -14,10 +14,12 @@ from llvmlite import binding, ir
 from numba.core import cgutils, compiler, compiler_machinery
 from numba.core.codegen import JITCodeLibrary
 
-# numba's names for the code that unpacks Python's arguments, and for the variables in
-# which it notes each function's Python objects.
+# numba's names for the code that unpacks Python's arguments, for the variables in which
+# it notes each function's Python objects, and for this package's functions.
 _WRAPPER = "wrapper"
 _ENVIRONMENT = "_ZN08NumbaEnv"
+_OURS = "@_ZN12q2_otukernel"
+_SMALL_STEP_LINES = 600  # of LLVM's text
 
 
 class Compiler(compiler.Compiler):
@@ -46,8 +48,13 @@ class _Library(JITCodeLibrary):
         super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
-        if self._called_from_python:
+        if self._called_from_python or self._is_small_step():
             super()._optimize_final_module()
+
+    def _is_small_step(self) -> bool:
+        """Such a step costs little to optimise, and LLVM unrolls it better by itself."""
+        text = str(self._final_module)
+        return _OURS in text and text.count("\n") < _SMALL_STEP_LINES
 
     def _finalize_final_module(self) -> None:
         if self._called_from_python:

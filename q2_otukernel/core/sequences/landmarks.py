@@ -67,7 +67,7 @@ def _number_words(codes: np.ndarray, offsets: np.ndarray, numbers: np.ndarray) -
     """
     table = np.full(1 << 12, NO_WORD, np.int32)
     known, distinct = np.full(len(codes) + 1, NO_WORD, np.int32), 0
-    own = np.empty(np.diff(offsets).max(), np.int64)
+    own = np.empty(_longest(offsets), np.int64)
     for read in range(len(offsets) - 1):
         start, number = offsets[read], NO_WORD
         count = words_at(codes[start : offsets[read + 1]], np.int64(WORD), own)
@@ -87,6 +87,14 @@ def _number_words(codes: np.ndarray, offsets: np.ndarray, numbers: np.ndarray) -
                 number = table[slot]
             numbers[start + at] = number
     return distinct
+
+
+@inline
+def _longest(offsets: np.ndarray) -> int:
+    longest = 0
+    for read in range(len(offsets) - 1):
+        longest = max(longest, offsets[read + 1] - offsets[read])
+    return longest
 
 
 @inline_no_refcount
@@ -109,17 +117,17 @@ def frames_of(words: Words, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     edges = np.zeros((len(order), 2), np.int64)
     owners = np.full(words.distinct, NO_FRAME, np.int8)
     places = np.zeros(words.distinct, np.int32)
-    shifts = np.empty(np.diff(words.offsets).max(), np.int64)
+    shifts = np.empty(_longest(words.offsets), np.int64)
     for frame in range(_MOST_FRAMES):
-        waiting, seeded = order[frames[order] == NO_FRAME], False
+        seeded = False
         # A word that is far from any known one may lie past an indel. It waits for a
         # second round, since another read may place it better.
         for reach in (_REACH, len(shifts)):
             done, growing = np.zeros(len(order), np.bool_), True
             while growing:
                 growing = False
-                for read in waiting:
-                    if done[read]:
+                for read in order:
+                    if done[read] or NO_FRAME != frames[read] != frame:
                         continue
                     own = words.numbers[words.offsets[read] : words.offsets[read + 1]]
                     if not seeded:
