@@ -47,6 +47,11 @@ class _Library(JITCodeLibrary):
                     function.attributes.add("optnone")
         super().add_ir_module(module)
 
+    def _set_compiled_object(self, value: bytes) -> None:
+        # A callee that comes from the cache is whole, and brings its machine code.
+        self._called_from_python = True
+        super()._set_compiled_object(value)
+
     def _optimize_final_module(self) -> None:
         if self._called_from_python or self._is_small_step():
             super()._optimize_final_module()
