@@ -103,6 +103,14 @@ def test_a_damaged_file_is_compiled_again(monkeypatch, tmp_path, damage):
     assert [call(), call()] == [(6, 0), (6, 1)]
 
 
+def test_a_new_loop_calls_one_from_the_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
+    njit(double).compile((numba.int64,))
+    callee = njit(double)
+    caller = numba.njit(lambda x: callee(x) + 1, pipeline_class=Compiler)
+    assert (caller(3), callee(4), len(callee.stats.cache_hits)) == (7, 8, 1)
+
+
 def test_a_full_disk_stops_no_job_and_leaves_no_file(core, tmp_path):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); "
     assert result_and_hits(start(core, full, HOME=str(tmp_path))) == ["2", "0"]
