@@ -35,16 +35,11 @@ class Compiler(compiler.Compiler):
 
 
 class _Library(JITCodeLibrary):
-    # The names of the modules lowered into it: none, in a loop that came from the cache.
-    _lowered: tuple[str, ...] = ()
-
-    @property
-    def _called_from_python(self) -> bool:
-        return _WRAPPER in self._lowered or not self._lowered
+    _called_from_python = False
 
     def add_ir_module(self, module: ir.Module) -> None:
-        self._lowered += (module.name,)
         if module.name == _WRAPPER:
+            self._called_from_python = True
             # It runs once a call, and is often longer than the loop.
             for function in module.functions:
                 if not function.is_declaration:
