@@ -99,11 +99,17 @@ def where(typing_context: Any, mask: Any, then: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def mask_of(typing_context: Any, word: Any) -> Any:
-    """Turn an integer's bits into a mask, lowest bit first."""
+    """Turn an integer's 16 or more bits into a mask, lowest bit first."""
     kind = Lanes(types.boolean, word.bitwidth)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(kind))
+        # Without AVX-512, LLVM would turn a plain cast into one step for each bit.
+        short, lanes = ir.IntType(16), range(kind.count)
+        parts = builder.bitcast(arguments[0], ir.VectorType(short, kind.count // 16))
+        sources = ir.VectorType(cgutils.int32_t, kind.count)([i // 16 for i in lanes])
+        bits = ir.VectorType(short, kind.count)([1 << i % 16 for i in lanes])
+        spread = builder.shuffle_vector(parts, parts, sources)
+        return builder.icmp_unsigned("==", builder.and_(spread, bits), bits)
 
     return kind(word), emit
 
@@ -138,16 +144,6 @@ def summed(typing_context: Any, lanes: Any) -> Any:
         return _call(builder, "vector.reduce.add", arguments[0].type.element, arguments)
 
     return lanes.dtype(lanes), emit
-
-
-@intrinsic
-def leading_zeros(typing_context: Any, lanes: Any) -> Any:
-    """Count the zeros above each lane's highest set bit."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, "ctlz", arguments[0].type, [*arguments, cgutils.false_bit])
-
-    return lanes(lanes), emit
 
 
 @intrinsic

@@ -17,7 +17,7 @@ def _arithmetic(rows, out):
 def _bitwise(row, word, out):
     a = lanes.load(row, 0, 64)
     lanes.store(out, (0, 0), (~a >> 2 | a << 1) ^ a & 5)
-    lanes.store(out, (1, 0), lanes.leading_zeros(a))
+    lanes.store(out, (1, 0), lanes.set_bits(a))
     lanes.store(out, (2, 0), lanes.filled(2, np.int8, 64) * -1)
     lanes.store(out, (3, 0), lanes.convert(lanes.mask_of(word), np.uint8))
     return lanes.largest(a)
@@ -39,6 +39,6 @@ def test_bitwise_steps_are_numpys(rng):
     assert out.ctypes.data % 64 == 0
     assert _bitwise(a, np.uint64(2**63 + 5), out) == a.max()
     assert np.array_equal(out[0], (~a >> 2 | a << 1) ^ a & 5)
-    assert out[1].tolist() == [8 - int(value).bit_length() for value in a]
+    assert out[1].tolist() == [int(value).bit_count() for value in a]
     assert (out[2] == -2).all()
     assert np.flatnonzero(out[3]).tolist() == [0, 2, 63]

@@ -37,21 +37,24 @@ def test_the_index_counts_shared_words(rng):
 
 @pytest.mark.parametrize("taxa", [3, 100])
 def test_the_shortlist_takes_each_taxons_best(taxa, rng):
-    starts = np.cumsum([0, *rng.integers(1, 12, taxa)])
-    shared, precedence = (
-        rng.integers(40, size=starts[-1]).astype(np.uint16),
-        rng.permutation(taxa),
-    )
-    out = Shortlist.empty()
-    count = choose(shared, starts, precedence, out)
-    groups = np.split(shared, starts[1:-1])
-    order = sorted(
-        range(taxa), key=lambda t: (groups[t].max(), precedence[t]), reverse=True
-    )
-    assert out.taxa[:count].tolist() == order[: len(QUOTAS)]
-    for i, (taxon, quota) in enumerate(zip(order, QUOTAS, strict=False)):
-        sent = out.members[out.bounds[i] : out.bounds[i + 1]]
-        assert shared[sent].tolist() == sorted(filter(None, groups[taxon]))[::-1][:quota]
+    sizes = rng.permutation([150, *rng.integers(1, 12, taxa - 1)])
+    starts, taxon_of = np.cumsum([0, *sizes]), np.repeat(np.arange(taxa), sizes)
+    precedence, out = rng.permutation(taxa), Shortlist.empty()
+    shared = np.zeros(starts[-1] + -starts[-1] % 64, np.uint16)
+    # Each list starts from the last one, whether that helps or not.
+    for noise in (40, 2, 40):
+        shared[: starts[-1]] = shared[: starts[-1]] // noise + rng.integers(
+            noise, size=starts[-1]
+        )
+        count = choose(shared, starts, taxon_of, precedence, out)
+        groups = np.split(shared[: starts[-1]], starts[1:-1])
+        held = [t for t in range(taxa) if groups[t].any()]
+        order = sorted(held, key=lambda t: (groups[t].max(), precedence[t]), reverse=True)
+        assert out.taxa[:count].tolist() == order[: len(QUOTAS)]
+        for i, (taxon, quota) in enumerate(zip(order, QUOTAS, strict=False)):
+            sent = out.members[out.bounds[i] : out.bounds[i + 1]]
+            best = sorted(filter(None, groups[taxon]))[::-1][:quota]
+            assert shared[sent].tolist() == best
 
 
 def test_measures_of_a_hand_made_pileup(rng):

@@ -6,12 +6,15 @@ from sklearn.cross_decomposition import PLSRegression
 
 from q2_otukernel.core.taxonomy import nearest
 from q2_otukernel.core.taxonomy.bayes import NaiveBayes
-from q2_otukernel.core.taxonomy.bootstrap import support
+from q2_otukernel.core.taxonomy.bootstrap import RUN, Samples, support
 from q2_otukernel.core.taxonomy.classify import classify_reads
+from q2_otukernel.core.taxonomy.contest import UNIT, Contest
 from q2_otukernel.core.taxonomy.model import Options, fit
 from q2_otukernel.core.taxonomy.nearest import NearestProfile, NearestProjection
 from q2_otukernel.core.taxonomy.pls import fit_projection
 from q2_otukernel.core.taxonomy.products import Rounded, products_less
+from q2_otukernel.core.taxonomy.word_table import WIDTH, WordTable
+from q2_otukernel.core.taxonomy.words import Words
 from tests.support import as_sequences, mutated, random_dna
 from tests.taxonomy.support import (
     plain_log_likelihoods,
@@ -45,12 +48,50 @@ def assert_equal_but_for_a_constant(ours, plain, tolerance):
 def test_scores_are_the_papers(method, k, rng):
     pairs = simulated(rng, families=20, genera=15, length=100)  # more than one shard
     pairs[0] = (pairs[0][0][:50] + "NRY" + pairs[0][0][50:], pairs[0][1])
-    reference, reads = reference_of(pairs), reads_of(rng, pairs, 2)
-    priors = np.log2(reference.sizes)
-    scores = NaiveBayes(reference, method, k, priors).scores(as_sequences(reads))
-    for read, ours in zip(reads, scores, strict=True):
-        plain = plain_log_likelihoods(method, groups_of(reference), read, k).sum(0) + priors
-        assert_equal_but_for_a_constant(ours, plain, 1e-5)
+    reference, (read,) = reference_of(pairs), reads_of(rng, pairs, 1)
+    logs = plain_log_likelihoods(method, groups_of(reference), read, k).sum(0)
+    # Priors that bring all taxa close leave the choice to each one's exact score.
+    noise = 1e-4 * rng.permutation(len(logs))
+    for priors in (np.log2(reference.sizes), noise - logs):
+        bayes = NaiveBayes(reference, method, k, priors)
+        winners = bayes.winners(as_sequences([read]), 0, 0)
+        tied = np.flatnonzero(logs + priors > np.max(logs + priors) - 1e-9)
+        assert (winners.first, winners.last) == (tied[0], tied[-1])
+
+
+@pytest.mark.parametrize("chain", [False, True])
+def test_bounds_lose_no_winner(chain, rng):
+    pairs = simulated(rng, families=30, genera=20, length=200)
+    pairs += [(pairs[-1][0], "A;twin"), (pairs[-1][0], "Z;twin")]
+    reference = reference_of(pairs)
+    table = WordTable.of(reference, reference.starts, 5, chain=chain)
+    table.take_logs(rng.uniform(0.001, 1, 4**5 + chain * 4**4), UNIT)
+    weights = np.hstack([dense(shard) for shard in table.shards])[:, : len(reference.taxa)]
+    terms, priors = -np.log2(reference.sizes + 1), rng.integers(3, size=len(reference.taxa))
+    priors[[0, -1]] = 3
+    texts = [*reads_of(rng, pairs), random_dna(rng, 400), pairs[-1][0], "ACGTAC", "ACG"]
+    reads = Words.of(as_sequences(texts), 5)
+    winners = Contest(table, terms, 1.0 * priors).winners(reads, 70, 3)
+    samples = Samples.of(reads, reads.words.view(np.uint32), 4**5, 70, 3)
+    for i, count in enumerate(reads.counts):
+        picks = samples.picks[samples.starts[i] : samples.starts[i + 1]]
+        words, drawn = np.split(picks, [count + -count % RUN])
+        scores = weights[words].sum(0) / UNIT + (count * terms + priors)
+        tied = np.flatnonzero(scores == scores.max())
+        assert (winners.first[i], winners.last[i]) == (tied[0], tied[-1])
+        coarse = np.floor(32 * weights / UNIT + 0.5)[drawn.reshape(70, -1)].sum(1)
+        coarse += np.rint(32 * (samples.draws[i] * terms + priors))
+        assert np.array_equal(coarse[range(70), winners.of_samples[i]], coarse.max(1))
+
+
+def dense(shard):
+    """Give a shard's weights for each word of 5, and a last row of zeros."""
+    rows = np.repeat(
+        np.arange(len(shard.pointers) - 1), np.diff(shard.pointers.astype(int))
+    )
+    weights = np.zeros((4**5 + 4**4, WIDTH), np.int64)
+    np.add.at(weights, (rows, shard.columns), shard.weights)
+    return np.vstack([weights[: 4**5] + weights[4**5 :].repeat(4, axis=0), [0] * WIDTH])
 
 
 @pytest.mark.parametrize("method", COUNT_METHODS)
@@ -65,9 +106,9 @@ def test_confidence_is_a_plain_bootstraps(method, rng):
     plain = (reference.clades[winners] == reference.clades[best]).mean(axis=0)
     bayes = NaiveBayes(reference, method, 6, np.zeros(len(reference.taxa)))
     reads = as_sequences([read])
-    runs = [bayes.bootstrap(reads, seed) for seed in range(30)]
-    np.testing.assert_array_equal(runs[0][0], bayes.scores(reads))
-    ours = [support(reference, winners, np.array([best])) for _, winners in runs]
+    runs = [bayes.winners(reads, 100, seed) for seed in range(30)]
+    assert runs[0].first == best
+    ours = [support(reference, run.of_samples, run.first) for run in runs]
     assert 0.1 < plain[-1] < 0.95
     np.testing.assert_allclose(np.mean(ours, axis=0)[0], plain, atol=0.04)
 

@@ -15,15 +15,15 @@ zero where g lacks the word. Only the increments are stored.
 import numpy as np
 
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.taxonomy.alignment import GROUP, best_alignments
-from q2_otukernel.core.taxonomy.bootstrap import FRACTION_BITS, sample_winners, support
+from q2_otukernel.core.taxonomy.alignment import best_alignments
+from q2_otukernel.core.taxonomy.bootstrap import support
+from q2_otukernel.core.taxonomy.contest import UNIT, Contest, Winners
 from q2_otukernel.core.taxonomy.model import Calls, Model, Options
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.word_table import WordTable
-from q2_otukernel.core.taxonomy.words import Words, sequences_holding
+from q2_otukernel.core.taxonomy.words import Words
 
-_UNIT = 2.0**FRACTION_BITS
-_TIE = 1e-12  # scores within this fraction differ only by rounding
+_TAXA_AT_ONCE = 8  # bounded together, this many cost what one score does
 
 
 class BayesClassifier:
@@ -31,20 +31,19 @@ class BayesClassifier:
 
     def __init__(self, model: Model, options: Options) -> None:
         self.reference, self.options = model.reference, options
-        self.cost = len(model.reference.taxa)
+        self.cost = len(model.reference.taxa) // _TAXA_AT_ONCE
         priors = taxon_log_priors(model, options)
         self.bayes = NaiveBayes(model.reference, model.method, model.k, priors)
 
     def __call__(self, reads: Sequences) -> Calls:
         reference = self.reference
-        if self.options.with_confidence:
-            scores, winners = self.bayes.bootstrap(reads, self.options.seed)
-        else:
-            scores, winners = self.bayes.scores(reads), None
-        first, last = first_and_last(highest(scores))
-        # Members at even steps through the taxon show whether the read is of its gene.
-        steps = reference.sizes[first, None] * np.arange(GROUP) // GROUP
-        match, _ = best_alignments(reads, reference, reference.starts[first, None] + steps)
+        _, first, last, winners, _ = self.bayes.winners(
+            reads, self.options.samples, self.options.seed
+        )
+        # The taxon's members show whether the read is of its gene.
+        match, _ = best_alignments(
+            reads, reference, reference.starts[first], reference.sizes[first]
+        )
         return Calls(
             taxon=first,
             depth=reference.shared_depths(first, last),
@@ -64,65 +63,31 @@ def taxon_log_priors(model: Model, options: Options) -> np.ndarray:
     return np.zeros(len(model.reference.taxa))
 
 
-def highest(scores: np.ndarray) -> np.ndarray:
-    """Mark each row's highest score, and those that tie with it."""
-    top = scores.max(axis=1, keepdims=True)
-    return scores >= top - _TIE * np.abs(top)
-
-
-def first_and_last(tied: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Find the ends of each row's tie. Taxa are sorted, so these two give its ancestor."""
-    return tied.argmax(axis=1), tied.shape[1] - 1 - tied[:, ::-1].argmax(axis=1)
-
-
 class NaiveBayes:
     """The scores of one of the three methods; ``log_priors`` has a log2 for each taxon."""
 
     def __init__(
         self, reference: Reference, method: str, k: int, log_priors: np.ndarray
     ) -> None:
-        self.k, self.log_priors = k, log_priors
-        self.distinct = method == "rdp"
+        self.k, self.distinct = k, method == "rdp"
+        table = WordTable.of(
+            reference, reference.starts, k, distinct=self.distinct, chain=method == "markov"
+        )
         # An increment is log2(1 + count / pseudo-count), with a pseudo-count for each row.
         if method == "rdp":
-            pseudo_counts = (sequences_holding(reference, k) + 0.5) / (len(reference) + 1)
+            pseudo_counts = (table.row_sums() + 0.5) / (len(reference) + 1)
+        elif method == "multinomial":
+            pseudo_counts = np.full(4**k, 1 / 4**k)
         else:
             pseudo_counts = np.repeat([1 / 4**k, 4 / 4**k], [4**k, 4 ** (k - 1)])
-
-        def weigh(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
-            weights = np.rint(_UNIT * np.log2(1 + counts / pseudo_counts[rows]))
-            # A prefix's count is in the denominator.
-            return np.negative(weights, out=weights, where=rows >= 4**k)
-
-        self.table = WordTable.of(
-            reference,
-            reference.starts,
-            k,
-            weigh,
-            distinct=self.distinct,
-            chain=method == "markov",
-        )
-        self.taxon_terms = {
+        table.take_logs(pseudo_counts, UNIT)
+        terms = {
             "rdp": -np.log2(reference.sizes + 1),
-            "multinomial": -np.log2(self.table.totals + 1),
+            "multinomial": -np.log2(table.totals + 1),
             "markov": np.zeros(len(reference.taxa)),
         }[method]
+        self.contest = Contest(table, terms, log_priors)
 
-    def scores(self, reads: Sequences) -> np.ndarray:
-        """Score every taxon for each read, up to a constant for the read."""
-        words = Words.of(reads, self.k, self.distinct)
-        return self._scores(words, self.table.sums(words, np.int64))
-
-    def bootstrap(self, reads: Sequences, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the scores, and the taxon that wins each sample of each read's words."""
-        words = Words.of(reads, self.k, self.distinct)
-        winners, sums = sample_winners(
-            self.table, words, self.taxon_terms, self.log_priors, seed
-        )
-        return self._scores(words, sums), winners
-
-    def _scores(self, words: Words, sums: np.ndarray) -> np.ndarray:
-        scores = sums / _UNIT
-        counts, count_of = np.unique(words.counts, return_inverse=True)
-        scores += (counts[:, None] * self.taxon_terms + self.log_priors)[count_of]
-        return scores
+    def winners(self, reads: Sequences, samples: int, seed: int) -> Winners:
+        """Find each read's best taxa, and the winners of so many samples of its words."""
+        return self.contest.winners(Words.of(reads, self.k, self.distinct), samples, seed)

@@ -9,13 +9,14 @@ from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.methods import METHODS, imported
 from q2_otukernel.core.taxonomy.model import Calls, Classifier, Model, Options
 from q2_otukernel.core.taxonomy.reference import Reference
-from q2_otukernel.core.taxonomy.words import Words, sequences_holding
-from q2_otukernel.core.threads import map_blocks
+from q2_otukernel.core.taxonomy.words import Words
+from q2_otukernel.core.threads import map_blocks, spans
 
 _K = 8  # of the words that tell the strand
 # With fewer distinct words a read is a simple repeat, whatever it aligns to.
 _LEAST_WORDS = 16
 _SAMPLED_SEQUENCES = 2000  # enough to show which words are common
+_SAMPLED_TOGETHER = 16
 # Log odds of a strand are whole sixteenths of a bit, so that their sums are exact.
 _BIT = 16
 # A strand is clear with these log odds: for each word, and in all.
@@ -57,7 +58,9 @@ def _in_blocks(reads: Sequences, call: Callable[[Sequences], Calls], cost: int) 
 def _strand_log_odds(reference: Reference) -> np.ndarray:
     """For each word, the log of how much commoner it is than its reverse complement."""
     step = max(len(reference) // _SAMPLED_SEQUENCES, 1)
-    logs = np.rint(_BIT * np.log2(sequences_holding(reference, _K, step) + 0.5))
+    runs = spans(len(reference), _SAMPLED_TOGETHER)[::step]
+    held = [Words.of(reference, _K, distinct=True, span=run).words for run in runs]
+    logs = np.rint(_BIT * np.log2(np.bincount(np.concatenate(held), minlength=4**_K) + 0.5))
     # Counting down complements each base, and reversing the axes reverses their order.
     return logs - logs[::-1].reshape([4] * _K).T.ravel()
 

@@ -25,6 +25,7 @@ NOVEL_SHARE = 0.15
 # A read is of the reference's gene if some stretch of it aligns with this score,
 # at +1 a match and -2 an edit. Chance and a lone primer both stay below it.
 LEAST_MATCH = 25
+_SAMPLES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,11 @@ class Options:
     seed: int
     weights: np.ndarray | None = None
     with_confidence: bool = True
+
+    @property
+    def samples(self) -> int:
+        """The number of bootstrap samples, for a method that draws them."""
+        return _SAMPLES if self.with_confidence else 0
 
 
 @dataclass(frozen=True, eq=False)

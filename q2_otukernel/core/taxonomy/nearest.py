@@ -11,13 +11,9 @@ import numpy as np
 
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.alignment import best_alignments
-from q2_otukernel.core.taxonomy.bayes import (
-    NaiveBayes,
-    first_and_last,
-    highest,
-    taxon_log_priors,
-)
+from q2_otukernel.core.taxonomy.bayes import NaiveBayes, taxon_log_priors
 from q2_otukernel.core.taxonomy.bootstrap import support
+from q2_otukernel.core.taxonomy.contest import TIE
 from q2_otukernel.core.taxonomy.model import Calls, Classifier, Model, Options
 from q2_otukernel.core.taxonomy.products import (
     Rounded,
@@ -59,14 +55,15 @@ class _NearestClassifier:
             self.rdp = NaiveBayes(model.reference, "rdp", _RDP_WORD_LENGTH, priors)
 
     def __call__(self, reads: Sequences) -> Calls:
-        reference, options, winners = self.reference, self.options, None
+        reference, options, winners = self.reference, self.options, np.empty(0)
         if options.with_confidence:
-            _, winners = self.rdp.bootstrap(reads, options.seed)
-        tied = highest(self.scores(reads))
+            winners = self.rdp.winners(reads, options.samples, options.seed).of_samples
+        tied = _highest(self.scores(reads))
         if options.weights is not None:
-            tied = highest(tied * options.weights[reference.taxon_of])
-        first, last = first_and_last(tied)
-        match, identity = best_alignments(reads, reference, first[:, None])
+            tied = _highest(tied * options.weights[reference.taxon_of])
+        # References are sorted, so the ends of a tie give its common ancestor.
+        first, last = tied.argmax(axis=1), tied.shape[1] - 1 - tied[:, ::-1].argmax(axis=1)
+        match, identity = best_alignments(reads, reference, first, np.ones_like(first))
         taxon = reference.taxon_of[first]
         return Calls(
             taxon=taxon,
@@ -79,19 +76,25 @@ class _NearestClassifier:
         )
 
 
+def _highest(scores: np.ndarray) -> np.ndarray:
+    """Mark each row's highest score, and those that tie with it."""
+    top = scores.max(axis=1, keepdims=True)
+    return scores >= top - TIE * np.abs(top)
+
+
 class NearestProfile:
     def __init__(self, reference: Reference, k: int) -> None:
         self.k = k
         each = np.arange(len(reference) + 1)
         # A word's first occurrence in a reference is a bit; few long words have more.
         self.index = WordIndex.of(reference, k)
-        self.repeats = WordTable.of(reference, each, k, lambda rows, counts: counts - 1)
+        self.repeats = WordTable.of(reference, each, k, less=1)
         self.scales = 1 / np.maximum(self.repeats.totals, 1)
         self.halves = self.repeats.squares * self.scales**2 / 2
 
     def scores(self, reads: Sequences) -> np.ndarray:
         words = Words.of(reads, self.k)
-        counts = self.repeats.sums(words, np.int32)
+        counts = self.repeats.sums(words)
         counts += self.index.shared_words(words)[:, : counts.shape[1]]
         scores = counts * self.scales
         scores /= np.maximum(words.counts, 1)[:, None]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.bits import full_adder, popcount
-from q2_otukernel.core.jit import inline, inline_no_refcount, njit
-from q2_otukernel.core.lanes import aligned_zeros, filled, load, mask_of, store, where
-from q2_otukernel.core.sequences.kmers import words
+from q2_otukernel.core.jit import inline_no_refcount, njit
+from q2_otukernel.core.lanes import aligned_zeros, convert, filled, load, mask_of, store
+from q2_otukernel.core.sequences.kmers import words_at
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.words import Words
 from q2_otukernel.core.threads import map_blocks, spans
@@ -32,27 +32,22 @@ class WordIndex(NamedTuple):
     @classmethod
     def of(cls, reference: Reference, k: int) -> "WordIndex":
         blocks = spans(len(reference), BLOCK)
-        row_of = np.zeros((len(blocks), 4**k), np.uint32)
-        codes, scratch = reference.codes, np.diff(reference.offsets).max()
-        bounds = [reference.offsets[start : stop + 1] for start, stop in blocks]
+        # The spare last column is for what is no word.
+        row_of = np.zeros((len(blocks), 4**k + 1), np.uint32)
+        codes, longest = reference.codes, np.diff(reference.offsets).max()
+
+        def index(block: int, bits: np.ndarray) -> int:
+            bounds = reference.offsets[block * BLOCK :][: BLOCK + 1]
+            return _index(
+                codes, bounds, k, np.empty(longest, np.int64), row_of[block], bits
+            )
 
         # Two passes, so that the rows are written straight to their final places.
-        def number(b: int) -> int:
-            _mark_words(codes, bounds[b], k, np.empty(scratch, np.int64), row_of[b])
-            held = np.flatnonzero(row_of[b])
-            row_of[b, held] = np.arange(1, len(held) + 1)
-            return len(held) + 1
-
-        starts = np.cumsum([0, *map_blocks(number, range(len(blocks)))])
+        numbers, nothing = range(len(blocks)), np.empty(0, np.uint64)
+        starts = np.cumsum([0, *map_blocks(lambda b: index(b, nothing), numbers)])
         row_of += starts[:-1, None].astype(np.uint32)
         bits = aligned_zeros((starts[-1], _COLUMNS), np.uint64)
-        map_blocks(
-            lambda b: _set_bits(
-                codes, bounds[b], k, np.empty(scratch, np.int64), row_of[b], bits
-            ),
-            range(len(blocks)),
-            "Indexing words",
-        )
+        map_blocks(lambda b: index(b, bits.ravel()), numbers, "Indexing words")
         return cls(k, row_of, bits)
 
     def shared_words(self, reads: Words) -> np.ndarray:
@@ -70,27 +65,32 @@ class WordIndex(NamedTuple):
 
 
 @njit
-def _mark_words(
-    codes: np.ndarray, bounds: np.ndarray, k: int, scratch: np.ndarray, marks: np.ndarray
-) -> None:
-    for i in range(len(bounds) - 1):
-        for j in range(words(codes[bounds[i] : bounds[i + 1]], k, scratch)):
-            marks[np.uint64(scratch[j])] = 1
-
-
-@njit
-def _set_bits(
+def _index(
     codes: np.ndarray,
     bounds: np.ndarray,
     k: int,
-    scratch: np.ndarray,
+    found: np.ndarray,
     row_of: np.ndarray,
     bits: np.ndarray,
-) -> None:
+) -> int:
+    """Set a block's ``bits`` or, given none, number its rows and return how many there are.
+
+    Rows are numbered as their words appear, so that a sequence's lie together in memory.
+    """
+    rows, last = 1, np.uint64(len(row_of) - 1)
     for i in range(len(bounds) - 1):
-        column, bit = np.uint64(i // 64), np.uint64(1) << np.uint64(i % 64)
-        for j in range(words(codes[bounds[i] : bounds[i + 1]], k, scratch)):
-            bits[row_of[np.uint64(scratch[j])], column] |= bit
+        count = words_at(codes[bounds[i] : bounds[i + 1]], k, found)
+        if len(bits):
+            column, bit = np.uint64(i // 64), np.uint64(1) << np.uint64(i % 64)
+            for j in range(count):
+                row = row_of[min(np.uint64(found[j]), last)]
+                bits[row * np.uint64(_COLUMNS) + column] |= bit
+        else:
+            for j in range(count):
+                word = min(np.uint64(found[j]), last)
+                if not row_of[word]:
+                    row_of[word], rows = rows, rows + 1
+    return rows
 
 
 @njit
@@ -113,9 +113,9 @@ def _count_shared(
             depth = _add_rows(bits, rows, offsets[read], offsets[read + 1], planes)
             for column in range(_COLUMNS):
                 sums = filled(0, np.uint16, 64)
-                for plane in range(depth):
-                    word = planes[plane * _COLUMNS + column]
-                    sums = where(mask_of(word), sums | 1 << plane, sums)
+                for plane in range(depth - 1, -1, -1):
+                    word = planes[np.uint64(plane * _COLUMNS + column)]
+                    sums += sums + convert(mask_of(word), np.uint16)
                 store(shared, (read, block * BLOCK + 64 * column), sums)
 
 
@@ -164,7 +164,7 @@ def _row(bits: np.ndarray, rows: np.ndarray, place: int) -> object:
     return load(bits, np.int64(rows[np.uint64(place)]) * _COLUMNS, _COLUMNS)
 
 
-@inline
+@inline_no_refcount
 def add_holders(
     index: WordIndex, found: np.ndarray, start: int, stop: int, out: np.ndarray
 ) -> None:
@@ -174,7 +174,7 @@ def add_holders(
         width = min(stop - start, 64 - start % 64)
         mask = ~np.uint64(0) >> np.uint64(64 - width) << np.uint64(start % 64)
         block, column = np.uint64(start // BLOCK), np.uint64(start % BLOCK // 64)
-        for j in range(len(found)):
+        for j in range(np.uint64(len(found))):
             row = row_of[block, np.uint32(found[j])]
             out[j] += np.int64(popcount(bits[row, column] & mask))
         start += width

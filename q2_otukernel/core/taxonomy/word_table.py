@@ -9,24 +9,19 @@ For a Markov chain, the table has 4^(k-1) more rows, one for each word's prefix,
 and a word weighs its own row plus its prefix's.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from q2_otukernel.core.jit import njit
-from q2_otukernel.core.lanes import aligned_zeros, convert, load, store
+from q2_otukernel.core.lanes import load, store
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.words import Words
-from q2_otukernel.core.threads import map_blocks, spans
+from q2_otukernel.core.threads import map_blocks, spans, stream_blocks
 
 WIDTH = 256
 _WELL_FILLED = WIDTH // 8
-STRIP = 64  # the columns that are added at once
-
-# Turns the rows and counts of a shard's entries into their weights.
-Weigh = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Shard(NamedTuple):
@@ -51,14 +46,15 @@ class WordTable:
         reference: Reference,
         starts: np.ndarray,
         k: int,
-        weigh: Weigh,
         *,
         distinct: bool = False,
         chain: bool = False,
+        less: int = 0,
     ) -> "WordTable":
-        """Count the words of the classes that begin at ``starts``, and weigh the counts.
+        """Count the words of the classes that begin at ``starts``.
 
-        If ``distinct``, a sequence counts a word once. A ``chain`` counts prefixes too.
+        The weights are the counts, ``less`` some. If ``distinct``, a sequence counts a word
+        once. A ``chain`` counts prefixes too.
         """
         prefixes = 4**k if chain else 0
         height = 4**k + prefixes // 4
@@ -76,27 +72,37 @@ class WordTable:
             sums = squares[slice(*span)]
             _count(found.words, bounds, prefixes, tally, rows, counts, ends, sums)
             rows, counts = rows[: ends[-1]], counts[: ends[-1]]
-            return _laid_out(rows, weigh(rows, counts), ends, height, prefixes)
+            return _laid_out(rows, counts - less, ends, height, prefixes)
 
         shards = map_blocks(build, spans(len(totals), WIDTH), "Counting words")
         return cls(shards, totals, squares)
 
-    def sums(self, reads: Words, dtype: type) -> np.ndarray:
-        """Add the weights of each read's words, for each class."""
-        sums: np.ndarray = np.zeros((len(reads), len(self.shards) * WIDTH), dtype)
-        for number, shard in enumerate(self.shards):
-            out = sums.ravel()[number * WIDTH :]
-            _sum_rows(shard, reads.words, reads.offsets, out, sums.shape[1], STRIP)
-        return sums[:, : len(self.totals)]
+    def row_sums(self) -> np.ndarray:
+        """Add up each row, over all classes."""
 
-    def strips(self, words: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield added words' rows in full, STRIP columns at a time, in a reused array."""
-        strips = aligned_zeros((WIDTH // STRIP, len(words), STRIP), np.int32)
-        each = np.arange(len(words) + 1)
+        def add(shard: Shard) -> np.ndarray:
+            running = np.zeros(len(shard.weights) + 1, np.int32)
+            np.cumsum(shard.weights, out=running[1:])  # may wrap, unlike its differences
+            return np.diff(running[shard.pointers])
+
+        return sum(stream_blocks(add, self.shards), np.zeros(1, np.int64))
+
+    def take_logs(self, pseudo_counts: np.ndarray, unit: float) -> None:
+        """Turn each count into log2(1 + count / its row's pseudo-count), in these units.
+
+        A prefix's is negative, since its count is in the denominator.
+        """
+        of_one = np.rint(unit * np.log2(1 + 1 / pseudo_counts))
+        map_blocks(
+            lambda shard: _take_logs(shard, pseudo_counts, of_one, unit), self.shards
+        )
+
+    def sums(self, reads: Words) -> np.ndarray:
+        """Add the weights of each read's words, for each class; not for a chain."""
+        sums = np.zeros((len(reads), len(self.shards) * WIDTH), np.int32)
         for number, shard in enumerate(self.shards):
-            strips.fill(0)
-            _sum_rows(shard, words, each, strips.ravel(), STRIP, len(words) * STRIP)
-            yield from strips[: -((number * WIDTH - len(self.totals)) // STRIP)]
+            _sum_rows(shard, reads.words, reads.offsets, sums, number * WIDTH)
+        return sums[:, : len(self.totals)]
 
 
 def _laid_out(
@@ -108,7 +114,7 @@ def _laid_out(
     pointers[1:] = np.cumsum(lengths)
     size = pointers[-1]
     shard = Shard(pointers, np.zeros(size, np.uint8), np.zeros(size, np.int32), prefixes)
-    _place(shard, rows, weights.astype(np.int32, copy=False), ends, pointers.copy())
+    _place(shard, rows, weights, ends, pointers.copy())
     return shard
 
 
@@ -158,31 +164,38 @@ def _place(
 
 
 @njit
-def _sum_rows(
+def _take_logs(
     shard: Shard,
-    words: np.ndarray,
-    offsets: np.ndarray,
-    out: np.ndarray,
-    read_step: int,
-    strip_step: int,
+    pseudo_counts: np.ndarray,
+    of_one: np.ndarray,
+    unit: float,
 ) -> None:
-    """Add each read's rows to ``out``, in which reads and strips are these steps apart."""
-    pointers, columns, weights, prefixes = shard
-    for layer in range(1 + (prefixes > 0)):
-        for read in range(len(offsets) - 1):
-            first = read * read_step
-            for place in range(np.uint64(offsets[read]), np.uint64(offsets[read + 1])):
-                row = np.uint32(layer * prefixes + (words[place] >> 2 * layer))
-                start, stop = pointers[row], pointers[row + np.uint32(1)]
-                if stop - start == WIDTH:
-                    for strip in range(WIDTH // STRIP):
-                        at = first + strip * strip_step
-                        added = convert(
-                            load(weights, start + strip * STRIP, STRIP), out.dtype
-                        )
-                        store(out, at, load(out, at, STRIP) + added)
-                else:
-                    for entry in range(start, stop):
-                        column = int(columns[entry])
-                        at = first + column // STRIP * strip_step + column % STRIP
-                        out[np.uint64(at)] += weights[entry]
+    pointers, _, weights, prefixes = shard
+    for row in range(len(pseudo_counts)):
+        sign = -1 if 0 < prefixes <= row else 1
+        for entry in range(pointers[row], pointers[row + 1]):
+            count = weights[entry]
+            if count > 1:
+                weights[entry] = sign * np.rint(
+                    unit * np.log2(1 + count / pseudo_counts[row])
+                )
+            else:
+                weights[entry] = sign * count * of_one[row]
+
+
+@njit
+def _sum_rows(
+    shard: Shard, words: np.ndarray, offsets: np.ndarray, out: np.ndarray, first: int
+) -> None:
+    """Add each read's rows to the columns of ``out`` from ``first`` on."""
+    pointers, columns, weights, _ = shard
+    for read in range(len(out)):
+        for place in range(np.uint64(offsets[read]), np.uint64(offsets[read + 1])):
+            row = np.uint32(words[place])
+            start, stop = pointers[row], pointers[row + np.uint32(1)]
+            if stop - start == WIDTH:
+                sums = load(out, (read, first), WIDTH) + load(weights, start, WIDTH)
+                store(out, (read, first), sums)
+            else:
+                for entry in range(start, stop):
+                    out[read, np.uint64(first + columns[entry])] += weights[entry]

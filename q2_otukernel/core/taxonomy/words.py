@@ -7,9 +7,8 @@ from scipy import sparse
 
 from q2_otukernel.core.jit import njit
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.sequences.kmers import words
+from q2_otukernel.core.sequences.kmers import NO_WORD, words_at
 from q2_otukernel.core.taxonomy.reference import Reference
-from q2_otukernel.core.threads import spans, stream_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,18 +68,6 @@ class Words:
         return sums
 
 
-def sequences_holding(reference: Reference, k: int, step: int = 1) -> np.ndarray:
-    """Count the sequences that hold each word, in every ``step``-th run of sequences."""
-
-    def count(span: tuple[int, int]) -> np.ndarray:
-        return np.bincount(
-            Words.of(reference, k, distinct=True, span=span).words, minlength=4**k
-        )
-
-    runs = spans(len(reference), 256 if step == 1 else 16)[::step]
-    return sum(stream_blocks(count, runs), np.zeros(4**k, np.int64))
-
-
 @njit
 def _list_words(
     codes: np.ndarray,
@@ -93,17 +80,16 @@ def _list_words(
 ) -> None:
     total = 0
     for i in range(1, len(bounds)):
-        count = words(codes[bounds[i - 1] : bounds[i]], k, scratch)
-        if len(seen_in):
-            for j in range(count):
-                word = np.uint32(scratch[j])
-                found[np.uint64(total)] = word
-                total += seen_in[word] != i
-                seen_in[word] = i
-        else:
-            for j in range(count):
-                found[np.uint64(total + j)] = scratch[j]
-            total += count
+        for j in range(words_at(codes[bounds[i - 1] : bounds[i]], k, scratch)):
+            word = scratch[j]
+            if word == NO_WORD:
+                continue
+            if len(seen_in):
+                if seen_in[np.uint32(word)] == i:
+                    continue
+                seen_in[np.uint32(word)] = i
+            found[np.uint64(total)] = word
+            total += 1
         offsets[i] = total
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import words
 from q2_otukernel.core.taxonomy.alignment import Target, Workspace, align
@@ -26,7 +26,7 @@ from q2_otukernel.core.taxonomy.hybrid.repairs import (
     keep_ends_of_the_gene,
     repaired,
 )
-from q2_otukernel.core.taxonomy.hybrid.shortlist import Shortlist, choose
+from q2_otukernel.core.taxonomy.hybrid.shortlist import Shortlist, choose, next_reaching
 from q2_otukernel.core.taxonomy.reference import Reference
 from q2_otukernel.core.taxonomy.word_index import WordIndex, add_holders
 from q2_otukernel.core.taxonomy.words import Words
@@ -35,7 +35,7 @@ _PSEUDO_COUNT = 0.1  # of a word in a taxon
 # In picking candidates, an e-fold prior offsets this many differences.
 _PRIOR_WEIGHT = 0.4
 # A member's weight, by the words that it lacks; one difference spoils about 8.
-_NEARNESS = np.r_[np.exp(-np.arange(24) / 3), 0].astype(np.float32)
+_NEARNESS = np.exp(-np.arange(24) / 3).astype(np.float32)
 _REPAIRS = 2  # of one read, since its tails show only once its mates are placed
 
 
@@ -49,6 +49,7 @@ class _Scratch(NamedTuple):
 
 class _Taxa(NamedTuple):
     starts: np.ndarray
+    taxon_of: np.ndarray
     precedence: np.ndarray  # in a tie for the shortlist
     bonus: np.ndarray  # the differences that its prior offsets
     logs: np.ndarray  # log(count + pseudo-count), for each count
@@ -71,7 +72,8 @@ class Gatherer:
         precedence = np.argsort(np.lexsort([tie_breakers, priors]))
         counts = np.arange(reference.sizes.max() + 1)
         logs = np.log(counts + _PSEUDO_COUNT)
-        taxa = _Taxa(reference.starts, precedence, _PRIOR_WEIGHT * np.log(priors), logs)
+        bonus = _PRIOR_WEIGHT * np.log(priors)
+        taxa = _Taxa(reference.starts, reference.taxon_of, precedence, bonus, logs)
         return cls(reference, WordIndex.of(reference, k), taxa)
 
     def evidence(self, reads: Sequences, hidden: np.ndarray) -> Evidence:
@@ -134,13 +136,15 @@ def _gather(
         read, of_read = codes[offsets[i] : offsets[i + 1]], out.of_read[i]
         shared = scratch.shared[i]
         shared[hidden[i, 0] : hidden[i, 1]] = 0
-        listed = choose(shared, taxa.starts, taxa.precedence, shortlist)
+        listed = choose(shared, taxa.starts, taxa.taxon_of, taxa.precedence, shortlist)
         if not listed:
             continue
         members = shortlist.members[: bounds[listed]]
         align(read, target, members, work)
         find_repair(read, target, members, work, out.repairs[i])
-        varied, start, stop = measure_members(read, len(members), work, variants, of_read)
+        varied, start, stop = measure_members(
+            len(read), len(members), work, variants, of_read
+        )
         # Bases beyond the references' ends are no evidence against any taxon.
         found = scratch.words[: words(read[start:stop], index.k, scratch.words)]
         most = np.int64(shared[members[0]])
@@ -156,8 +160,8 @@ def _gather(
                 own, out.nearest[i, place] = out.of_candidate[i, place], members[column]
                 own[m.DISTANCE] = distances[column]
                 measure_taxon(bounds[t], bounds[t + 1], varied, variants, own)
-                counts = shared[taxa.starts[taxon] : taxa.starts[taxon + 1]]
-                own[m.NEAR_MEMBERS] = _near_members(counts, most)
+                span = taxa.starts[taxon], taxa.starts[taxon + 1]
+                own[m.NEAR_MEMBERS] = _near_members(shared, span, most)
                 own[m.WORD_SURPRISE] = _word_surprise(
                     found, index, taxa, taxon, hidden[i], scratch.holders
                 )
@@ -172,12 +176,14 @@ def _least(values: np.ndarray, start: int, stop: int) -> int:
     return least
 
 
-@inline
-def _near_members(shared: np.ndarray, most: int) -> float:
+@inline_no_refcount
+def _near_members(shared: np.ndarray, span: tuple[int, int], most: int) -> float:
     """Count members, each the less the fewer words it shares than the ``most``."""
-    total = np.float32(0)
-    for count in shared:
-        total += _NEARNESS[min(most - count, len(_NEARNESS) - 1)]
+    total, floor = np.float32(0), max(most + 1 - len(_NEARNESS), 0)
+    member = next_reaching(shared, span[0], span[1], floor)
+    while member < span[1]:
+        total += _NEARNESS[most - shared[member]]
+        member = next_reaching(shared, member + 1, span[1], floor)
     return float(total)
 
 

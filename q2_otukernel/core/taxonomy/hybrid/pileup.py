@@ -10,9 +10,14 @@ import numpy as np
 
 from q2_otukernel.core.bits import popcount
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.lanes import bits_of, filled, load, mask_of, store, where
-from q2_otukernel.core.sequences.encoding import GAP
-from q2_otukernel.core.taxonomy.alignment import MOST_ALIGNED, UNKNOWN, Workspace
+from q2_otukernel.core.lanes import bits_of, convert, filled, load, mask_of, store, where
+from q2_otukernel.core.taxonomy.alignment import (
+    GAP,
+    MOST_ALIGNED,
+    OTHER,
+    UNKNOWN,
+    Workspace,
+)
 from q2_otukernel.core.taxonomy.hybrid import measures as m
 
 # A stored network was trained on measures made with these numbers. To change one, give
@@ -43,24 +48,25 @@ class Variants(NamedTuple):
 
 @njit
 def measure_members(
-    read: np.ndarray, count: int, work: Workspace, variants: Variants, of_read: np.ndarray
+    rows: int, count: int, work: Workspace, variants: Variants, of_read: np.ndarray
 ) -> tuple[int, int, int]:
     """Fill ``variants`` and ``of_read`` from the first ``count`` columns of the pileup.
 
     Return the number of variant sites, and the span of the read that the pileup covers.
     """
     # For each member: its differences, and the average member's where it is unknown.
-    seen = missed = filled(0, np.float32, MOST_ALIGNED)
+    seen, missed = filled(0, np.int16, MOST_ALIGNED), variants.missed
+    store(missed, 0, filled(0, np.float32, MOST_ALIGNED))
     pileup, used = work.pileup, _columns(0, count)
     start = stop = covered = varied = 0
     expected = np.float32(0)
     in_gap = np.uint64(0)
-    for i in range(len(read)):
+    for i in range(rows):
         cell = load(pileup, (i, 0), MOST_ALIGNED)
-        base = cell & 7  # alignment.py draws a cell's bits
+        base = cell & 3  # alignment.py draws a cell's bits
         known, gap = bits_of(base != UNKNOWN) & used, bits_of(base == GAP) & used
-        opens = gap & ~in_gap | bits_of(cell > 7) & known
-        in_gap, differing = gap, bits_of(base != read[i]) & known & ~gap | opens
+        opens = gap & ~in_gap | bits_of(cell > 3) & known
+        in_gap, differing = gap, bits_of(base == OTHER) & used | opens
         if popcount(known) < _LEAST_COVERAGE * count:
             continue
         start, stop, covered = start if covered else i, i + 1, covered + 1
@@ -70,14 +76,15 @@ def measure_members(
         variants.differing[varied], variants.known[varied] = differing, known
         variants.frequencies[varied] = frequency
         varied, expected = varied + 1, expected + frequency
-        seen += _ones(differing)
-        missed += _ones(~known) * frequency
+        seen += convert(mask_of(differing), np.int16)
+        if known != used:
+            before = load(missed, 0, MOST_ALIGNED)
+            store(missed, 0, where(mask_of(known), before, before + frequency))
     distances = variants.distances
     store(distances, 0, seen)
-    store(variants.missed, 0, missed)
     for column in range(count):
         # Where a member is unknown, it differs at its own rate, relative to the pileup's.
-        own, unseen = distances[column] + _PSEUDO_DIFFERENCES, variants.missed[column]
+        own, unseen = distances[column] + _PSEUDO_DIFFERENCES, missed[column]
         distances[column] += unseen * own / (expected - unseen + _PSEUDO_DIFFERENCES)
     nearest = np.argmin(distances[:count])
     of_read[m.EDITS], of_read[m.KNOWN] = work.edits[nearest], work.known[nearest]
@@ -109,8 +116,3 @@ def measure_taxon(
 def _columns(first: int, last: int) -> np.uint64:
     """Set the bits of a run of the pileup's columns, which is not empty."""
     return ~np.uint64(0) >> np.uint64(MOST_ALIGNED - (last - first)) << np.uint64(first)
-
-
-@inline
-def _ones(columns: np.uint64) -> object:
-    return where(mask_of(columns), filled(1, np.float32, MOST_ALIGNED), 0)

@@ -10,14 +10,16 @@ it aligns better than that or, failing that, some other reference holds its word
 
 import numpy as np
 
-from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.jit import inline_no_refcount, njit
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
 from q2_otukernel.core.taxonomy.alignment import (
     ANCHOR,
     JOINT,
+    SAME,
     UNKNOWN,
     Target,
     Workspace,
+    anchor_key,
     mark_anchors,
 )
 from q2_otukernel.core.taxonomy.hybrid.measures import HEAD, JOIN, SHIFT, TAIL
@@ -79,18 +81,18 @@ def find_repair(
     mark_anchors(gene, 0, len(gene), work.place_of, True)
     out[JOIN], out[SHIFT] = _widest_join(read, gene, work.place_of)
     mark_anchors(gene, 0, len(gene), work.place_of, False)
-    start, stop = _best_stretch(read, pileup, best)
+    start, stop = _best_stretch(len(read), pileup, best)
     if out[JOIN] or stop - start < _LEAST_MATE:
         return
-    edits, known = _edits(read, pileup, best, start, stop)
+    edits, known = _edits(pileup, best, start, stop)
     rate = _TAIL_RATE + edits / known
-    if _is_tail(read, pileup, len(members), best, 0, start, rate):
+    if _is_tail(pileup, len(members), best, 0, start, rate):
         out[HEAD] = start
-    if _is_tail(read, pileup, len(members), best, stop, len(read), rate):
+    if _is_tail(pileup, len(members), best, stop, len(read), rate):
         out[TAIL] = len(read) - stop
 
 
-@inline
+@inline_no_refcount
 def _widest_join(
     read: np.ndarray, gene: np.ndarray, place_of: np.ndarray
 ) -> tuple[int, int]:
@@ -100,7 +102,7 @@ def _widest_join(
         word = 0
         for i in range(start, start + ANCHOR):
             word = word << 2 | read[i] & 3
-        stop, diagonal = start, place_of[word] - start
+        stop, diagonal = start, place_of[anchor_key(word)] - start
         while stop < len(read) and _matches(read, gene, stop, diagonal):
             stop += 1
         if stop - start < _LEAST_RUN:
@@ -115,12 +117,12 @@ def _widest_join(
     return join, shift
 
 
-@inline
+@inline_no_refcount
 def _matches(read: np.ndarray, gene: np.ndarray, place: int, diagonal: int) -> bool:
     return 0 <= place + diagonal < len(gene) and read[place] == gene[place + diagonal]
 
 
-@inline
+@inline_no_refcount
 def _cut_between(
     read: np.ndarray, gene: np.ndarray, start: int, stop: int, before: int, after: int
 ) -> int:
@@ -138,12 +140,12 @@ def _cut_between(
     return cut if fits and ambiguous < JOINT else 0
 
 
-@inline
-def _best_stretch(read: np.ndarray, pileup: np.ndarray, column: int) -> tuple[int, int]:
+@inline_no_refcount
+def _best_stretch(rows: int, pileup: np.ndarray, column: int) -> tuple[int, int]:
     """Bound the stretch that scores most, at +1 a match and -2 an edit."""
     start = stop = first = score = most = 0
-    for i in range(len(read)):
-        edits, known = _edits(read, pileup, column, i, i + 1)
+    for i in range(rows):
+        edits, known = _edits(pileup, column, i, i + 1)
         score += known - 3 * edits
         if score > most:
             start, stop, most = first, i + 1, score
@@ -152,23 +154,20 @@ def _best_stretch(read: np.ndarray, pileup: np.ndarray, column: int) -> tuple[in
     return start, stop
 
 
-@inline
-def _edits(
-    read: np.ndarray, pileup: np.ndarray, column: int, start: int, stop: int
-) -> tuple[int, int]:
+@inline_no_refcount
+def _edits(pileup: np.ndarray, column: int, start: int, stop: int) -> tuple[int, int]:
     """Count a member's edits and known bases; bases that the read lacks count once."""
     edits = known = 0
     for i in range(start, stop):
         cell = pileup[i, column]
-        if cell & 7 != UNKNOWN:
-            edits += int(cell & 7 != read[i]) + int(cell > 7)
-            known += 1
+        seen = cell & 3 != UNKNOWN
+        edits += seen * (int(cell & 3 != SAME) + int(cell > 3))
+        known += seen
     return edits, known
 
 
-@inline
+@inline_no_refcount
 def _is_tail(
-    read: np.ndarray,
     pileup: np.ndarray,
     count: int,
     best: int,
@@ -177,11 +176,11 @@ def _is_tail(
     rate: float,
 ) -> bool:
     """Tell whether every member that covers an end needs edits at that rate there."""
-    covered = _edits(read, pileup, best, start, stop)[1]
+    covered = _edits(pileup, best, start, stop)[1]
     if covered < _LEAST_TAIL:
         return False
     for column in range(count):
-        edits, known = _edits(read, pileup, column, start, stop)
+        edits, known = _edits(pileup, column, start, stop)
         if known >= _COVERED * covered and edits < rate * known:
             return False
     return True
