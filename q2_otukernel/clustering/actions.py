@@ -72,7 +72,7 @@ def cluster_features_de_novo(
 ) -> (Counts, Sequences, Assignments, pd.DataFrame):  # type: ignore[syntax]
     from q2_otukernel.core.clustering.graph import Pairs
     from q2_otukernel.core.clustering.methods import cluster
-    from q2_otukernel.core.neighbors.search import close_pairs
+    from q2_otukernel.core.neighbors.search import close_links, close_pairs
 
     settings = chosen_settings(locals())
     sequences = sequences_of(table, sequences)
@@ -87,9 +87,13 @@ def cluster_features_de_novo(
         footing = on_one_footing(table, sequences)
         footed, sequences = footing.table, footing.sequences
         groups = taxon_groups(footed.feature_ids, taxonomy, split_level)
-        found = close_pairs(sequences, cutoff, distance, memory, with_distances=measured)
+        found = (
+            Pairs.of_all(close_pairs(sequences, cutoff, distance, memory))
+            if measured
+            else close_links(sequences, cutoff, distance)
+        )
         reads = footed.feature_totals
-        clustering = cluster(Pairs.of_all(found), reads, settings, groups, search)
+        clustering = cluster(found, reads, settings, groups, search)
         note = why_alone(clustering, reads, cutoff, sequences)
     representatives, clustered, named = _named_otus(footed, clustering, cutoff)
     assignments = Assignments(table.feature_ids, named.otus[footing.columns], cutoff)
@@ -141,7 +145,7 @@ def evaluate_clustering(
     ids, (labels, _) = assignments.ids, assignments.numbered()
     pairs = Pairs(neighbors, positions_among(ids, neighbors, cutoff), len(ids))
     with use_threads(threads):
-        return evaluate(pairs, labels, cutoff).stats({"cutoff": cutoff})
+        return evaluate(pairs.links(cutoff).graph, labels).stats({"cutoff": cutoff})
 
 
 def consensus_taxonomy(

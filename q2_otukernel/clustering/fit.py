@@ -26,7 +26,7 @@ from q2_otukernel.common.inputs import (
 )
 from q2_otukernel.common.notes import warn
 from q2_otukernel.core.clustering.assignments import Assignments, collapse, most_abundant
-from q2_otukernel.core.clustering.settings import METHODS, Clustering, Settings
+from q2_otukernel.core.clustering.settings import Clustering, Settings
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, locate
@@ -164,9 +164,8 @@ def _by_optifit(
     distance: Distance,
     settings: Settings,
 ) -> _Fit:
-    from q2_otukernel.core.clustering.graph import Pairs
     from q2_otukernel.core.clustering.methods import fit
-    from q2_otukernel.core.neighbors.search import close_pairs
+    from q2_otukernel.core.neighbors.search import close_links
 
     if queries.aligned and reference.lengths[0] != queries.lengths[0]:
         raise InputError(
@@ -175,10 +174,8 @@ def _by_optifit(
         )
     # A query that the reference already holds, under any id, is that sequence.
     pool, places = reference.extended(queries)
-    memory = METHODS[settings.method].bytes_per_pair
     require_searchable(pool, distance)
-    neighbors = close_pairs(pool, settings.cutoff, distance, memory, with_distances=False)
-    clustering = fit(Pairs.of_all(neighbors), known, closed, settings)
+    clustering = fit(close_links(pool, settings.cutoff, distance), known, closed, settings)
     old_otus = np.full(len(pool), -1)
     old_otus[clustering.labels[: len(known)]] = known
     labels = clustering.labels[places]
@@ -193,18 +190,12 @@ def _by_nearest(
     distance: Distance,
     settings: Settings,
 ) -> _Fit:
-    from q2_otukernel.core.clustering.graph import Pairs
     from q2_otukernel.core.clustering.matching import nearest_otus, with_new_otus
-    from q2_otukernel.core.neighbors.search import close_pairs
 
     old_otus = nearest_otus(
         queries, reference, known, settings.cutoff, distance.min_coverage
     )
-    memory = METHODS[settings.method].bytes_per_pair
-    neighbors = close_pairs(
-        queries, settings.cutoff, distance, memory, with_distances=False
-    )
-    clustering = with_new_otus(Pairs.of_all(neighbors), old_otus, closed, settings)
+    clustering = with_new_otus(queries, distance, old_otus, closed, settings)
     return _Fit(clustering.labels, old_otus, clustering)
 
 

@@ -33,6 +33,22 @@ def pairs_within(distances, radius):
     return Pairs.of_all(Neighbors.of_pairs(ids, first, second, distances[first, second]))
 
 
+def linked_pairs(graph):
+    """List a graph's pairs of features in order; each must be there both ways."""
+    entries, bits = np.nonzero(
+        np.unpackbits(graph.masks.view(np.uint8), bitorder="little").reshape(-1, 64)
+    )
+    rows = np.repeat(np.arange(graph.size), np.diff(graph.offsets))[entries]
+    assert np.array_equal(np.bincount(rows, minlength=graph.size), graph.degrees)
+    first, second = graph.features[rows], graph.features[64 * graph.words[entries] + bits]
+    keys = np.sort(first * graph.size + second)
+    assert np.array_equal(keys, np.sort(second * graph.size + first))
+    first, second = np.divmod(keys, graph.size)
+    return list(
+        zip(first[first < second].tolist(), second[first < second].tolist(), strict=True)
+    )
+
+
 def close_set(distances, cutoff=0.03):
     return set(map(tuple, np.argwhere(np.triu(distances <= cutoff, 1)).tolist()))
 

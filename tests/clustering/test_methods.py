@@ -1,15 +1,19 @@
 """Each method against a plain statement of it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from q2_otukernel.core.clustering import graph as graphs
+from q2_otukernel.core.clustering.graph import Pairs
 from q2_otukernel.core.clustering.methods import cluster, fit
 from q2_otukernel.core.clustering.metrics import MCC, METRICS, Confusion
 from q2_otukernel.core.clustering.opticlust import make_pass, objective_for, opticlust
 from q2_otukernel.core.clustering.otus import SPARE_SLOTS, otus_of
 from q2_otukernel.core.clustering.settings import METHODS, Settings
 from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.neighbors import links
+from q2_otukernel.core.neighbors.graph import Neighbors
 from tests.clustering import twins
 from tests.clustering.support import (
     PAPER_PAIRS,
@@ -33,7 +37,7 @@ def test_the_papers_example_visit_by_visit():
     distances = np.ones((50, 50))
     for a, b in PAPER_PAIRS:
         distances[ord(a) - 65, ord(b) - 65] = 0.02
-    graph = pairs_within(distances, 0.03).graph(0.03)
+    graph = pairs_within(distances, 0.03).links(0.03).graph
     otus, objective = otus_of(graph, np.arange(50)), objective_for("mcc", 15, 50)
     path = []
     for feature in range(17):
@@ -50,7 +54,7 @@ def test_the_papers_example_visit_by_visit():
 def test_each_visit_takes_the_best_option(metric, start):
     rng = np.random.default_rng(METRICS.index(metric))
     distances = scattered(rng, 14, 0.07)
-    close, graph = close_set(distances), pairs_within(distances, 1).graph(0.03)
+    close, graph = close_set(distances), pairs_within(distances, 1).links(0.03).graph
     labels = {"apart": np.arange(14), "together": np.zeros(14, int)}
     otus = otus_of(graph, labels.get(start, rng.integers(4, size=14)))
     objective = objective_for(metric, len(close), 14)
@@ -64,6 +68,23 @@ def test_each_visit_takes_the_best_option(metric, start):
     cells = twins.confusion(otus.labels, close)
     assert otus.confusion(len(close))[1:] == cells
     assert objective.of(otus) == pytest.approx(twins.metric(metric, *cells))
+
+
+@pytest.mark.parametrize("method", ["opticlust", "nearest", "agc"])
+def test_the_order_of_a_graphs_rows_changes_nothing(rng, method):
+    """In order of place its words are dense; shuffled, most hold a neighbour or two."""
+    places = rng.uniform(0, 8, 1500).round(2)
+    distances, reads = np.abs(places[:, None] - places), rng.integers(1, 9, 1500)
+    given, results = pairs_within(distances, 0.03).neighbors, []
+    for order in (np.argsort(places), rng.permutation(1500)):
+        first, second = np.nonzero(np.triu(distances[np.ix_(order, order)] <= 0.03, 1))
+        by_row = Neighbors.of_pairs(given.ids, first, second, np.zeros(len(first)))
+        found = replace(by_row, owners=order, partners=order[second])
+        results.append(cluster(Pairs.of_all(found), reads, Settings(method=method)))
+    assert groups_of(results[0].labels) == groups_of(results[1].labels)
+    assert results[0].history == results[1].history
+    together = results[0].labels[:, None] == results[0].labels
+    assert last(results[0]).tp == np.triu(together & (distances <= 0.03), 1).sum()
 
 
 def test_delta_and_the_pass_limit_stop_it(rng):
@@ -174,7 +195,7 @@ def test_a_taxon_is_clustered_on_its_own_matrix(rng):
 def test_work_cut_into_blocks_gives_the_same(rng, monkeypatch, method):
     distances = scattered(rng, 60)
     whole = clustered(distances, method=method)
-    monkeypatch.setattr(graphs, "BLOCK_LINKS", 100)
+    monkeypatch.setattr(links, "BLOCK_WORDS", 20)
     assert np.array_equal(clustered(distances, method=method).labels, whole.labels)
 
 
@@ -183,7 +204,9 @@ def test_work_cut_into_blocks_gives_the_same(rng, monkeypatch, method):
 def test_a_fit_leaves_the_reference_as_it_is(rng, closed, refine):
     distances = scattered(rng, 120, 0.25)
     reference = np.unique(clustered(distances[:40, :40]).labels, return_inverse=True)[1]
-    result = fit(pairs_within(distances, 1), reference, closed, Settings(refine=refine))
+    result = fit(
+        pairs_within(distances, 1).links(0.03), reference, closed, Settings(refine=refine)
+    )
     labels = result.labels
     assert groups_of(labels[:40]) == groups_of(reference)
     assert last(result)[1:] == twins.confusion(labels, close_set(distances))
@@ -196,7 +219,7 @@ def test_a_fit_leaves_the_reference_as_it_is(rng, closed, refine):
 
 
 def test_passes_go_on_from_any_start(rng):
-    graph = pairs_within(scattered(rng, 50), 1).graph(0.03)
+    graph = pairs_within(scattered(rng, 50), 1).links(0.03).graph
     otus, objective = (
         otus_of(graph, rng.integers(50, size=50)),
         objective_for("mcc", graph.pairs, 50),

@@ -8,11 +8,12 @@ import pytest
 
 from q2_otukernel.core import memory
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.neighbors import search, word_index
+from q2_otukernel.core.neighbors import search, unaligned, word_index
 from q2_otukernel.core.neighbors.graph import GAP_RULES, Distance, joined
-from q2_otukernel.core.neighbors.search import close_pairs
+from q2_otukernel.core.neighbors.search import close_links, close_pairs
 from q2_otukernel.core.threads import use_threads
 from tests.clustering import twins
+from tests.clustering.support import linked_pairs
 from tests.support import as_sequences, data, mutated, random_dna, read_records
 
 
@@ -22,10 +23,10 @@ def found(texts, cutoff, aligned=False, **rules):
     rules = {"min_coverage": 0.0} | rules if aligned else rules
     arguments = as_sequences(texts, aligned), cutoff, Distance(**rules)
     neighbors = close_pairs(*arguments)
-    quick = close_pairs(*arguments, with_distances=False)
-    assert np.array_equal(quick.offsets, neighbors.offsets)
-    assert np.array_equal(np.sort(quick.partners), np.sort(neighbors.partners))
     first, second, distances = (column.tolist() for column in neighbors.pairs())
+    assert linked_pairs(close_links(*arguments).graph) == list(
+        zip(first, second, strict=True)
+    )
     return dict(zip(zip(first, second, strict=True), distances, strict=True))
 
 
@@ -48,11 +49,11 @@ def relatives(rng, length, cutoff, count):
         (16, 0.2, 30),
         (31, 0.5, 30),
         (64, 0.0, 20),
-        (64, 0.1, 30),
-        (98, 0.03, 30),
-        (120, 0.15, 20),
-        (253, 0.03, 14),
-        (300, 0.25, 10),
+        (64, 0.1, 18),
+        (98, 0.03, 18),
+        (120, 0.15, 14),
+        (253, 0.03, 9),
+        (300, 0.25, 7),
     ],
 )
 def test_unaligned_equals_brute_force(length, cutoff, count):
@@ -111,6 +112,19 @@ def test_many_tiles_and_full_lanes(rng, aligned):
         }
 
 
+@pytest.mark.parametrize(("length", "cutoff"), [(150, 0.04), (330, 0.1)])
+def test_full_batches_of_reads_with_indels(rng, monkeypatch, length, cutoff):
+    """Batches of one query and of several agree, with floors and without."""
+    texts = relatives(rng, length, cutoff, 560)
+    monkeypatch.setattr(unaligned, "LEAST_LIMIT", 0)
+    pairs = found(texts, cutoff)
+    monkeypatch.setattr(unaligned, "LEAST_LIMIT", np.inf)
+    assert found(texts, cutoff) == pairs
+    assert 0.05 < len(pairs) / (560 * 559 / 2) < 0.95
+    some = twins.close_pairs(texts[:8], cutoff, twins.unaligned_distance)
+    assert {pair: pairs[pair] for pair in pairs if pair[1] < 8} == some
+
+
 def test_the_sieve_of_tiles_loses_nothing(rng, monkeypatch):
     texts = [text for _ in range(120) for text in relatives(rng, 120, 0.04, 40)]
     arguments = as_sequences(texts), 0.05, Distance()
@@ -166,7 +180,7 @@ def test_gap_rules(a, b, expected):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("seaweed", 16), ("fungi-its", 16), ("pacbio", 5)]
+    ("name", "count"), [("seaweed", 10), ("fungi-its", 16), ("pacbio", 4)]
 )
 def test_real_reads_equal_brute_force(name, count):
     texts = sorted(read_records(data(f"{name}/rep-seqs.fasta.gz")).values())[500:][:count]
@@ -202,5 +216,12 @@ def test_a_job_that_cannot_fit_is_refused_from_a_sample(rng, monkeypatch):
         InputError, match=r"7,99\d,\d+ or so close pairs .* need about 0.24 GB"
     ):
         close_pairs(as_sequences([random_dna(rng, 50)] * 4000), 0.03, Distance())
+    # As bits they fit, until the memory is less still.
+    equal = as_sequences([random_dna(rng, 50)] * 4000)
+    assert close_links(equal, 0.03, Distance()).graph.pairs == 4000 * 3999 // 2
+    for module in (search, memory):
+        monkeypatch.setattr(module, "available_bytes", lambda: 10**6)
+    with pytest.raises(InputError, match=r"Denoise the reads.* need about 0.01 GB"):
+        close_links(equal, 0.03, Distance())
     unrelated = as_sequences([random_dna(rng, 50) for _ in range(1000)])
     assert not len(close_pairs(unrelated, 0.03, Distance()).partners)

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from q2_otukernel.core.clustering.graph import Graph
-from q2_otukernel.core.clustering.otus import neighbors_of
 from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.neighbors.links import Graph, blocks_of, entries_of, lowest_row
 
 
 def components(graph: Graph) -> np.ndarray:
-    """Label each feature with the lowest that a chain of links leads to."""
-    parents = np.arange(graph.size)
-    for features in graph.blocks(np.arange(graph.size)):
-        _join_neighbors(graph, features, parents)
+    """Label each row with the lowest that a chain of links leads to."""
+    parents, joined = np.arange(graph.size), np.zeros(graph.size // 64 + 1, np.uint64)
+    for rows in blocks_of(graph.offsets, np.arange(graph.size)):
+        _join_neighbors(graph, rows, parents, joined)
     return roots(parents)
 
 
@@ -51,8 +50,16 @@ def _join(parents: np.ndarray, a: int, b: int) -> None:
 
 
 @njit
-def _join_neighbors(graph: Graph, features: np.ndarray, parents: np.ndarray) -> None:
-    for feature in features:
-        for neighbor in neighbors_of(graph, feature):
-            if parents[neighbor] != parents[feature]:
-                _join(parents, feature, np.int64(neighbor))
+def _join_neighbors(
+    graph: Graph, rows: np.ndarray, parents: np.ndarray, joined: np.ndarray
+) -> None:
+    """``joined`` marks rows of each word that are in one set, so one stands for all."""
+    for row in rows:
+        for entry in entries_of(graph, row):
+            word, mask = graph.words[entry], graph.masks[entry]
+            known = mask & joined[word]
+            joined[word] = joined[word] | mask if known else mask
+            mask ^= known & known - np.uint64(1)
+            while mask:
+                _join(parents, row, np.int64(lowest_row(word, mask)))
+                mask &= mask - np.uint64(1)

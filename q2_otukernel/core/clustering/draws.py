@@ -10,23 +10,22 @@ import numpy as np
 import pandas as pd
 
 from q2_otukernel.core.bits import mix
-from q2_otukernel.core.clustering.graph import Pairs
 from q2_otukernel.core.jit import njit
+from q2_otukernel.core.neighbors.links import Links
 
 # numpy sorts numbers of two bytes in linear time.
 DRAWN = 1 << 16
 
 
 class Draws(NamedTuple):
-    keys: np.ndarray  # a hash of each feature's id
+    keys: np.ndarray  # a hash of each row's id
     seed: int
 
     @classmethod
-    def of(cls, pairs: Pairs, seed: int) -> "Draws":
-        keys, known = np.zeros(pairs.size, np.uint64), pairs.positions >= 0
-        ids = pairs.neighbors.ids[known]
-        keys[pairs.positions[known]] = pd.util.hash_array(ids, categorize=False)
-        return cls(keys, seed)
+    def of(cls, links: Links, seed: int) -> "Draws":
+        return cls(
+            pd.util.hash_array(links.ids, categorize=False)[links.graph.features], seed
+        )
 
     def numbers(self, features: np.ndarray, *stream: int) -> np.ndarray:
         """Return a number below DRAWN for each feature; each ``stream`` has its own."""

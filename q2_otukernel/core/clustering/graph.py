@@ -1,6 +1,5 @@
 """Close pairs as the methods read them: each feature with all of its neighbours."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,17 +7,22 @@ import numpy as np
 
 from q2_otukernel.core.jit import njit
 from q2_otukernel.core.neighbors.graph import Neighbors
-from q2_otukernel.core.threads import spans
+from q2_otukernel.core.neighbors.links import (
+    BLOCK_WORDS,
+    Links,
+    Packer,
+    Words,
+    blocks_of,
+    graph_of,
+)
+from q2_otukernel.core.threads import map_blocks, spans
 
-# What a loop visits before it returns to Python, where Ctrl-C can stop it.
-BLOCK_LINKS = 1 << 24
 
-
-class Graph(NamedTuple):
+class Measured(NamedTuple):
     """Feature i is close to ``partners[offsets[i]:offsets[i + 1]]``, in any order.
 
-    ``distances`` runs beside ``partners``, or is empty. Positions are unsigned, which
-    spares a loop the test for a negative index.
+    ``distances`` runs beside ``partners``. Positions are unsigned, which spares a loop the
+    test for a negative index.
     """
 
     offsets: np.ndarray
@@ -30,16 +34,8 @@ class Graph(NamedTuple):
         return len(self.offsets) - 1
 
     @property
-    def pairs(self) -> int:
-        return len(self.partners) // 2
-
-    @property
     def degrees(self) -> np.ndarray:
         return np.diff(self.offsets)
-
-    def blocks(self, features: np.ndarray) -> Iterator[np.ndarray]:
-        """Cut a list of features into pieces that take well under a second to visit."""
-        return _blocks(self.offsets, features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,40 +53,48 @@ class Pairs:
     def of_all(cls, neighbors: Neighbors) -> "Pairs":
         return cls(neighbors, np.arange(len(neighbors.ids)), len(neighbors.ids))
 
-    def count(self, cutoff: float) -> int:
-        return int(self._degrees(cutoff, None).sum()) // 2
+    def links(self, cutoff: float) -> Links:
+        """Link the pairs within a cutoff. A feature that the search lacks has no id."""
+        found, known = self.neighbors, self.positions >= 0
+        ids = np.full(self.size, "", object)
+        ids[self.positions[known]] = found.ids[known]
+        # The search's order keeps similar sequences together.
+        owners = found.owners[known[found.owners]]
+        row_of = np.full(len(known), -1, np.int32)
+        row_of[owners] = np.arange(len(owners))
+        lacking = np.setdiff1d(np.arange(self.size), self.positions, assume_unique=True)
+        packer = Packer(self.size)
 
-    def graph(
-        self, cutoff: float, groups: np.ndarray | None = None, with_distances: bool = False
-    ) -> Graph:
-        """Link the pairs within a cutoff, and within one group if there are groups."""
-        offsets = np.concatenate([[0], np.cumsum(self._degrees(cutoff, groups))])
-        links = offsets[-1]
-        graph = Graph(offsets, np.empty(links, np.uint32), np.empty(links * with_distances))
-        # The first scattered writes would fault in every page at once, deaf to Ctrl-C.
-        for span in spans(links, BLOCK_LINKS):
-            graph.partners[slice(*span)] = graph.distances[slice(*span)] = 0
-        self._append(cutoff, groups, offsets[:-1].copy(), graph.partners, graph.distances)
-        return graph
+        def pack(block: np.ndarray) -> Words:
+            offsets = found.offsets[block[0] : block[-1] + 2]
+            pairs, rows = slice(offsets[0], offsets[-1]), row_of[found.owners[block]]
+            wanted = found.distances[pairs] <= cutoff
+            wanted &= np.repeat(rows >= 0, np.diff(offsets))
+            partners = np.where(wanted, row_of[found.partners[pairs]], np.int32(-1))
+            return packer.words(rows.astype(np.int64), np.diff(offsets), partners)
 
-    def _degrees(self, cutoff: float, groups: np.ndarray | None) -> np.ndarray:
+        blocks = blocks_of(found.offsets, np.arange(len(found.owners)))
+        pieces = map_blocks(pack, [block for block in blocks if len(block)])
+        return Links(ids, graph_of(pieces, np.append(self.positions[owners], lacking)))
+
+    def measured(self, cutoff: float, groups: np.ndarray | None = None) -> Measured:
+        """List the pairs within a cutoff, and within one group if there are groups."""
         degrees = np.zeros(self.size, np.int64)
         self._append(cutoff, groups, degrees, np.empty(0, np.uint32), np.empty(0))
-        return degrees
+        offsets = np.concatenate([[0], np.cumsum(degrees)])
+        out = Measured(offsets, np.empty(offsets[-1], np.uint32), np.empty(offsets[-1]))
+        # The first scattered writes would fault in every page at once, deaf to Ctrl-C.
+        for span in spans(offsets[-1], BLOCK_WORDS):
+            out.partners[slice(*span)] = out.distances[slice(*span)] = 0
+        self._append(cutoff, groups, offsets[:-1].copy(), out.partners, out.distances)
+        return out
 
     def _append(self, cutoff: float, groups: np.ndarray | None, *out: np.ndarray) -> None:
         found, positions = self.neighbors, self.positions.astype(np.int32)
         groups = np.where(positions < 0, -1, 0 if groups is None else groups[positions])
         pairs = found.owners, found.offsets, found.partners, found.distances
-        for rows in _blocks(found.offsets, np.arange(len(found.owners))):
+        for rows in blocks_of(found.offsets, np.arange(len(found.owners))):
             _link(*pairs, float(cutoff), positions, groups.astype(np.int32), rows, *out)
-
-
-def _blocks(offsets: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
-    if offsets[-1] <= BLOCK_LINKS:
-        return iter([rows])
-    block = np.cumsum(offsets[rows + 1] - offsets[rows]) // BLOCK_LINKS
-    return iter(np.split(rows, np.flatnonzero(np.diff(block)) + 1))
 
 
 @njit
@@ -115,13 +119,12 @@ def _link(
         here = np.uint64(ends[a])
         for pair in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
             partner = np.uint32(partners[pair])
-            if groups[partner] != group or (len(distances) and distances[pair] > cutoff):
+            if groups[partner] != group or distances[pair] > cutoff:
                 continue
             b = np.uint32(positions[partner])
             there = np.uint64(ends[b])
             if len(linked):
                 linked[here], linked[there] = b, a
-            if len(linked_distances):
                 linked_distances[here] = linked_distances[there] = distances[pair]
             ends[b] += 1
             here += np.uint64(1)

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.clustering.components import components, root_of, roots
-from q2_otukernel.core.clustering.graph import BLOCK_LINKS, Graph, Pairs
+from q2_otukernel.core.clustering.graph import Measured, Pairs
 from q2_otukernel.core.clustering.otus import otus_of
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.neighbors.graph import LARGEST_CUTOFF, Neighbors
+from q2_otukernel.core.neighbors.links import BLOCK_WORDS, Graph
 
 # Averages are rounded to this, so that the order of a sum decides no tie.
 _PRECISION = 1e-12
@@ -41,7 +42,7 @@ class _Links(NamedTuple):
     known: np.ndarray  # the weight of the pairs whose distance is known
 
 
-def furthest_neighbor(graph: Graph, cutoff: float) -> np.ndarray:
+def furthest_neighbor(graph: Measured, cutoff: float) -> np.ndarray:
     return _agglomerate(graph, np.ones(graph.size), cutoff, np.inf)
 
 
@@ -72,8 +73,11 @@ def average_by_search(
 
     A merge within the cutoff needs one close pair, so components do not interact.
     """
-    labels, component = np.arange(graph.size), components(graph)
-    pending, radius = np.flatnonzero(graph.degrees), max(2 * cutoff, _LEAST_RADIUS)
+    labels, component = np.arange(graph.size), components(graph)[graph.rows]
+    pending, radius = (
+        np.flatnonzero(graph.degrees[graph.rows]),
+        max(2 * cutoff, _LEAST_RADIUS),
+    )
     while len(pending):
         pairs = Pairs.of_all(search(pending, radius))
         found, unsure = _average(
@@ -96,15 +100,17 @@ def _average(
 
     Return labels, and a mask of the features with a mate at an unknown distance.
     """
-    graph = pairs.graph(radius, groups, with_distances=True)
+    graph = pairs.measured(radius, groups)
     weights = np.where(abundances > 0, abundances, 1.0)
     labels = _agglomerate(graph, weights, cutoff, min(radius + _PRECISION, 1.0))
     # At a radius of 1, only pairs that cannot be compared are absent: they count as 1.
-    return labels, (otus_of(graph, labels).far_mates > 0) & (radius < 1)
+    linked = pairs.links(radius).graph
+    far_mates = otus_of(linked, labels[linked.features]).far_mates[linked.rows]
+    return labels, (far_mates > 0) & (radius < 1)
 
 
 def _agglomerate(
-    graph: Graph, weights: np.ndarray, cutoff: float, absent: float
+    graph: Measured, weights: np.ndarray, cutoff: float, absent: float
 ) -> np.ndarray:
     """Merge up to the cutoff. An infinite ``absent`` distance means furthest neighbour.
 
@@ -145,7 +151,7 @@ def _follow_chains(
     size = len(parents)
     others, totals, knowns = np.empty(size, np.int64), np.zeros(size), np.zeros(size)
     work = 0
-    while start < size and work < BLOCK_LINKS:
+    while start < size and work < BLOCK_WORDS:
         if not depth:
             if parents[start] != start:
                 start += 1

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from q2_otukernel.core.clustering.graph import Pairs
 from q2_otukernel.core.clustering.methods import cluster, evaluate
 from q2_otukernel.core.clustering.settings import Clustering, Settings
-from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE
+from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE, Distance
 from q2_otukernel.core.neighbors.nearest import nearest_references
+from q2_otukernel.core.neighbors.search import close_links
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.strand import UNCLEAR, strands
 from q2_otukernel.core.sequences.windows import SHORTEST_WINDOW
@@ -49,16 +49,20 @@ def nearest_otus(
 
 
 def with_new_otus(
-    pairs: Pairs, matched: np.ndarray, closed: bool, settings: Settings
+    reads: Sequences,
+    distance: Distance,
+    matched: np.ndarray,
+    closed: bool,
+    settings: Settings,
 ) -> Clustering:
     """Cluster the reads that matched nothing, unless ``closed``; score all the reads."""
     rest = matched == NO_OTU
     new = np.arange(rest.sum())
     if rest.any() and not closed:
-        positions = np.where(rest, np.cumsum(rest) - 1, -1)
-        among_rest = replace(pairs, positions=positions, size=len(new))
+        among_rest = close_links(reads.take(rest), settings.cutoff, distance)
         new = cluster(among_rest, np.ones(len(new)), settings).labels
     labels = matched.copy()
     labels[rest] = matched.max() + 1 + new
-    scored = evaluate(pairs, np.unique(labels, return_inverse=True)[1], settings.cutoff)
+    graph = close_links(reads, settings.cutoff, distance).graph
+    scored = evaluate(graph, np.unique(labels, return_inverse=True)[1])
     return replace(scored, history={"matched": scored.history["given"]})

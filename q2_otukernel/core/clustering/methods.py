@@ -7,8 +7,8 @@ import numpy as np
 
 from q2_otukernel.core.clustering.components import components
 from q2_otukernel.core.clustering.draws import Draws
-from q2_otukernel.core.clustering.graph import Graph, Pairs
-from q2_otukernel.core.clustering.greedy import greedy
+from q2_otukernel.core.clustering.graph import Pairs
+from q2_otukernel.core.clustering.greedy import by_abundance, by_distance
 from q2_otukernel.core.clustering.linkage import (
     WiderSearch,
     average_by_search,
@@ -18,12 +18,13 @@ from q2_otukernel.core.clustering.linkage import (
 from q2_otukernel.core.clustering.opticlust import NO_ANCHORS, objective_for, opticlust
 from q2_otukernel.core.clustering.otus import OTUs, otus_of
 from q2_otukernel.core.clustering.refine import refine
-from q2_otukernel.core.clustering.settings import METHODS, Clustering, Settings
+from q2_otukernel.core.clustering.settings import Clustering, Settings
+from q2_otukernel.core.neighbors.links import Graph, Links
 from q2_otukernel.core.threads import progress
 
 
 def cluster(
-    pairs: Pairs,
+    pairs: Pairs | Links,
     abundances: np.ndarray,
     settings: Settings,
     groups: np.ndarray | None = None,
@@ -33,41 +34,40 @@ def cluster(
 
     ``abundances`` are the features' reads, which order the greedy methods and weigh
     average neighbour. That needs distances beyond the cutoff, and gets them from
-    ``search`` if there is one.
+    ``search`` if there is one. ``Links`` serve the methods that need no others.
     """
     cutoff, method = settings.cutoff, settings.method
-    graph = pairs.graph(cutoff, groups, METHODS[method].needs_distances)
-    close = graph.pairs if groups is None else pairs.count(cutoff)
+    links = pairs if isinstance(pairs, Links) else pairs.links(cutoff)
+    close = links.graph.pairs
+    graph = links.graph if groups is None else links.graph.within(groups)
     if method == "opticlust":
-        stages = _opticlust_stages(
-            graph, close, settings, groups, Draws.of(pairs, settings.seed)
-        )
+        draws = Draws.of(links, settings.seed)
+        stages = _opticlust_stages(graph, close, settings, groups, draws)
     else:
         if method == "nearest":
             labels = components(graph)
-        elif method == "furthest":
-            labels = furthest_neighbor(graph, cutoff)
-        elif method in ("agc", "dgc"):
-            labels = greedy(graph, abundances)
-        elif search is None:
-            labels = average_of_given(pairs, abundances, cutoff, groups)
+        elif method == "agc":
+            labels = by_abundance(graph, abundances)
+        elif method == "average" and search is not None:
+            labels = average_by_search(graph, search, abundances, cutoff)[graph.features]
         else:
-            labels = average_by_search(graph, search, abundances, cutoff)
+            assert isinstance(pairs, Pairs)
+            labels = _by_distances(pairs, abundances, settings, groups)[graph.features]
         stages = iter([(method, otus_of(graph, labels))])
     history = {}
     for stage, otus in stages:
         history[stage] = otus.confusion(close)
-    return Clustering(otus.labels, history, close - graph.pairs)
+    return Clustering(otus.labels[graph.rows], history, close - graph.pairs)
 
 
-def evaluate(pairs: Pairs, labels: np.ndarray, cutoff: float) -> Clustering:
+def evaluate(graph: Graph, labels: np.ndarray) -> Clustering:
     """Score OTUs that are given as a number for each feature."""
-    graph = pairs.graph(cutoff)
-    return Clustering(labels, {"given": otus_of(graph, labels).confusion(graph.pairs)})
+    otus = otus_of(graph, labels[graph.features])
+    return Clustering(labels, {"given": otus.confusion(graph.pairs)})
 
 
 def fit(
-    pairs: Pairs, reference: np.ndarray, closed: bool, settings: Settings
+    links: Links, reference: np.ndarray, closed: bool, settings: Settings
 ) -> Clustering:
     """OptiFit: cluster features whose first have the labels ``reference``, from 0 up.
 
@@ -75,11 +75,11 @@ def fit(
     a close reference, and if ``closed`` the others stay alone. Otherwise the passes
     go on without that rule, and those queries form new OTUs.
     """
-    graph = pairs.graph(settings.cutoff)
-    is_reference = np.arange(graph.size) < len(reference)
-    start = np.concatenate([reference, np.flatnonzero(~is_reference)])
-    queries = np.flatnonzero(~is_reference & (graph.degrees > 0))
-    draws = Draws.of(pairs, settings.seed)
+    graph = links.graph
+    is_reference = graph.features < len(reference)
+    start = np.append(reference, np.arange(len(reference), graph.size))[graph.features]
+    queries = graph.linked(graph.rows[len(reference) :])
+    draws = Draws.of(links, settings.seed)
     order = draws.shuffled(queries)
     objective = objective_for(settings.metric, graph.pairs, graph.size)
 
@@ -91,23 +91,38 @@ def fit(
     if settings.refine and len(queries):
         otus = refine(graph, otus, queries, objective, draws, start, anchors)
         history["refined"] = otus.confusion(graph.pairs)
-    return Clustering(otus.labels, history)
+    return Clustering(otus.labels[graph.rows], history)
+
+
+def _by_distances(
+    pairs: Pairs, abundances: np.ndarray, settings: Settings, groups: np.ndarray | None
+) -> np.ndarray:
+    if settings.method == "average":
+        return average_of_given(pairs, abundances, settings.cutoff, groups)
+    measured = pairs.measured(settings.cutoff, groups)
+    if settings.method == "furthest":
+        return furthest_neighbor(measured, settings.cutoff)
+    return by_distance(measured, abundances)
 
 
 def _opticlust_stages(
     graph: Graph, close: int, settings: Settings, groups: np.ndarray | None, draws: Draws
 ) -> Iterator[tuple[str, OTUs]]:
-    """Cluster each group on its own confusion matrix, then refine on the whole one."""
+    """Cluster each group on its own confusion matrix, then refine on the whole one.
+
+    Rows are listed in the order of their ids, which settles ties between draws.
+    """
     degrees = graph.degrees
     groups = np.zeros(graph.size, np.int64) if groups is None else groups
     by_group = np.argsort(groups, kind="stable")
-    memberships = np.split(by_group, np.flatnonzero(np.diff(groups[by_group])) + 1)
+    memberships = np.split(
+        graph.rows[by_group], np.flatnonzero(np.diff(groups[by_group])) + 1
+    )
     memberships = [members for members in memberships if degrees[members].any()]
 
     labels = np.arange(graph.size)
     if settings.initialize == "oneotu":
-        for members in memberships:
-            linked = members[degrees[members] > 0]
+        for linked in map(graph.linked, memberships):
             labels[linked] = linked[0]
     otus = otus_of(graph, labels)
     yield "start", otus
@@ -116,7 +131,7 @@ def _opticlust_stages(
         opticlust(
             graph,
             otus.among(members),
-            draws.shuffled(members[degrees[members] > 0]),
+            draws.shuffled(graph.linked(members)),
             objective_for(settings.metric, degrees[members].sum() // 2, len(members)),
             settings,
         )
@@ -129,5 +144,5 @@ def _opticlust_stages(
     if settings.refine and graph.pairs:
         objective = objective_for(settings.metric, close, graph.size)
         otus = otus.among(np.arange(graph.size))
-        otus = refine(graph, otus, np.flatnonzero(degrees), objective, draws)
+        otus = refine(graph, otus, graph.linked(graph.rows), objective, draws)
         yield "refined", otus

@@ -10,25 +10,36 @@ from typing import NamedTuple
 
 import numpy as np
 
+from q2_otukernel.core.bits import popcount
 from q2_otukernel.core.clustering import metrics
-from q2_otukernel.core.clustering.graph import Graph
 from q2_otukernel.core.clustering.otus import (
     FALSE_PAIRS,
     SPARE_SLOTS,
     TRUE_PAIRS,
     OTUs,
-    neighbors_of,
 )
 from q2_otukernel.core.clustering.settings import Settings
 from q2_otukernel.core.jit import inline, inline_no_refcount, njit
+from q2_otukernel.core.lanes import bits_of, convert, load, mask_of, store
+from q2_otukernel.core.neighbors.dispatch import typed_once
+from q2_otukernel.core.neighbors.links import (
+    Graph,
+    bit_of,
+    blocks_of,
+    entries_of,
+    lowest_row,
+)
 
 # In place of a metric: TP less ``fp_cost`` for each FP.
 LINEAR = -1
 NO_ANCHORS = np.empty(0, bool)
+# With more neighbours than this in a word, all its 64 labels are compared at once.
+_FEW = 4
 
 _score = inline(metrics.score)
 
 
+@typed_once
 class Objective(NamedTuple):
     """A metric, with the counts of close and far pairs that it is out of."""
 
@@ -82,7 +93,7 @@ def make_pass(
     anchors: np.ndarray = NO_ANCHORS,
 ) -> int:
     """Visit each feature of ``order`` once; return how many moved."""
-    blocks = graph.blocks(order)
+    blocks = blocks_of(graph.offsets, order)
     return sum(_visit(graph, otus, block, objective, anchors) for block in blocks)
 
 
@@ -98,12 +109,15 @@ def _visit(
     graph: Graph, otus: OTUs, order: np.ndarray, objective: Objective, anchors: np.ndarray
 ) -> int:
     labels, sizes, close_mates, spare, tally = otus
-    close_in = np.zeros(len(labels), np.int32)
-    first_in = np.empty(len(labels), np.uint32)
+    close_in, options = np.zeros(len(labels), np.int32), np.empty(len(labels))
     nearby = np.empty(len(labels) + 1, np.uint32)
+    # These are known to be alone in their OTUs, and so all offer the same.
+    loners = np.zeros(len(labels) // 64 + 1, np.uint64)
+    for feature in order[: 0 if len(anchors) else len(order)]:
+        loners[feature >> 6] |= bit_of(feature) * np.uint64(sizes[labels[feature]] == 1)
     moves = 0
     for feature in order:
-        own, neighbors = labels[feature], neighbors_of(graph, feature)
+        own = labels[feature]
         # The matrix as it would be with this feature alone.
         tp = tally[TRUE_PAIRS] - close_mates[feature]
         fp = tally[FALSE_PAIRS] - (sizes[own] - 1 - close_mates[feature])
@@ -115,53 +129,124 @@ def _visit(
 
         # No OTU offers more than every other neighbour with no far mate. Once the
         # first passes are done, that spares most features a look at their neighbours.
-        others = len(neighbors) - close_mates[feature]
+        others = graph.degrees[feature] - close_mates[feature]
         if others and (best <= 0 or value(objective, tp + others, fp) > best):
-            count = 0
-            for neighbor in neighbors:
-                slot = labels[neighbor]
-                nearby[count] = slot
-                first = first_in[slot] if close_in[slot] else neighbor
-                first_in[slot] = min(first, neighbor)
-                count += close_in[slot] == 0
-                close_in[slot] += 1
-            joining = False
-            for slot in nearby[:count]:
+            count, lone = _count_by_slot(graph, feature, labels, loners, close_in, nearby)
+            top = with_loner = value(objective, tp + 1, fp) if lone else -np.inf
+            chosen = -1
+            for place in range(count):
+                slot = nearby[place]
                 close, close_in[slot] = close_in[slot], 0
                 option = value(objective, tp + close, fp + sizes[slot] - close)
-                better = option > best
-                if option == best and joining:
-                    better = first_in[slot] < first_in[target]
-                if better and slot != own and _anchored(slot, neighbors, labels, anchors):
-                    best, target, joining = option, slot, True
+                options[slot] = -np.inf
+                if option < top or option <= best or slot == own:
+                    continue
+                if not len(anchors) or _anchored(graph, feature, slot, labels, anchors):
+                    chosen = int(np.int64(slot)) if option > top else -1
+                    top = options[slot] = option
+            if top > best and chosen >= 0:
+                target = np.uint32(chosen)
+            elif top > best:
+                mate = _first_offering(
+                    graph, feature, labels, loners, options, top, with_loner
+                )
+                loners[mate >> 6] &= ~bit_of(mate)
+                target = labels[mate]
 
         if target != own:
-            move(graph, otus, feature, target)
+            loners[feature >> 6] &= ~bit_of(feature)
+            _move(graph, otus, feature, target)
             moves += 1
     return moves
 
 
 @inline_no_refcount
-def _anchored(
-    slot: int, neighbors: np.ndarray, labels: np.ndarray, anchors: np.ndarray
-) -> bool:
-    if not len(anchors):
-        return True
-    for neighbor in neighbors:  # noqa: SIM110 (numba has no generator expressions)
-        if labels[neighbor] == slot and anchors[neighbor]:
-            return True
-    return False
+def _count_by_slot(
+    graph: Graph,
+    feature: int,
+    labels: np.ndarray,
+    loners: np.ndarray,
+    close_in: np.ndarray,
+    nearby: np.ndarray,
+) -> tuple[int, bool]:
+    """Count the neighbours in each OTU, and list those OTUs; tell if a loner is close."""
+    count = lone = np.uint64(0)
+    for entry in entries_of(graph, feature):
+        word, mask = graph.words[entry], graph.masks[entry]
+        lone |= mask & loners[word]
+        mask &= ~loners[word]
+        while mask:
+            slot, same = labels[lowest_row(word, mask)], mask & -mask
+            if _is_dense(word, mask, len(labels)):
+                same = mask & bits_of(load(labels, 64 * word, 64) == slot)
+            nearby[count] = slot
+            count += np.uint64(close_in[slot] == 0)
+            close_in[slot] += np.int32(popcount(same))
+            mask ^= same
+    return int(np.int64(count)), bool(lone)
 
 
 @inline
-def move(graph: Graph, otus: OTUs, feature: int, target: int) -> None:
+def _is_dense(word: int, mask: np.uint64, size: int) -> bool:
+    return int(np.int64(popcount(mask))) > _FEW and 64 * word + 64 <= size
+
+
+@inline_no_refcount
+def _first_offering(
+    graph: Graph,
+    feature: int,
+    labels: np.ndarray,
+    loners: np.ndarray,
+    options: np.ndarray,
+    top: float,
+    with_loner: float,
+) -> int:
+    """Return the first neighbour, by id, whose OTU offers the ``top`` value."""
+    first = len(labels)
+    for entry in entries_of(graph, feature):
+        word, mask = graph.words[entry], graph.masks[entry]
+        while mask:
+            neighbor, bit = lowest_row(word, mask), mask & -mask
+            if (with_loner if loners[word] & bit else options[labels[neighbor]]) == top:
+                first = min(first, graph.features[neighbor])
+            mask ^= bit
+    return graph.rows[first]
+
+
+@inline_no_refcount
+def _anchored(
+    graph: Graph, feature: int, slot: int, labels: np.ndarray, anchors: np.ndarray
+) -> bool:
+    for entry in entries_of(graph, feature):
+        mask = graph.masks[entry]
+        while mask:
+            neighbor = lowest_row(graph.words[entry], mask)
+            if labels[neighbor] == slot and anchors[neighbor]:
+                return True
+            mask &= mask - np.uint64(1)
+    return False
+
+
+@inline_no_refcount
+def _move(graph: Graph, otus: OTUs, feature: int, target: int) -> None:
     """Move a feature to another OTU, or to the slot on top of the spare ones."""
     labels, sizes, close_mates, spare, tally = otus
     own, before, after = labels[feature], close_mates[feature], 0
-    for neighbor in neighbors_of(graph, feature):
-        slot = labels[neighbor]
-        close_mates[neighbor] += np.int32(slot == target) - np.int32(slot == own)
-        after += slot == target
+    for entry in entries_of(graph, feature):
+        word, mask = graph.words[entry], graph.masks[entry]
+        if _is_dense(word, mask, len(labels)):
+            slots, mates = load(labels, 64 * word, 64), load(close_mates, 64 * word, 64)
+            gained, lost = mask & bits_of(slots == target), mask & bits_of(slots == own)
+            mates += convert(mask_of(gained), np.int32)
+            store(close_mates, 64 * word, mates - convert(mask_of(lost), np.int32))
+            after += int(np.int64(popcount(gained)))
+            continue
+        while mask:
+            neighbor = lowest_row(word, mask)
+            slot = labels[neighbor]
+            close_mates[neighbor] += np.int32(slot == target) - np.int32(slot == own)
+            after += slot == target
+            mask &= mask - np.uint64(1)
     tally[TRUE_PAIRS] += after - before
     tally[FALSE_PAIRS] += (sizes[target] - after) - (sizes[own] - 1 - before)
     labels[feature], close_mates[feature] = target, after

@@ -4,16 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.clustering.graph import Graph
+from q2_otukernel.core.bits import popcount
 from q2_otukernel.core.clustering.metrics import Confusion
-from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.jit import njit
+from q2_otukernel.core.neighbors.dispatch import typed_once
+from q2_otukernel.core.neighbors.links import Graph, bit_of, entries_of
 
 # The entries of ``OTUs.tally``.
 TRUE_PAIRS, FALSE_PAIRS, SPARE_SLOTS = range(3)
 
 
+@typed_once
 class OTUs(NamedTuple):
-    """There is a slot for each feature, and an OTU is a slot that is not empty."""
+    """There is a slot for each feature, and an OTU is a slot that is not empty.
+
+    Features are in the order of a graph's rows.
+    """
 
     labels: np.ndarray  # each feature's slot
     sizes: np.ndarray  # each slot's count of features
@@ -54,24 +60,33 @@ class OTUs(NamedTuple):
 
 def otus_of(graph: Graph, labels: np.ndarray) -> OTUs:
     """Count the pairs of an assignment, whose labels are less than its length."""
-    joined = np.flatnonzero(np.bincount(labels)[labels] > 1)
-    labels, close_mates = labels.astype(np.uint32), np.zeros(graph.size, np.int32)
-    for features in graph.blocks(joined):
-        _count_close_mates(graph, labels, features, close_mates)
-    return OTUs.counted(labels, close_mates)
-
-
-@inline
-def neighbors_of(graph: Graph, feature: int) -> np.ndarray:
-    return graph.partners[graph.offsets[feature] : graph.offsets[feature + 1]]
+    labels = labels.astype(np.uint32)
+    return OTUs.counted(labels, _close_mates(graph, labels))
 
 
 @njit
-def _count_close_mates(
-    graph: Graph, labels: np.ndarray, features: np.ndarray, close_mates: np.ndarray
-) -> None:
-    for feature in features:
-        own, count = labels[feature], 0
-        for neighbor in neighbors_of(graph, feature):
-            count += labels[neighbor] == own
-        close_mates[feature] = count
+def _close_mates(graph: Graph, labels: np.ndarray) -> np.ndarray:
+    """Mark the members of one OTU at a time, and count each one's marked neighbours."""
+    size = len(labels)
+    close_mates, marked = np.zeros(size, np.int32), np.zeros(size // 64 + 1, np.uint64)
+    # Each OTU's members form a list.
+    firsts, nexts = np.full(size, -1), np.empty(size, np.int64)
+    for row in range(size):
+        nexts[row], firsts[labels[row]] = firsts[labels[row]], row
+    for first in firsts:
+        if first < 0 or nexts[first] < 0:
+            continue
+        row = first
+        while row >= 0:
+            marked[row >> 6] |= bit_of(row)
+            row = nexts[row]
+        row = first
+        while row >= 0:
+            count = np.uint64(0)
+            for entry in entries_of(graph, row):
+                count += popcount(graph.masks[entry] & marked[graph.words[entry]])
+            close_mates[row], row = count, nexts[row]
+        row = first
+        while row >= 0:
+            marked[row >> 6], row = 0, nexts[row]
+    return close_mates

@@ -16,17 +16,16 @@ import numpy as np
 
 from q2_otukernel.core.clustering.components import overlaps
 from q2_otukernel.core.clustering.draws import DRAWN, Draws
-from q2_otukernel.core.clustering.graph import Graph
+from q2_otukernel.core.clustering.greedy import balls
 from q2_otukernel.core.clustering.opticlust import LINEAR, NO_ANCHORS, Objective, make_pass
 from q2_otukernel.core.clustering.otus import (
     FALSE_PAIRS,
     TRUE_PAIRS,
     OTUs,
-    neighbors_of,
     otus_of,
 )
-from q2_otukernel.core.jit import njit
 from q2_otukernel.core.neighbors.graph import ROUNDING
+from q2_otukernel.core.neighbors.links import Graph
 from q2_otukernel.core.threads import map_blocks, progress
 
 _TRIALS_IN_A_ROUND, _TRIAL_PASSES = 4, 4
@@ -59,7 +58,7 @@ def refine(
     Only the features in ``movable`` move. If others must keep their OTUs, trials begin
     at the labels ``start``. ``anchors`` is as in ``opticlust``.
     """
-    cost = len(graph.partners) + _LINKS_A_VISIT * len(movable) + 1
+    cost = 2 * graph.pairs + _LINKS_A_VISIT * len(movable) + 1
     rounds = np.clip(_BUDGET_LINKS // cost, _FEWEST_ROUNDS, _MOST_ROUNDS)
     given, of_trials = otus, None
     for round_ in progress(range(_MOST_ROUNDS), "Rounds of refining", total=0):
@@ -108,7 +107,7 @@ def _trial(
         # Every other trial draws its centres from the densest places first.
         density = graph.degrees[order] * (1 + draws.numbers(order, number + 1, 1) / DRAWN)
         centres = order[np.argsort(-density)] if number % 2 else order
-        start = _balls(graph, centres)
+        start = balls(graph, centres)
     otus = otus_of(graph, start)
     _settle(graph, otus, order, linear, anchors, _TRIAL_PASSES)
     return otus
@@ -139,17 +138,3 @@ def _best_of_both(ours: OTUs, theirs: OTUs, linear: Objective) -> OTUs:
     labels = np.where(taken, theirs.labels + size, ours.labels)
     labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
     return OTUs.counted(labels, np.where(taken, theirs.close_mates, ours.close_mates))
-
-
-@njit
-def _balls(graph: Graph, centres: np.ndarray) -> np.ndarray:
-    """Let each centre that is still alone gather the neighbours that are."""
-    labels = np.arange(len(graph.offsets) - 1)
-    alone = np.ones(len(labels), np.bool_)
-    for centre in centres:
-        if alone[centre]:
-            alone[centre] = False
-            for neighbor in neighbors_of(graph, centre):
-                if alone[neighbor]:
-                    labels[neighbor], alone[neighbor] = centre, False
-    return labels

@@ -14,19 +14,19 @@ STARTS = ("singleton", "oneotu")
 
 class Method(NamedTuple):
     title: str
-    bytes_per_pair: int  # peak memory for a close pair, with the search before it
+    bytes_per_pair: int = 0  # peak memory for a distance, with the search before it
     needs_distances: bool = False  # of the close pairs, and not only which they are
     options: tuple[str, ...] = ()  # the settings that it uses, beside the cutoff
 
 
 OPTIONS = ("metric", "refine", "initialize", "delta", "max_passes", "seed")
 METHODS = {
-    "opticlust": Method("OptiClust", bytes_per_pair=16, options=OPTIONS),
-    "nearest": Method("Nearest neighbour", bytes_per_pair=16),
+    "opticlust": Method("OptiClust", options=OPTIONS),
+    "nearest": Method("Nearest neighbour"),
     "furthest": Method("Furthest neighbour", bytes_per_pair=80, needs_distances=True),
     # It makes a wider search of its own, with distances.
     "average": Method("Average neighbour", bytes_per_pair=80),
-    "agc": Method("Greedy, by abundance", bytes_per_pair=16),
+    "agc": Method("Greedy, by abundance"),
     "dgc": Method("Greedy, by distance", bytes_per_pair=45, needs_distances=True),
 }
 

@@ -128,7 +128,7 @@ def _search(
                 continue
             distance = _distance(planes, query, np.int64(partner), gap_rule, count_end_gaps)
             if distance <= cutoff:
-                total = keep(hits, total, order[partner], distance)
+                total = keep(hits, total, partner, distance)
         hits.counts[q] = total - before
 
 

@@ -1,4 +1,4 @@
-"""The distance between unaligned sequences, for 64 pairs at once.
+"""The distance between unaligned sequences, for 256 pairs at once.
 
 Place the shorter sequence within the longer. Each edit is a difference, and so is
 each end at which the longer overhangs. Of the placements with fewest differences,
@@ -6,243 +6,396 @@ take the one with most such ends; of two equally long sequences, either may over
 
     distance = differences / (the shorter's length + overhanging ends)
 
-The table of edit costs has a row for each letter of the query, and only a band of
-diagonals that can still end within the limit is kept. A lane holds one partner.
-A cell is 4 * differences + how its path starts, so the least cell is also the tie's
-winner.
+The table of edit costs has a row for each letter of the query, and a column for each of
+the partner's. Adjacent cells differ by at most one, so a row is two slices (slices.py) a
+column: where the cost goes up from the left, and where it goes down. A cell then takes
+eight logical steps (Myers 1999). Only a band of diagonals is kept, with the cost at its
+left edge. Every few rows it is trimmed to the cells that can still end within the limit.
+
+Columns before the first match every letter, as do those after the last if the two are
+equally long. That carries the query's overhangs to the first and last rows, where the
+partner's are.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.bits import popcount
-from q2_otukernel.core.jit import inline, inline_no_refcount
+from q2_otukernel.core.bits import full_adder, popcount
+from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 from q2_otukernel.core.lanes import (
+    aligned_zeros,
     bits_of,
+    convert,
     filled,
     load,
+    mask_of,
     minimum,
-    saturating_add,
     store,
     where,
 )
-from q2_otukernel.core.neighbors.sieve import LANES
+from q2_otukernel.core.neighbors.dispatch import typed_once
+from q2_otukernel.core.neighbors.graph import ROUNDING
+from q2_otukernel.core.neighbors.slices import (
+    BATCH,
+    LETTERS,
+    PLANES,
+    WORDS,
+    Packed,
+    add,
+    bit_of_each,
+    spell,
+)
 
-WORD_LETTERS = 16
-# The most differences that a cell of one byte can tell from "too many".
-MOST_IN_A_BYTE = 61
+# The rows from one trim to the next.
+STRIDE = 32
+# A result is 4 * differences + the number of flush ends, or one of these.
+FAR, DOUBTFUL = 1 << 20, -1
 
-_PARTNER_OVERHANGS, _QUERY_OVERHANGS, _FLUSH = 0, 1, 2
-_EDIT = 4
-_TRIM_EVERY = 8
-
-
-class Packed(NamedTuple):
-    """Sequences as words of 16 letters, the first lowest; a letter is its code + 1.
-
-    Zeros, which match nothing, follow each sequence: at least one whole word.
-    """
-
-    words: np.ndarray
-    starts: np.ndarray
-    lengths: np.ndarray
+# How a pass lets a placement start. The last is any of the others, at its price.
+_FLUSH, _PARTNER_OVERHANGS, _QUERY_OVERHANGS, _ANY_START = range(4)
+# Numbers of up to 16 bits, and slices that mark some pairs of a batch.
+_EDGE, _WALKER, _MARKS = range(3)
+_ALIVE, _EQUALLY_LONG = range(2)
+_NUMBER_BITS, _TOO_MANY = 16, 30_000
+# A batch of one query costs half as much as a batch of several.
+_LEAST_ALONE = BATCH // 2
 
 
-class Table(NamedTuple):
-    """Work space. ``cells`` and ``letters`` are bytes, or wider for long sequences."""
+@typed_once
+class Candidates(NamedTuple):
+    """Pairs of rows in order of their queries, none of which is longer than its partner."""
 
-    cells: np.ndarray
-    letters: np.ndarray
-    gathered: np.ndarray
+    queries: np.ndarray
+    partners: np.ndarray
     results: np.ndarray
 
 
+@typed_once
+class Floors(NamedTuple):
+    """Pair p has at least ``edits[p, i]`` edits after row ``i * STRIDE``, if that is known.
+
+    From one i to the next, no figure falls by more than ``fall``.
+    """
+
+    edits: np.ndarray
+    fall: int
+
+
+NO_FLOORS = Floors(np.empty((0, 0), np.int16), 0)
+
+
+@typed_once
+class Table(NamedTuple):
+    """One thread's work space. Column c is slice ``margin + c`` of a row."""
+
+    margin: int
+    ups: np.ndarray
+    downs: np.ndarray
+    # For each letter, where the partners lack it. The last row is for mixed queries.
+    unequal: np.ndarray
+    unequal_queries: np.ndarray
+    square: np.ndarray
+    numbers: np.ndarray
+    # These have an entry for each pair of the batch.
+    queries: np.ndarray
+    partners: np.ndarray
+    extra: np.ndarray  # the letters by which the partner is longer
+    costs: np.ndarray  # of ending flush, and within the partner, and within the query
+
+
+def new_table(longest: int, cutoff: float) -> Table:
+    margin = edit_limit.py_func(longest, cutoff) + 1
+    size = WORDS * (longest + 2 * margin + 64 + STRIDE)
+    return Table(
+        margin,
+        ups=aligned_zeros((size,), np.uint64),
+        downs=aligned_zeros((size,), np.uint64),
+        unequal=aligned_zeros((LETTERS + 1, size), np.uint64),
+        unequal_queries=aligned_zeros((LETTERS, size), np.uint64),
+        square=aligned_zeros((PLANES * BATCH,), np.uint64),
+        numbers=aligned_zeros((3, _NUMBER_BITS * WORDS), np.uint64),
+        queries=np.zeros(BATCH, np.int32),
+        partners=np.zeros(BATCH, np.int32),
+        extra=np.zeros(BATCH, np.int16),
+        costs=np.zeros((3, BATCH), np.int16),
+    )
+
+
 @inline
-def letter_at(packed: Packed, sequence: int, position: int) -> np.int64:
-    word = packed.words[np.uint64(packed.starts[np.uint64(sequence)] + (position >> 4))]
-    return np.int64(word) >> 4 * (position & 15) & 15
+def edit_limit(length: int, cutoff: float) -> int:
+    """Return the most differences that a close partner of a query can have."""
+    return int(cutoff * (length + 2) + ROUNDING)
+
+
+@inline
+def sure_limit(length: int, cutoff: float) -> int:
+    """Return the most differences that are close whichever ends overhang."""
+    allowed = int(cutoff * length)
+    return allowed - (allowed / length > cutoff)
+
+
+@inline
+def distance_of(result: int, length: int) -> float:
+    return (result >> 2) / (length + 2 - (result & 3))
 
 
 @inline_no_refcount
 def count_substitutions(packed: Packed, query: int, partner: int) -> int:
     """Count the differences of one placement: flush at the start, with no indel."""
-    words, length = packed.words, packed.lengths[query]
-    a, b = np.uint64(packed.starts[query]), np.uint64(packed.starts[partner])
-    whole = np.uint64(length // WORD_LETTERS)
-    tail = np.uint64((1 << 4 * (length % WORD_LETTERS)) - 1)
-    count = _nonzero_letters((words[a + whole] ^ words[b + whole]) & tail)
-    for w in range(whole):
-        count += _nonzero_letters(words[a + w] ^ words[b + w])
-    return np.int64(count) + (packed.lengths[partner] > length)
+    words, length = packed.words, packed.lengths[np.uint64(query)]
+    a, b = packed.starts[np.uint64(query)], packed.starts[np.uint64(partner)]
+    count = np.uint64(packed.lengths[np.uint64(partner)] > length)
+    while length > 0:
+        unequal = np.uint64(0)
+        for plane in range(PLANES):
+            unequal |= words[np.uint64(a + plane)] ^ words[np.uint64(b + plane)]
+        count += popcount(unequal << np.uint64(max(64 - length, 0)))
+        a, b, length = a + PLANES, b + PLANES, length - 64
+    return int(np.int64(count))
 
 
-@inline
-def _nonzero_letters(word: np.uint64) -> np.uint64:
-    # A letter has three bits, so adding 7 reaches the fourth unless it is zero.
-    return popcount(word + np.uint64(0x7777777777777777) & np.uint64(0x8888888888888888))
-
-
-@inline_no_refcount
+@njit(_nrt=False)
 def measure(
-    packed: Packed, query: int, partners: np.ndarray, limit: int, table: Table
+    packed: Packed,
+    candidates: Candidates,
+    chosen: np.ndarray,
+    cutoff: float,
+    exact: bool,
+    floors: Floors,
+    table: Table,
 ) -> None:
-    """Leave each partner's result in ``table.results``, for ``distance_of``.
+    """Set the results of the ``chosen`` pairs, which are FAR beyond the limit.
 
-    The 1 to 64 partners are sorted by length, and are either all as long as the
-    query or all longer. A result is exact if it has at most ``limit`` differences.
+    An ``exact`` result takes a pass for each way to start. Otherwise there is one pass for
+    all, and a result is FAR, DOUBTFUL, or that of some placement within the cutoff.
     """
-    equal = packed.lengths[partners[0]] == packed.lengths[query]
-    # Letting both overhang in one pass is right unless each takes one end. That is
-    # rare, and then each has a pass of its own.
-    for attempt in range(3):
-        if attempt < 2:
-            table.results[:] = _EDIT * (limit + 1)
-        by_partner, by_query = attempt != 2, equal and attempt != 1
-        staggered = _align(packed, query, partners, limit, by_partner, by_query, table)
-        if attempt == 0 and not staggered:
-            break
+    queries, partners, results = candidates
+    lengths, costs = packed.lengths, table.costs
+    first = 0
+    while first < len(chosen):
+        query = queries[chosen[first]]
+        length, size = lengths[query], min(BATCH, len(chosen) - first)
+        alone = size >= _LEAST_ALONE and queries[chosen[first + _LEAST_ALONE - 1]] == query
+        lane = widest = equal = 0
+        while lane < size:
+            pair = np.uint32(chosen[np.uint64(first + lane)])
+            ours, theirs = np.uint32(queries[pair]), np.uint32(partners[pair])
+            if ours != query and (alone or lengths[ours] != length):
+                break
+            at, extra = np.uint64(lane), lengths[theirs] - length
+            table.queries[at], table.partners[at], table.extra[at] = ours, theirs, extra
+            widest, equal = max(widest, extra), equal | (extra == 0)
+            results[pair] = FAR
+            lane += 1
+        batch, first = chosen[first : first + lane], first + lane
 
-
-@inline
-def distance_of(result: int, length: int) -> float:
-    """Read a result, which is 4 * differences + the number of flush ends."""
-    return (result >> 2) / (length + 2 - (result & 3))
+        limit, sure = edit_limit(length, cutoff), sure_limit(length, cutoff)
+        spelled = 0
+        for start in range(_FLUSH if exact else _ANY_START, 4 - exact - (exact > equal)):
+            spelled = _align(packed, batch, limit, widest, start, spelled, floors, table)
+            for lane in range(len(batch)):
+                at = np.uint64(lane)
+                flush, within_partner = int(costs[0, at]), int(costs[1, at])
+                within_query = costs[2, at] if table.extra[at] == 0 else _TOO_MANY
+                if start == _PARTNER_OVERHANGS:
+                    within_query = _TOO_MANY
+                elif start == _QUERY_OVERHANGS:
+                    within_partner = _TOO_MANY
+                    flush = flush if table.extra[at] == 0 else _TOO_MANY
+                overhung = min(within_partner, within_query) + 1
+                pair, least = np.uint32(batch[at]), min(flush, overhung)
+                if exact:
+                    result = min(4 * flush + 1, 4 * overhung) + (4 if start else 1)
+                    if result >> 2 <= limit:
+                        results[pair] = min(results[pair], result)
+                else:
+                    # Of equally long sequences, each may have overhung at one end.
+                    most = flush if table.extra[at] == 0 else least
+                    result = 4 * most + 2 if most <= sure else DOUBTFUL
+                    results[pair] = result if least <= limit else FAR
 
 
 @inline_no_refcount
 def _align(
     packed: Packed,
-    query: int,
-    partners: np.ndarray,
+    batch: np.ndarray,
     limit: int,
-    by_partner: bool,
-    by_query: bool,
+    widest: int,
+    start: int,
+    spelled: int,
+    floors: Floors,
     table: Table,
-) -> bool:
-    """Lower each result to its best placement's; tell if any of those is staggered.
+) -> int:
+    """Fill the table, and leave the ``costs`` of each way to end.
 
-    Slot s of the band is the diagonal on which the partner is ``s - limit`` letters
-    ahead of the query. The band is whole pairs of slots: a cell waits for the one on
-    its left, and two at a step halve that wait.
+    ``spelled`` counts the chunks of letters that an earlier pass sliced; it is returned.
     """
-    cells, letters, gathered, results = table
-    length = packed.lengths[query]
-    edit, dead = filled(_EDIT, cells.dtype, LANES), filled(-1, cells.dtype, LANES)
-    too_many = _EDIT * (limit + 1)
-    low, high = 0, packed.lengths[partners[-1]] - length + 2 * limit | 1
-    for slot in range(high + 2):
-        ahead = slot - limit
-        cell = _EDIT * ahead + _FLUSH
-        if ahead < 0 or slot > high or (ahead > limit and not by_partner):
-            cell = -1
-        elif ahead > 0 and by_partner:
-            cell = _EDIT + _PARTNER_OVERHANGS
-        store(cells, slot * LANES, filled(cell, cells.dtype, LANES))
+    margin, ups, downs, unequal = table.margin, table.ups, table.downs, table.unequal
+    edge, marks = table.numbers[_EDGE], table.numbers[_MARKS]
+    query, size = table.queries[0], len(batch)
+    length, mixed = packed.lengths[query], table.queries[size - 1] != query
+    # The band's diagonals. A number is a cost less limit + 1, so negative if within it.
+    low, high = -limit, widest + limit
+    bits = 2
+    while high - low + limit + 2 * STRIDE >> bits - 1:
+        bits += 1
+    none, every = filled(0, np.uint64, WORDS), filled(-1, np.uint64, WORDS)
+    for word in range(WORDS):
+        marks[WORDS * _ALIVE + word] = (1 << min(max(size - 64 * word, 0), 63)) - 1
+        marks[WORDS * _ALIVE + word] |= np.uint64(size >= 64 * word + 64) << np.uint64(63)
+        marks[WORDS * _EQUALLY_LONG + word] = bits_of(load(table.extra, 64 * word, 64) == 0)
+    equal = load(marks, WORDS * _EQUALLY_LONG, WORDS)
 
-    query_ends = dead
-    unpacked = 0
-    for row in range(length):
-        while unpacked * WORD_LETTERS <= row + high - limit:
-            unpack(packed, partners, unpacked, limit, gathered, letters)
-            unpacked += 1
-        if by_query and low <= length - row + limit <= high:
-            query_ends = minimum(
-                query_ends, load(cells, (length - row + limit) * LANES, LANES)
-            )
+    for bit in range(bits):
+        store(edge, WORDS * bit, every & -(-limit - 1 >> bit & 1))
+    for column in range(high, low, -1):
+        # A step away from column 0 costs one, unless it is within an overhang.
+        ours = _PARTNER_OVERHANGS if column > 0 else _QUERY_OVERHANGS
+        step = none if start == ours else every
+        if start == _ANY_START and not 0 <= column <= 1:
+            step = none if column > 0 else ~equal
+        store(ups, WORDS * (margin + column), step if column > 0 else none)
+        store(downs, WORDS * (margin + column), none if column > 0 else step)
+        if column <= 0:
+            add(edge, bits, step, none)
 
-        letter = filled(letter_at(packed, query, row), cells.dtype, LANES)
-        left, diagonal = dead, load(cells, low * LANES, LANES)
-        for at in range(low * LANES, (high + 1) * LANES, 2 * LANES):
-            above = load(cells, at + LANES, LANES)
-            beyond = load(cells, at + 2 * LANES, LANES)
-            column = at + row * LANES
-            same = letter == load(letters, column, LANES)
-            first = _from_above(same, diagonal, above, edit)
-            same = letter == load(letters, column + LANES, LANES)
-            second = _from_above(same, above, beyond, edit)
-            second = minimum(second, saturating_add(first, edit))
-            store(cells, at, minimum(first, saturating_add(left, edit)))
-            left = minimum(second, saturating_add(left, edit + edit))
-            store(cells, at + LANES, left)
-            diagonal = beyond
-
-        if row < limit:
-            if by_query:
-                start = filled(_EDIT + _QUERY_OVERHANGS, cells.dtype, LANES)
-                store(cells, (limit - row - 1) * LANES, start)
-        elif row % _TRIM_EVERY == 0:
-            # Differences never fall along a diagonal, so a dead one stays dead.
-            while low < high and _both_dead(cells, low, too_many):
-                low += 2
-            while low < high and _both_dead(cells, high - 1, too_many):
-                high -= 2
+    for top in range(0, length, STRIDE):
+        if top or len(floors.edits):
+            low, high = _trim(batch, top, low, high, bits, floors, table)
             if low > high:
-                break
+                table.costs[:] = _TOO_MANY
+                return spelled
+            # An edit spoils one word, so a path may drift as far as its floor falls.
+            for _ in range(min(floors.fall, low + limit)):
+                store(ups, WORDS * (margin + top + low), none)
+                store(downs, WORDS * (margin + top + low), every)
+                add(edge, bits, every, none)
+                low -= 1
+        bottom, known = min(top + STRIDE, length), top + high
+        high = min(high + floors.fall, widest + limit)
+        for column in range(known + 1, bottom + high + 1):
+            store(ups, WORDS * (margin + column), every)
+            store(downs, WORDS * (margin + column), none)
 
-    partner_ends = dead
-    for slot in range(low, high + 1 if by_partner else 0):
-        partner_ends = minimum(partner_ends, load(cells, slot * LANES, LANES))
-    store(letters, 0, partner_ends)
-    store(letters, LANES, query_ends)
-    staggered = False
-    for lane in range(len(partners)):
-        best = results[lane]
-        corner = packed.lengths[partners[lane]] - length + limit
-        if low <= corner <= high:
-            best = min(best, _started(cells[corner * LANES + lane]) + 1)
-        across = best
-        for side in (_PARTNER_OVERHANGS, _QUERY_OVERHANGS):
-            cell = letters[side * LANES + lane]
-            if cell & 3 == 1 - side:
-                across = min(across, _started(cell) + _EDIT)
+        while 64 * spelled < bottom + max(high, 0):
+            first = margin + 1 + 64 * spelled
+            for side in range(1 + mixed):
+                sequences = table.queries if side else table.partners
+                into = table.unequal_queries if side else unequal
+                spell(packed, sequences[:size], spelled, table.square, into, first)
+            past = max(first, margin + 1 + length)
+            for at in range(WORDS * past, WORDS * min(first + 64, past + limit), WORDS):
+                for letter in range(LETTERS):
+                    store(
+                        unequal, (letter, at), load(unequal, (letter, at), WORDS) & ~equal
+                    )
+            spelled += 1
+
+        for row in range(top + 1, bottom + 1):
+            left, right = WORDS * (margin + row + low), WORDS * (margin + row + high + 1)
+            if mixed:
+                letter = LETTERS
+                _compare(table, WORDS * (margin + row), left, right)
             else:
-                best = min(best, _started(cell) + _EDIT)
-        results[lane] = best
-        staggered |= across < best
-    return staggered
+                letter, at = 0, packed.starts[query] + PLANES * (row - 1 >> 6)
+                for plane in range(PLANES):
+                    word = int(np.int64(packed.words[np.uint64(at + plane)]))
+                    letter |= (word >> (row - 1 & 63) & 1) << plane
+            rise = load(unequal, (letter, left), WORDS) & ~load(downs, left, WORDS)
+            add(edge, bits, rise, none)
+            # The changes in cost from the row above, in the column on the left.
+            more, less = every, none
+            while left < right:
+                up, down = load(ups, left, WORDS), load(downs, left, WORDS)
+                rise = load(unequal, (letter, left), WORDS) & ~down & ~less
+                store(ups, left, less | rise & ~more)
+                store(downs, left, more & ~rise)
+                more, less = down | rise & ~up, up & ~rise
+                left += WORDS
 
-
-@inline
-def _from_above(same: Any, diagonal: Any, above: Any, edit: Any) -> Any:
-    """Return a cell's least cost by way of the row before."""
-    paired = where(same, diagonal, saturating_add(diagonal, edit))
-    return minimum(paired, saturating_add(above, edit))
-
-
-@inline_no_refcount
-def _both_dead(cells: np.ndarray, slot: int, too_many: int) -> bool:
-    first, second = load(cells, slot * LANES, LANES), load(cells, (slot + 1) * LANES, LANES)
-    return not bits_of(minimum(first, second) < too_many)
-
-
-@inline
-def _started(cell: int) -> np.int64:
-    """Turn a cell into 4 * differences, plus 1 if its start is flush."""
-    return (np.int64(cell) & ~3) + (cell & 3 == _FLUSH)
+    _read_last_row(size, margin + length, low, high, limit, bits, table)
+    return spelled
 
 
 @inline_no_refcount
-def unpack(
-    packed: Packed,
-    partners: np.ndarray,
-    word: int,
-    margin: int,
-    gathered: np.ndarray,
-    letters: np.ndarray,
+def _compare(table: Table, row: int, left: int, right: int) -> None:
+    """Mark where partners differ from their own queries' letters in a row."""
+    ours, theirs = table.unequal_queries, table.unequal
+    while left < right:
+        differ = filled(-1, np.uint64, WORDS)
+        for letter in range(LETTERS):
+            differ &= load(ours, (letter, row), WORDS) | load(theirs, (letter, left), WORDS)
+        store(theirs, (LETTERS, left), differ)
+        left += WORDS
+
+
+@inline_no_refcount
+def _trim(
+    batch: np.ndarray,
+    row: int,
+    low: int,
+    high: int,
+    bits: int,
+    floors: Floors,
+    table: Table,
+) -> tuple[int, int]:
+    """Return the first and last diagonal on which some pair may still be close."""
+    edge, walker = table.numbers[_EDGE], table.numbers[_WALKER]
+    marks, floor = table.numbers[_MARKS], table.costs[0]
+    carry = anywhere = filled(0, np.uint64, WORDS)
+    for lane in range(len(batch) if len(floors.edits) else 0):
+        floor[lane] = floors.edits[np.uint32(batch[lane]), np.uint64(row // STRIDE)]
+    for bit in range(bits):
+        total = load(edge, WORDS * bit, WORDS)
+        if len(floors.edits):
+            bit_of_each(floor, bit, walker, bit)
+            total, carry = full_adder(total, load(walker, WORDS * bit, WORDS), carry)
+        store(walker, WORDS * bit, total)
+
+    alive, first, last = load(marks, WORDS * _ALIVE, WORDS), high + 1, high
+    for diagonal in range(low, high + 1):
+        if diagonal > low:
+            at = WORDS * (table.margin + row + diagonal)
+            down = load(table.downs, at, WORDS)
+            change = load(table.ups, at, WORDS) | down
+            add(walker, bits, change, down)
+            if first > high:
+                add(edge, bits, change, down)
+        within = load(walker, WORDS * (bits - 1), WORDS) & alive
+        if bits_of(within != 0):
+            first, last, anywhere = min(first, diagonal), diagonal, anywhere | within
+    # The others' numbers may go on to overflow.
+    store(marks, WORDS * _ALIVE, anywhere)
+    return first, last
+
+
+@inline_no_refcount
+def _read_last_row(
+    size: int, corner: int, low: int, high: int, limit: int, bits: int, table: Table
 ) -> None:
-    """Spread one word of every partner over 16 vectors, one for each position."""
-    for lane in range(LANES):
-        # Spare lanes repeat the last partner, and so keep no diagonal alive.
-        partner = np.uint64(partners[np.uint64(min(lane, len(partners) - 1))])
-        place = min(
-            packed.starts[partner] + word, packed.starts[partner + np.uint64(1)] - 1
-        )
-        gathered[lane] = packed.words[np.uint64(place)]
-    words = load(gathered, 0, LANES)
-    for position in range(0, WORD_LETTERS, 2):
-        at = (margin + word * WORD_LETTERS + position) * LANES
-        store(letters, at, words >> 4 * position)
-        two = load(letters, at, LANES)
-        store(letters, at, two & 15)
-        store(letters, at + LANES, two >> 4 & 15)
+    """Turn the last row into numbers, 16 pairs at a time, and keep the least."""
+    numbers = table.numbers.view(np.uint16)
+    ups, downs = table.ups.view(np.uint16), table.downs.view(np.uint16)
+    many = filled(_TOO_MANY, np.uint16, 16)
+    for part in range(size + 15 >> 4):
+        cost = filled(limit + 1, np.uint16, 16)
+        for bit in range(bits):
+            worth = -(1 << bit) if bit == bits - 1 else 1 << bit
+            held = mask_of(numbers[_EDGE, np.uint64(16 * bit + part)])
+            cost += convert(held, np.uint16) * worth
+        extra = load(table.extra, 16 * part, 16)
+        flush = within_partner = within_query = many
+        for diagonal in range(low, high + 1):
+            if diagonal > low:
+                at = np.uint64(16 * (corner + diagonal) + part)
+                cost += convert(mask_of(ups[at]), np.uint16)
+                cost -= convert(mask_of(downs[at]), np.uint16)
+            flush = where(extra == diagonal, cost, flush)
+            within_partner = minimum(within_partner, where(extra >= diagonal, cost, many))
+            if diagonal >= 0:
+                within_query = minimum(within_query, cost)
+        alive = mask_of(numbers[_MARKS, np.uint64(16 * _ALIVE + part)])
+        store(table.costs, (0, 16 * part), where(alive, flush, many))
+        store(table.costs, (1, 16 * part), where(alive, within_partner, many))
+        store(table.costs, (2, 16 * part), where(alive, within_query, many))

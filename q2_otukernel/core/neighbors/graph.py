@@ -45,9 +45,8 @@ class Neighbors:
     """Each pair of features within ``cutoff``, once, by position in the sorted ``ids``.
 
     Row r pairs ``owners[r]`` with each of ``partners[offsets[r]:offsets[r + 1]]``.
-    Those own later rows, and are in the order of them unless ``distances`` was not
-    asked for and is empty. ``cutoff`` is None for another program's file, in which
-    every pair and every feature that is absent counts as far.
+    Those own later rows, and are in the order of them. ``cutoff`` is None for another
+    program's file, in which every pair and every feature that is absent counts as far.
     """
 
     ids: np.ndarray

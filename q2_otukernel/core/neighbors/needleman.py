@@ -11,7 +11,6 @@ import numpy as np
 
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.lanes import aligned_zeros, bits_of, filled, load, store, where
-from q2_otukernel.core.neighbors.edits import WORD_LETTERS, Packed, letter_at, unpack
 from q2_otukernel.core.neighbors.graph import EACHGAP, ONEGAP, Closeness
 from q2_otukernel.core.neighbors.sieve import (
     LANES,
@@ -23,7 +22,12 @@ from q2_otukernel.core.neighbors.sieve import (
     sift,
     tiles_of,
 )
-from q2_otukernel.core.neighbors.word_index import WordIndex, index_words, words_of
+from q2_otukernel.core.neighbors.word_index import (
+    WordIndex,
+    codes_of,
+    index_words,
+    words_of,
+)
 from q2_otukernel.core.sequences.encoding import Sequences
 
 # Words and scores are those of pairwise.seqs.
@@ -48,9 +52,9 @@ class NeedlemanSearch:
     def run(self, hits: Hits) -> None:
         lengths, last = self._index.packed.lengths, hits.queries[-1]
         height, width = lengths[last], lengths[self._index.stops[last] - 1]
-        scores, letters = aligned_zeros((2, (width + WORD_LETTERS) * LANES), np.int16)
+        scores, letters = aligned_zeros((2, (width + 1) * LANES), np.int16)
         ways = np.empty((height + 1, width + 1, 3), np.uint64)
-        work = scores, letters, aligned_zeros((LANES,), np.uint64), ways
+        work = scores, letters, ways
         sifter = new_sifter(self._index.sieve, 1, height)
         _search(self._index, sifter, self._closeness, self._missed, *work, hits)
 
@@ -63,17 +67,17 @@ def _search(
     missed: float,
     scores: np.ndarray,
     letters: np.ndarray,
-    gathered: np.ndarray,
     ways: np.ndarray,
     hits: Hits,
 ) -> None:
     cutoff, gap_rule, count_end_gaps, _ = closeness
-    packed, order = index.packed, index.order
+    lengths, order = index.packed.lengths, index.order
     words = np.empty(len(ways), np.int64)
     ends = np.empty((LANES, 2, 2), np.int64)
     total = 0
     for q, query in enumerate(hits.queries):
-        before, length = total, packed.lengths[query]
+        before, length = total, lengths[query]
+        codes = codes_of(index, query)
         probes = words_of(index, query, index.k, words)
         set_round(sifter, np.int64(0), probes)
         allowed, stop = int(missed * len(probes)), index.stops[query]
@@ -81,9 +85,10 @@ def _search(
         survivors = sift(sifter, allowed, query + 1, stop, tiles)
         for start in range(0, len(survivors), LANES):
             partners = survivors[start : start + LANES]
-            for word in range(-(-packed.lengths[partners[-1]] // WORD_LETTERS)):
-                unpack(packed, partners, word, np.int64(1), gathered, letters)
-            _fill(packed, query, partners, scores, letters, ways, ends)
+            for lane, partner in enumerate(partners):
+                for column, code in enumerate(codes_of(index, np.int64(partner)), 1):
+                    letters[column * LANES + lane] = code
+            _fill(lengths, codes, partners, scores, letters, ways, ends)
             for lane, partner in enumerate(partners):
                 # mothur breaks ties by which sequence comes first; here, by id.
                 query_first = order[query] < order[partner]
@@ -91,20 +96,20 @@ def _search(
                 if in_row + query_first > in_column:
                     row = length
                 else:
-                    column = packed.lengths[partner]
+                    column = lengths[partner]
                 cell = np.int64(partner), lane, row, column, query_first
                 distance = _trace(
-                    packed, query, cell, letters, ways, gap_rule, count_end_gaps
+                    lengths, codes, cell, letters, ways, gap_rule, count_end_gaps
                 )
                 if distance <= cutoff:
-                    total = keep(hits, total, order[partner], distance)
+                    total = keep(hits, total, partner, distance)
         hits.counts[q] = total - before
 
 
 @njit
 def _fill(
-    packed: Packed,
-    query: int,
+    lengths: np.ndarray,
+    codes: np.ndarray,
     partners: np.ndarray,
     scores: np.ndarray,
     letters: np.ndarray,
@@ -116,11 +121,11 @@ def _fill(
     A lane's ``ends`` get the best score, and its latest place, in the last row and
     in the last column.
     """
-    width = packed.lengths[partners[-1]]
+    width = lengths[partners[-1]]
     scores[: (width + 1) * LANES] = 0
     ends[:] = 0
-    for row in range(1, packed.lengths[query] + 1):
-        letter = letter_at(packed, query, row - 1)
+    for row in range(1, len(codes) + 1):
+        letter = codes[row - 1]
         left = diagonal = filled(0, np.int16, LANES)
         for column in range(1, width + 1):
             above = load(scores, column * LANES, LANES)
@@ -134,9 +139,9 @@ def _fill(
             store(scores, column * LANES, left)
             diagonal = above
         for lane, partner in enumerate(partners):
-            _keep_best(ends, lane, 1, scores[packed.lengths[partner] * LANES + lane], row)
+            _keep_best(ends, lane, 1, scores[lengths[partner] * LANES + lane], row)
     for lane, partner in enumerate(partners):
-        for column in range(packed.lengths[partner] + 1):
+        for column in range(lengths[partner] + 1):
             _keep_best(ends, lane, 0, scores[column * LANES + lane], column)
 
 
@@ -148,8 +153,8 @@ def _keep_best(ends: np.ndarray, lane: int, edge: int, score: int, place: int) -
 
 @inline
 def _trace(
-    packed: Packed,
-    query: int,
+    lengths: np.ndarray,
+    codes: np.ndarray,
     cell: tuple[int, int, int, int, bool],
     letters: np.ndarray,
     ways: np.ndarray,
@@ -158,7 +163,7 @@ def _trace(
 ) -> float:
     """Walk back from the cell where one lane's alignment ends, and measure it."""
     partner, lane, row, column, query_first = cell
-    after = packed.lengths[query] - row + packed.lengths[partner] - column
+    after = len(codes) - row + lengths[partner] - column
     preferred, other = (_DOWN, _RIGHT) if query_first else (_RIGHT, _DOWN)
     paired = unequal = gaps = runs = 0
     way, bit = _DIAGONAL, np.uint64(1 << lane)
@@ -166,7 +171,7 @@ def _trace(
         if ways[row, column, _DIAGONAL] & bit:
             way = _DIAGONAL
             paired += 1
-            unequal += letters[column * LANES + lane] != letter_at(packed, query, row - 1)
+            unequal += letters[column * LANES + lane] != codes[row - 1]
         else:
             previous, way = way, preferred if ways[row, column, preferred] & bit else other
             gaps += 1

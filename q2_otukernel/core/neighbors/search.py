@@ -1,20 +1,16 @@
 """Run the search in blocks, once a sample has shown that its result fits in memory."""
 
-import functools
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from q2_otukernel.core.memory import available_bytes, require_memory
 from q2_otukernel.core.neighbors.aligned import AlignedSearch
-from q2_otukernel.core.neighbors.graph import (
-    GAP_RULES,
-    Closeness,
-    Distance,
-    Neighbors,
-)
+from q2_otukernel.core.neighbors.graph import GAP_RULES, Closeness, Distance, Neighbors
+from q2_otukernel.core.neighbors.links import BYTES_PER_WORD, Links, Packer, Words, graph_of
 from q2_otukernel.core.neighbors.needleman import NeedlemanSearch
 from q2_otukernel.core.neighbors.sieve import Hits
 from q2_otukernel.core.neighbors.unaligned import EditSearch
@@ -24,28 +20,34 @@ from q2_otukernel.core.threads import map_blocks, spans
 # Each puts the sequences in an ``order`` of rows, and ``run`` finds a row's partners among
 # the later ones. A pair that it must measure costs it about ``steps_per_pair``.
 Search = AlignedSearch | EditSearch | NeedlemanSearch
+Kept = TypeVar("Kept")
 
-# A block takes under a second even if every pair in it must be measured.
-_BLOCK_STEPS, _BLOCK_PAIRS, _BLOCK_ROWS = 1e9, 1 << 24, 256
+# A block takes about a second at most, even if every pair in it must be measured.
+_BLOCK_STEPS, _BLOCK_PAIRS, _BLOCK_ROWS = 1e9, 1 << 25, 512
+# So that the threads can share a small search.
+_FEWEST_BLOCKS = 16
 # The sample that predicts the count of pairs takes some ten seconds at most.
-_SAMPLE_STEPS, _SAMPLED_ROWS = 2e10, (20, 200)
+_SAMPLE_STEPS, _SAMPLED_ROWS = 1e10, (20, 200)
 # Peak memory for a pair that is found and then stored.
-_BYTES_TO_STORE = 30
+BYTES_TO_STORE = 30
+
+_THIN_OUT = (
+    "denoise the reads, remove the rarest with `qiime feature-table filter-features`, "
+    "lower the cutoff"
+)
 
 
 def close_pairs(
     sequences: Sequences,
     cutoff: float,
     distance: Distance,
-    bytes_per_pair: int = _BYTES_TO_STORE,
+    bytes_per_pair: int = BYTES_TO_STORE,
     *,
-    with_distances: bool = True,
     part: tuple[int, int] = (0, 1),
 ) -> Neighbors:
-    """Return every pair within the cutoff, or those of ``part`` i of n.
+    """Return every pair within the cutoff with its distance, or those of ``part`` i of n.
 
     ``bytes_per_pair`` is the most memory that the whole job will need for a pair.
-    A search is quicker if not ``with_distances``, and then says only which are close.
     """
     search = _prepare(sequences, cutoff, distance)
     count = len(sequences)
@@ -54,13 +56,44 @@ def close_pairs(
         count - round(count * math.sqrt(1 - i / part[1])) for i in (part[0], part[0] + 1)
     )
     rows = np.arange(start, stop)
-    _require_room(search, rows, bytes_per_pair)
+    _require_room(
+        search,
+        rows,
+        lambda hits: bytes_per_pair * len(hits.partners),
+        bytes_per_pair,
+        "Use cluster-features-de-novo with the method opticlust, which keeps no distances. "
+        f"Or {_THIN_OUT}",
+    )
+
+    def keep(hits: Hits) -> tuple[np.ndarray, ...]:
+        return hits.counts, search.order[hits.partners], hits.distances.copy()
+
+    nothing = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
+    blocks = _run(search, rows, keep, with_distances=True, label="Finding neighbors")
     counts = np.zeros(count + 1, np.int64)
-    counts[start + 1 : stop + 1], partners, distances = _run(
-        search, rows, with_distances, "Finding neighbors"
+    counts[start + 1 : stop + 1], partners, distances = (
+        _concatenated(arrays) for arrays in zip(nothing, *blocks, strict=True)
     )
     offsets = np.cumsum(counts)
     return Neighbors(sequences.ids, search.order, offsets, partners, distances, cutoff)
+
+
+def close_links(sequences: Sequences, cutoff: float, distance: Distance) -> Links:
+    """Return only which pairs are within the cutoff: quicker, and in far less memory."""
+    search = _prepare(sequences, cutoff, distance)
+    rows, packer = np.arange(len(sequences)), Packer(len(sequences))
+
+    def keep(hits: Hits) -> Words:
+        return packer.words(hits.queries, hits.counts, hits.partners)
+
+    def cost(hits: Hits) -> int:
+        # Scattered rows share no word the other way, where about as many will be needed.
+        words = np.count_nonzero(np.diff(hits.partners >> 6, prepend=-1))
+        return 2 * BYTES_PER_WORD * words
+
+    _require_room(search, rows, cost, 2 * BYTES_PER_WORD, _THIN_OUT.capitalize())
+    pieces = _run(search, rows, keep, with_distances=False, label="Finding neighbors")
+    return Links(sequences.ids, graph_of(pieces, search.order))
 
 
 def _prepare(sequences: Sequences, cutoff: float, distance: Distance) -> Search:
@@ -77,27 +110,33 @@ def _prepare(sequences: Sequences, cutoff: float, distance: Distance) -> Search:
 
 
 def _run(
-    search: Search, rows: np.ndarray, with_distances: bool, label: str | None = None
-) -> list[np.ndarray]:
-    """Return the count of each row's partners, the partners and their distances."""
+    search: Search,
+    rows: np.ndarray,
+    keep: Callable[[Hits], Kept],
+    *,
+    with_distances: bool,
+    label: str | None = None,
+) -> list[Kept]:
+    """Return what ``keep`` makes of each block's hits, whose arrays are then reused."""
     count = len(search.order)
     pairs = min(_BLOCK_STEPS / search.steps_per_pair, _BLOCK_PAIRS)
-    size = int(np.clip(pairs / count, 1, _BLOCK_ROWS))
+    most = np.clip(pairs / count, 1, np.clip(count / _FEWEST_BLOCKS, 64, _BLOCK_ROWS))
+    # A power of two, so that blocks hold whole words of a graph.
+    size = 1 << int(math.log2(most))
+    buffers = threading.local()
 
-    @functools.cache
-    def buffers(thread: int) -> tuple[np.ndarray, np.ndarray]:
-        """Hold every pair of a block; only the pages that are written cost memory."""
-        return np.empty(size * count, np.int32), np.empty(size * count * with_distances)
-
-    def work(span: tuple[int, int]) -> tuple[np.ndarray, ...]:
-        block, (found, distances) = rows[slice(*span)], buffers(threading.get_ident())
+    def work(span: tuple[int, int]) -> Kept:
+        if not hasattr(buffers, "partners"):
+            # Only the pages that are written cost memory.
+            buffers.partners = np.empty(size * count, np.int32)
+            buffers.distances = np.empty(size * count * with_distances)
+        block = rows[slice(*span)]
         counts = np.empty(len(block), np.int64)
-        search.run(Hits(block, counts, found, distances))
-        return counts, found[: counts.sum()].copy(), distances[: counts.sum()].copy()
+        search.run(Hits(block, counts, buffers.partners, buffers.distances))
+        found = slice(counts.sum())
+        return keep(Hits(block, counts, buffers.partners[found], buffers.distances[found]))
 
-    nothing = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
-    blocks = map_blocks(work, spans(len(rows), size), label)
-    return [_concatenated(arrays) for arrays in zip(nothing, *blocks, strict=True)]
+    return map_blocks(work, spans(len(rows), size), label)
 
 
 def _concatenated(arrays: Sequence[np.ndarray]) -> np.ndarray:
@@ -109,16 +148,22 @@ def _concatenated(arrays: Sequence[np.ndarray]) -> np.ndarray:
     return whole
 
 
-def _require_room(search: Search, rows: np.ndarray, bytes_per_pair: int) -> None:
-    if np.sum(len(search.order) - rows) * bytes_per_pair <= available_bytes():
+def _require_room(
+    search: Search,
+    rows: np.ndarray,
+    cost: Callable[[Hits], int],
+    most_per_pair: int,
+    remedy: str,
+) -> None:
+    """Refuse rows whose hits would ``cost`` more bytes than are free."""
+    if np.sum(len(search.order) - rows) * most_per_pair <= available_bytes():
         return
     affordable = _SAMPLE_STEPS / (search.steps_per_pair * len(search.order))
     step = max(len(rows) // int(np.clip(affordable, *_SAMPLED_ROWS)), 1)
-    counts, _, _ = _run(search, rows[step // 2 :: step].copy(), with_distances=False)
-    pairs = counts.mean() * len(rows)
-    require_memory(
-        pairs * bytes_per_pair,
-        f"the {pairs:,.0f} or so close pairs of these {len(search.order):,} sequences",
-        "Denoise the reads, remove the rarest with `qiime feature-table filter-features`, "
-        "lower the cutoff",
+    sample = rows[step // 2 :: step].copy()
+    found = _run(
+        search, sample, lambda hits: (len(hits.partners), cost(hits)), with_distances=False
     )
+    pairs, needed = np.sum(found, axis=0) * len(rows) / len(sample)
+    job = f"the {pairs:,.0f} or so close pairs of these {len(search.order):,} sequences"
+    require_memory(needed, job, remedy)

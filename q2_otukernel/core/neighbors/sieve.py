@@ -19,6 +19,7 @@ import numpy as np
 from q2_otukernel.core.bits import full_adder, popcount, trailing_zeros
 from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 from q2_otukernel.core.lanes import aligned_zeros, bits_of, filled, load, store
+from q2_otukernel.core.neighbors.dispatch import typed_once
 
 LANES = 64
 TILE = 8 * LANES
@@ -30,6 +31,7 @@ USELESS = len(_GRADE_EDGES)
 _MOST_COUNTER_BITS = 24
 
 
+@typed_once
 class Sieve(NamedTuple):
     """Rows of ``stride`` bytes. The last is empty, and fills up a group of probes."""
 
@@ -38,6 +40,7 @@ class Sieve(NamedTuple):
     grades: np.ndarray
 
 
+@typed_once
 class Sifter(NamedTuple):
     """One thread's query. Round r reads the rows that start at ``rows[r, :counts[r]]``."""
 
@@ -181,11 +184,13 @@ def _add_rows(
     return full_adder(ones, load(misses, a + at, LANES), load(misses, b + at, LANES))
 
 
+@typed_once
 class Hits(NamedTuple):
     """The survivors that prove close, for a block of rows.
 
     Row ``queries[q]`` has ``counts[q]`` partners, which follow those of the rows before.
-    ``distances`` runs beside ``partners``, or is empty if only closeness matters.
+    They are rows too, in order. ``distances`` runs beside ``partners``, or is empty if
+    only closeness matters.
     """
 
     queries: np.ndarray

@@ -5,30 +5,34 @@ of them, so a close partner holds all but a few: those words are the sieve's pro
 Each of the k ways to cut is a round. Survivors are then measured exactly.
 """
 
+import threading
+
 import numpy as np
 
-from q2_otukernel.core.jit import inline, inline_no_refcount, njit
-from q2_otukernel.core.lanes import aligned_zeros
+from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.neighbors.edits import (
-    MOST_IN_A_BYTE,
-    WORD_LETTERS,
-    Packed,
-    Table,
+    DOUBTFUL,
+    FAR,
+    NO_FLOORS,
+    Candidates,
     count_substitutions,
     distance_of,
+    edit_limit,
     measure,
+    new_table,
+    sure_limit,
 )
-from q2_otukernel.core.neighbors.graph import ROUNDING, Closeness
+from q2_otukernel.core.neighbors.floors import LEAST_LIMIT, with_floors
+from q2_otukernel.core.neighbors.graph import Closeness
 from q2_otukernel.core.neighbors.sieve import (
-    LANES,
     Hits,
     Sifter,
-    keep,
     new_sifter,
     set_round,
     sift,
     tiles_of,
 )
+from q2_otukernel.core.neighbors.slices import BATCH
 from q2_otukernel.core.neighbors.word_index import (
     EXTRA_LETTERS,
     WordIndex,
@@ -53,83 +57,80 @@ class EditSearch:
         self._tile_sieve = tile_sieve(self._index)
         self.order = self._index.order
         self._cutoff, self._longest = closeness.cutoff, int(sequences.lengths.max())
-        self.steps_per_pair = self._longest * (1 + 2 * self._cutoff * self._longest) / LANES
+        typical = np.sqrt(np.mean(sequences.lengths**2.0))
+        self.steps_per_pair = typical * (1 + 2 * self._cutoff * typical) / BATCH
+        self._spaces = threading.local()
 
     def run(self, hits: Hits) -> None:
-        length = self._index.packed.lengths[hits.queries[-1]]
-        limit = int(self._cutoff * (length + 2) + ROUNDING)
-        kind = np.uint8 if limit <= MOST_IN_A_BYTE else np.uint16
-        size = (self._longest + 2 * limit + 3 * WORD_LETTERS) * LANES
-        table = Table(
-            cells=aligned_zeros((size,), kind),
-            letters=aligned_zeros((size,), kind),
-            gathered=aligned_zeros((LANES,), np.uint64),
-            results=np.empty(LANES, np.int64),
-        )
-        by_tile = new_sifter(self._tile_sieve, _CUTS_FOR_TILES, self._longest)
-        by_row = new_sifter(self._index.sieve, self._index.k, self._longest)
-        _search(self._index, self._cutoff, by_tile, by_row, table, hits)
+        index, cutoff, space = self._index, self._cutoff, self._spaces
+        if not hasattr(space, "table"):
+            space.table = new_table(self._longest, cutoff)
+            space.by_tile = new_sifter(self._tile_sieve, _CUTS_FOR_TILES, self._longest)
+            space.by_row = new_sifter(index.sieve, index.k, self._longest)
+            space.lists = np.empty((3, len(hits.partners)), np.int32)
+        queries, results, chosen = space.lists
+        candidates = Candidates(queries, hits.partners, results)
+        count = _list(index, cutoff, space.by_tile, space.by_row, hits, candidates, chosen)
+        chosen, floors = chosen[:count], NO_FLOORS
+
+        length = index.packed.lengths[hits.queries[0]]
+        if long := count and edit_limit.py_func(length, cutoff) >= LEAST_LIMIT:
+            chosen, floors = with_floors(index, candidates, chosen, cutoff)
+        if long or not len(hits.distances):
+            measure(index.packed, candidates, chosen, cutoff, False, floors, space.table)
+            found = results.take(chosen)
+            chosen = chosen[found != FAR if len(hits.distances) else found == DOUBTFUL]
+        measure(index.packed, candidates, chosen, cutoff, True, floors, space.table)
+        _keep_close(index.packed.lengths, cutoff, results, hits)
 
 
 @njit
-def _search(
+def _list(
     index: WordIndex,
     cutoff: float,
     by_tile: Sifter,
     by_row: Sifter,
-    table: Table,
     hits: Hits,
-) -> None:
-    order, packed, lengths = index.order, index.packed, index.packed.lengths
-    words = np.empty(lengths[hits.queries[-1]], np.int64)
-    total = 0
-    for q, query in enumerate(hits.queries):
-        length, before = lengths[query], total
-        limit = int(cutoff * (length + 2) + ROUNDING)
-        survivors = _candidates(index, query, limit, by_tile, by_row, words)
-        count = len(survivors)
-
-        if not len(hits.distances):
-            found = hits.partners[total:]
-            count = _accept_ungapped(packed, order, query, cutoff, survivors, found)
-            total += len(survivors) - count
-
-        start = 0
-        while start < count:
-            partners = _next_batch(survivors[start:count], lengths, length)
-            measure(packed, query, partners, limit, table)
-            for lane, partner in enumerate(partners):
-                distance = distance_of(table.results[lane], length)
-                if distance <= cutoff:
-                    total = keep(hits, total, order[partner], distance)
-            start += len(partners)
-        hits.counts[q] = total - before
-
-
-@inline_no_refcount
-def _accept_ungapped(
-    packed: Packed,
-    order: np.ndarray,
-    query: int,
-    cutoff: float,
-    partners: np.ndarray,
-    found: np.ndarray,
+    candidates: Candidates,
+    chosen: np.ndarray,
 ) -> int:
-    """List the partners that are close with no indel; keep and count the rest.
+    """List what the sieve lets through; choose and count those that must be aligned.
 
-    Where only closeness matters, one placement within the cutoff settles it.
+    Where only closeness matters, one placement within the cutoff settles it, and the one
+    with no indel is quick to try.
     """
-    length = packed.lengths[query]
-    allowed = int(cutoff * length)
-    allowed -= allowed / length > cutoff
-    close = doubtful = 0
-    for partner in partners:
-        settled = count_substitutions(packed, query, np.int64(partner)) <= allowed
-        found[np.uint64(close)] = order[np.uint32(partner)]
-        partners[np.uint64(doubtful)] = partner
-        close += settled
-        doubtful += not settled
-    return doubtful
+    packed = index.packed
+    words = np.empty(packed.lengths[hits.queries[-1]], np.int64)
+    total = count = np.uint64(0)
+    for q, query in enumerate(hits.queries):
+        length = packed.lengths[query]
+        limit, sure = edit_limit(length, cutoff), sure_limit(length, cutoff)
+        survivors = _candidates(index, query, limit, by_tile, by_row, words)
+        hits.counts[q] = len(survivors)
+        for partner in survivors:
+            edits = FAR
+            if not len(hits.distances):
+                edits = count_substitutions(packed, query, np.int64(partner))
+            candidates.queries[total], candidates.partners[total] = query, partner
+            candidates.results[total], chosen[count] = 4 * edits + 2, total
+            total, count = total + np.uint64(1), count + np.uint64(edits > sure)
+    return int(np.int64(count))
+
+
+@njit
+def _keep_close(
+    lengths: np.ndarray, cutoff: float, results: np.ndarray, hits: Hits
+) -> None:
+    first, total = 0, np.uint64(0)
+    for q, query in enumerate(hits.queries):
+        before, length = total, lengths[query]
+        for pair in range(np.uint64(first), np.uint64(first + hits.counts[q])):
+            distance = distance_of(results[pair], length)
+            hits.partners[total] = hits.partners[pair]
+            if len(hits.distances):
+                hits.distances[total] = distance
+            total += np.uint64(distance <= cutoff)
+        first, hits.counts[q] = first + hits.counts[q], total - before
 
 
 @inline
@@ -162,13 +163,3 @@ def _set_cuts(sifter: Sifter, probes: np.ndarray, k: int, limit: int) -> None:
         set_round(
             sifter, cut, probes[margin + cut * k // cuts : max(len(probes) - margin, 0) : k]
         )
-
-
-@inline
-def _next_batch(partners: np.ndarray, lengths: np.ndarray, length: int) -> np.ndarray:
-    """Take up to 64 partners that are all as long as the query, or all longer."""
-    size = min(LANES, len(partners))
-    if lengths[partners[0]] == length:
-        while lengths[partners[size - 1]] > length:
-            size -= 1
-    return partners[:size]

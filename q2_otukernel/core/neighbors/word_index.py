@@ -13,9 +13,11 @@ import numpy as np
 
 from q2_otukernel.core.bits import mix
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.neighbors.edits import WORD_LETTERS, Packed
+from q2_otukernel.core.lanes import bits_of, load
+from q2_otukernel.core.neighbors.dispatch import typed_once
 from q2_otukernel.core.neighbors.graph import ROUNDING
 from q2_otukernel.core.neighbors.sieve import LANES, TILE, Sieve, empty_sieve, grade_probes
+from q2_otukernel.core.neighbors.slices import PLANES, Packed
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import words_at
 from q2_otukernel.core.threads import map_blocks, spans
@@ -26,6 +28,7 @@ _FEWEST_TILES = 100
 _PROBES_PER_SHORT_WORD = 16
 
 
+@typed_once
 class WordIndex(NamedTuple):
     """Row r is sequence ``order[r]``: by length, then alphabetically.
 
@@ -53,7 +56,7 @@ def index_words(sequences: Sequences, k: int, min_coverage: float) -> WordIndex:
     order = alphabetical[np.argsort(sequences.lengths[alphabetical], kind="stable")]
     lengths = sequences.lengths[order]
     stops = np.searchsorted(lengths * min_coverage, lengths + ROUNDING, "right")
-    starts = np.concatenate([[0], np.cumsum(-(-lengths // WORD_LETTERS) + 1)])
+    starts = np.concatenate([[0], np.cumsum(PLANES * (lengths // 64 + 1))])
     packed = Packed(np.zeros(starts[-1], np.uint64), starts, lengths)
     sieve = empty_sieve(4**k, len(order))
     index = WordIndex(sequences.codes, sequences.offsets, order, stops, k, packed, sieve)
@@ -63,31 +66,37 @@ def index_words(sequences: Sequences, k: int, min_coverage: float) -> WordIndex:
 
 
 @inline
+def codes_of(index: WordIndex, row: int) -> np.ndarray:
+    sequence = index.order[row]
+    return index.codes[index.offsets[sequence] : index.offsets[sequence + 1]]
+
+
+@inline
 def words_of(index: WordIndex, row: int, k: int, out: np.ndarray) -> np.ndarray:
     """Return the word at each position of a row, negative where it is ambiguous."""
-    sequence = index.order[row]
-    codes = index.codes[index.offsets[sequence] : index.offsets[sequence + 1]]
-    return out[: words_at(codes, k, out)]
+    return out[: words_at(codes_of(index, row), k, out)]
 
 
 @njit
 def _fill(index: WordIndex, start: int, stop: int) -> None:
     """Pack the rows of some whole tiles, and mark the words that each lacks."""
-    codes, offsets, order, _, k, packed, sieve = index
+    k, packed, sieve = index.k, index.packed, index.sieve
     misses, stride = sieve.misses, sieve.stride
     words = np.empty(packed.lengths[stop - 1], np.int64)
     held = np.empty((len(sieve.grades), LANES), np.uint8)
+    chunk_codes = np.zeros(64, np.uint8)
     for first in range(start, stop, TILE):
         held[:] = 0
         size = min(TILE, stop - first)
         for place in range(size):
             row = first + place
-            letters = codes[offsets[order[row]] : offsets[order[row] + 1]]
-            for w in range(0, len(letters), WORD_LETTERS):
-                word = 0
-                for i in range(min(WORD_LETTERS, len(letters) - w)):
-                    word |= letters[np.uint64(w + i)] + 1 << 4 * i
-                packed.words[packed.starts[row] + w // WORD_LETTERS] = word
+            letters = codes_of(index, row)
+            for chunk in range(len(letters) // 64 + 1):
+                for i in range(min(64, len(letters) - 64 * chunk)):
+                    chunk_codes[i] = letters[np.uint64(64 * chunk + i)]
+                for plane in range(PLANES):
+                    bits = bits_of(load(chunk_codes, 0, 64) & 1 << plane != 0)
+                    packed.words[packed.starts[row] + PLANES * chunk + plane] = bits
             for word in words[: words_at(letters, k, words)]:
                 if word >= 0:
                     held[word, place >> 3] |= 1 << (place & 7)
