@@ -27,7 +27,7 @@ FOLDS, CLASS_FOLDS, REPEATS = 10, 5, 2
 
 def our_predictions(study: Study, folds: np.ndarray) -> pd.DataFrame:
     chosen = range(folds.max() + 1)
-    results = cross_validate(study, KernelSearch.auto(), folds, chosen, INTERVAL, 0)
+    results = cross_validate(study, KernelSearch.auto(), folds, chosen, INTERVAL, 0).folds
     return pd.concat([result.predictions for result in results]).loc[study.values.index]
 
 

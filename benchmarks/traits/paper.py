@@ -34,7 +34,7 @@ def scores(
 ) -> pd.DataFrame:
     assigned = assign_folds(data.values, data.subjects, folds, seed)
     with use_threads(THREADS):
-        results = cross_validate(data, search, assigned, chosen, INTERVAL, seed)
+        results = cross_validate(data, search, assigned, chosen, INTERVAL, seed).folds
     return pd.DataFrame([row for result in results for row in result.scores])
 
 

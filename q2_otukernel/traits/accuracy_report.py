@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from q2_otukernel.common.figures import COLOURS
-from q2_otukernel.common.page import Facts, Plot, Section, Table
+from q2_otukernel.common.marks import COLOURS
+from q2_otukernel.common.page import Facts, Part, Plot, Section, Table
 from q2_otukernel.core.gp.accuracy import within_folds
 from q2_otukernel.core.gp.intervals import LEVEL
 from q2_otukernel.core.gp.trait import CAUTION
@@ -12,12 +12,32 @@ from q2_otukernel.traits.evaluation import Labelled
 
 # The measures that may head a report, each with its name and its format.
 _HEADLINES = {
-    "auc_gain": ("AUC that the community adds", "+.3f"),
-    "r2_gain": ("R² that the community adds", "+.3f"),
-    "auc": ("AUC", ".3f"),
-    "r2": ("R²", ".3f"),
-    "accuracy": ("Accuracy", ".1%"),
+    "auc_gain": ("AUC that the community adds", "+.2f"),
+    "r2_gain": ("R² that the community adds", "+.2f"),
+    "auc": ("AUC", ".2f"),
+    "r2": ("R²", ".2f"),
+    "accuracy": ("Accuracy", ".0%"),
     "rmse": ("RMSE", ".3g"),
+}
+_MEANINGS = {
+    "auc": "Chance that a member of the class is ranked above another sample",
+    "auc_gain": "AUC that the community adds to the covariates",
+    "average_precision": "Area under the curve of precision and recall",
+    "sensitivity": "Share of the class's members that are found",
+    "recall": "The same as sensitivity",
+    "specificity": "Share of the other samples that are not taken for members",
+    "precision": "Share of the predicted members that really are",
+    "accuracy": "Share of samples that are named rightly",
+    "balanced_accuracy": "Accuracy if all classes were equally common",
+    "brier": "Squared error of the probabilities; lower is better",
+    "brier_gain": "Fall in that error that the community brings",
+    "calibration_slope": "Below 1, predictions are too extreme; above 1, too timid",
+    "bias": "Mean of the predicted less the observed",
+    "r2": "Share of the trait's variation that is predicted",
+    "r2_gain": "R² that the community adds to the covariates",
+    "rmse": "Root mean square error, in the trait's unit",
+    "mae": "Mean error, in the trait's unit",
+    "coverage": "Share of true values that lie in their intervals",
 }
 _SHOWN_MEASURES = 13
 _LITTLE = 0.05  # of an AUC or an R²
@@ -25,29 +45,41 @@ _LITTLE = 0.05  # of an AUC or an R²
 
 def accuracy_section(heading: str, labelled: Labelled, method: str) -> Section:
     scores, predictions = labelled.scores(), labelled.predictions
-    parts: list[str | Facts | Plot | Table] = [_verdict(labelled, scores)]
+    parts: list[Part] = [_verdict(labelled, scores), _in_words(labelled, scores)]
     if CAUTION in predictions:
         parts.append(
             "This cohort is unlike the training one: "
             f"{(predictions['novelty'] > 1).mean():.0%} of its samples are novel, where 5% "
             "is usual. Its predictions may be shifted, even if their order holds."
         )
+    measures = scores.assign(meaning=[_MEANINGS[x.partition(":")[0]] for x in scores.index])
     parts += [
         Facts(_facts(scores)),
         method,
-        *_plots(labelled),
-        Table("trait-measures", scores, _about_measures(labelled), _SHOWN_MEASURES),
+        *_plots(labelled, scores),
+        Table("trait-measures", measures, _about_measures(labelled), _SHOWN_MEASURES),
     ]
     if labelled.trait.classes:
         counts = pd.crosstab(predictions["observed"], predictions["prediction"])
         counts = counts.reindex(columns=labelled.trait.classes, fill_value=0)
         counts = counts.add_prefix("predicted ").rename_axis(columns=None)
         parts.append(
-            Table("trait-confusion", counts, "Samples, by class and prediction.", 10)
+            Table(
+                "trait-confusion",
+                counts,
+                "Samples, by their true class and the predicted one.",
+                10,
+            )
         )
-    return Section(
-        heading, [*parts, Table("trait-predictions", predictions, "Predictions.", 5)]
+    caption = (
+        (
+            "Each sample's prediction. A novelty above 1 marks a sample that is unlike the "
+            "training ones; unseen is the share of its reads whose sequences those lacked."
+        )
+        if "novelty" in predictions
+        else "Each sample's prediction."
     )
+    return Section(heading, [*parts, Table("trait-predictions", predictions, caption, 5)])
 
 
 def _verdict(labelled: Labelled, scores: pd.DataFrame) -> str:
@@ -62,10 +94,26 @@ def _verdict(labelled: Labelled, scores: pd.DataFrame) -> str:
             f"The community {adds if clear else 'does not clearly add'} to what "
             f"{covariates} alone can tell of {trait.name}."
         )
-    trivial = "class frequencies alone do" if trait.classes else "mean alone does"
     better = "better" if clear else "not clearly better"
     note = f" The predictions also use {covariates}." if covariates else ""
-    return f"The model predicts {trait.name} {better} than its {trivial}.{note}"
+    return f"The model predicts {trait.name} {better} than guessing.{note}"
+
+
+def _in_words(labelled: Labelled, scores: pd.DataFrame) -> str:
+    """Say how often, or by how much, the predictions are wrong."""
+    trait, count = labelled.trait, len(labelled.predictions)
+    rival = "guessing the commonest class" if trait.classes else "guessing the mean"
+    if trait.baseline_columns[0] in labelled.predictions:
+        rival = f"the better of the covariates alone and {rival}"
+    value, baseline = scores.loc[
+        "accuracy" if trait.classes else "mae", ["value", "baseline"]
+    ]
+    if trait.classes:
+        return (
+            f"It named the {trait.name} of {value * count:,.0f} of {count:,} samples "
+            f"rightly; {rival} gets {baseline * count:,.0f}."
+        )
+    return f"It is off by {value:.3g} on average; {rival} is off by {baseline:.3g}."
 
 
 def _facts(scores: pd.DataFrame) -> dict[str, str]:
@@ -74,16 +122,13 @@ def _facts(scores: pd.DataFrame) -> dict[str, str]:
         if measure not in scores.index:
             continue
         value, lower, upper, baseline = (format(x, style) for x in scores.loc[measure])
-        facts[f"{name} ({lower} to {upper})"] = value
+        facts[f"{name} ({LEVEL:.0%} interval)"] = f"{value} ({lower} to {upper})"
         if adjusted and measure in ("auc", "r2"):
             facts[f"{name} without the community"] = baseline
-        elif not adjusted and measure in ("accuracy", "rmse"):
-            guess = "the commonest class" if measure == "accuracy" else "the mean"
-            facts[f"{name} of {guess}"] = baseline
     return facts
 
 
-def _plots(labelled: Labelled) -> list[Plot]:
+def _plots(labelled: Labelled, scores: pd.DataFrame) -> list[Plot]:
     predictions, trait = labelled.predictions, labelled.trait
     observed = predictions["observed"]
     if not trait.classes:
@@ -91,7 +136,9 @@ def _plots(labelled: Labelled) -> list[Plot]:
         caption = f"Each sample's prediction, with its {percent:g}% interval."
         return [
             Plot(
-                "trait-accuracy", figures.observed_figure(predictions, trait.name), caption
+                "trait-accuracy",
+                figures.observed_figure(predictions, trait.name, percent),
+                caption,
             )
         ]
     if observed.nunique() < 2:
@@ -100,14 +147,16 @@ def _plots(labelled: Labelled) -> list[Plot]:
     names = [labelled.positive] if labelled.positive else trait.modelled
     probabilities = {x: predictions[columns[x]] for x in names if (observed == x).any()}
     caption = (
-        "Each class against the rest. Dashed lines are guessing, and in the last panel "
-        "perfect calibration."
+        "How well each class is told from the rest. In the first two panels, higher is "
+        "better and dashed lines are guessing. In the last, samples are grouped by their "
+        "predicted probability, which is trustworthy if the points follow the dashed line."
     )
     if len(probabilities) > len(COLOURS):
         caption += f" The {len(COLOURS)} commonest classes are shown."
-    return [
-        Plot("trait-accuracy", figures.classes_figure(observed, probabilities), caption)
-    ]
+    values = scores["value"]
+    areas = {name: values.get(f"auc: {name}", values["auc"]) for name in probabilities}
+    figure = figures.classes_figure(observed, probabilities, areas)
+    return [Plot("trait-accuracy", figure, caption)]
 
 
 def _about_measures(labelled: Labelled) -> str:

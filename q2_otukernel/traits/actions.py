@@ -138,30 +138,24 @@ def _summarize_trait_validation(
     output_dir: str,
     predictions: pd.DataFrame,
     scores: pd.DataFrame,
-    model: TraitModel = None,  # type: ignore[assignment]
+    part: pd.DataFrame = None,
     taxonomy: Lineages = None,  # type: ignore[assignment]
-    threads: int = 1,
 ) -> None:
     from q2_otukernel.common.page import render
-    from q2_otukernel.traits.report import (
-        features_section,
-        search_section,
-        validation_sections,
-    )
+    from q2_otukernel.traits.explanation import Explanation
+    from q2_otukernel.traits.model_report import reliance_section, search_section
+    from q2_otukernel.traits.report import validation_sections
 
     name = predictions.attrs["trait"]
     if (
         "fold" not in predictions
         or set(predictions["fold"]) != set(scores["fold"])
-        or (model is not None and model.training.trait.name != name)
+        or (part is not None and part.attrs["description"]["trait"] != name)
     ):
-        raise InputError(
-            "Give the predictions and scores of one run of cross-validate-traits, and a "
-            "model of the same column."
-        )
+        raise InputError("Give the results of one run of cross-validate-traits.")
     sections = validation_sections(predictions, scores)
-    if model is not None:
-        require_room(len(model.table.sample_ids), effects=True)
-        with use_threads(threads):
-            sections += [search_section(model), features_section(model, taxonomy)]
+    if part is not None and (stored := part.attrs["explanation"]):
+        explanation = Explanation.from_stored(stored)
+        sections.insert(1, reliance_section(explanation, taxonomy))
+        sections.insert(-1, search_section(explanation))
     render(output_dir, f"Predicting {name}: cross-validation", sections)

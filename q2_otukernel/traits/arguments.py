@@ -20,8 +20,8 @@ ARGUMENTS: Arguments = {
     ),
     "search": (
         Str % Choices(SEARCHES),
-        "How the kernel is chosen. 'auto' blends seven: the presence and the logarithms of "
-        "features and of clades, at one depth, and three on relative abundances. 'paper' "
+        "How the model is chosen. 'auto' blends five: the log abundance of clades and the "
+        "presence of features, at one depth, and three on relative abundances. 'paper' "
         "picks the best of the paper's 159 string kernels on relative abundances. 'none' "
         "uses the kernel, transform and sample kernel that you give.",
     ),
@@ -33,7 +33,8 @@ ARGUMENTS: Arguments = {
     "kernel": (
         Str % Choices([*KERNELS, CLADE]),
         f"With search 'none'; by default spectrum. {SHARED['kernel'][1]} 'clade' pools "
-        "reads in the clades of a tree of the sequences, and takes a thinned transform.",
+        "reads in the clades of a tree of the sequences, and takes a thinned transform or "
+        "relative.",
     ),
     "transform": (
         Str % Choices(TRAIT_TRANSFORMS),
@@ -67,14 +68,16 @@ ARGUMENTS: Arguments = {
     ),
     "scores": (
         table_types.TraitModelScores,
-        "For each fold, the training objective (lml) and the held-out log predictive "
-        "density (lpd) of the string model and of the linear one.",
+        "For specialists: each fold's log likelihood on its training samples (lml) and on "
+        "its new ones (lpd). The AUC or R2 to report is in the visualization, and in the "
+        "scores of evaluate-predictions.",
     ),
     "effects": (
         FeatureData[table_types.TraitEffects],
         "Effects per unit and, standardized, per SD of the feature. They can be used as "
         "feature metadata.",
     ),
+    "explain": (Bool, "Also fit all samples, and find what that model relies on."),
     "part": (table_types.TraitValidationPart, "These folds' predictions and scores."),
     "parts": (List[table_types.TraitValidationPart], "All the parts, once each."),
 }

@@ -87,7 +87,7 @@ def _summarize_predictions(
     render(
         output_dir,
         f"Predictions of {column}",
-        [accuracy_section("Accuracy", labelled, method)],
+        [accuracy_section("How good are the predictions?", labelled, method)],
     )
 
 

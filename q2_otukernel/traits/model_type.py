@@ -64,6 +64,7 @@ def _write(data: TraitModel) -> GPTraitModelDirectoryFormat:
         "log_bayes_factor": selection.log_bayes_factor,
         "objectives": [[asdict(key), value] for key, value in selection.objectives.items()],
         "members": [[asdict(member.candidate), member.weight] for member in data.members],
+        "lengthscales": [member.lengthscale for member in data.members],
         "depth": training.depth and asdict(training.depth),
         "calibration": data.calibration and asdict(data.calibration),
     }
@@ -99,7 +100,8 @@ def _from_version_1(info: dict[str, Any], basis: np.ndarray) -> dict[str, Any]:
         covariates[name] = np.take(levels, np.int64(codes))
     functions = classes[1:] if len(classes) == 2 else classes or [info["trait"]["name"]]
     named = {"covariates": covariates, "functions": functions, "log_relative_depth": 1e4}
-    return info | named | {"depth": None, "calibration": None}
+    medians = [None] * len(info["members"])
+    return info | named | {"depth": None, "calibration": None, "lengthscales": medians}
 
 
 def _model(bundle: Bundle) -> TraitModel:
@@ -123,7 +125,7 @@ def _model(bundle: Bundle) -> TraitModel:
         and np.isclose(sum(weights.values()), 1),
         "its search and its members do not agree",
     )
-    _require(training.depth or not any(x.thinned for x in weights), "it has no depth")
+    _require(training.depth or not any(x.by_depth for x in weights), "it has no depth")
     samples = int(info["searched_samples"])
     return TraitModel(
         table,
@@ -131,7 +133,7 @@ def _model(bundle: Bundle) -> TraitModel:
         covariates,
         training,
         Selection(info["search"], samples, objectives, weights, factor),
-        _members(weights, training, arrays),
+        _members(weights, info["lengthscales"], training, arrays),
         _clades(len(table.feature_ids), arrays) if training.depth else None,
         _calibration(info["calibration"], training.trait),
     )
@@ -246,18 +248,27 @@ def _training(covariates: pd.DataFrame, info: dict, arrays: dict[str, Any]) -> T
 
 
 def _members(
-    weights: dict[Candidate, float], training: Training, arrays: dict[str, Any]
+    weights: dict[Candidate, float],
+    lengthscales: list[float | None],
+    training: Training,
+    arrays: dict[str, Any],
 ) -> list[Member]:
     shape = len(weights), *training.targets.shape
     fields = {name: _array(arrays, name, "f", shape[:n]) for name, n in _POSTERIOR.items()}
     least = min(fields[name].min() for name in ("variance", "noise", "precisions"))
     _require(least > 0, "a variance is not positive")
+    _require(
+        all(each is None or 0 < each < np.inf for each in lengthscales),
+        "a lengthscale is not positive",
+    )
 
     def posterior(*index: int) -> Posterior:
         return Posterior(**{name: array[index] for name, array in fields.items()})
 
     return [
-        Member(candidate, weight, [posterior(i, j) for j in range(shape[1])])
+        Member(
+            candidate, weight, [posterior(i, j) for j in range(shape[1])], lengthscales[i]
+        )
         for i, (candidate, weight) in enumerate(weights.items())
     ]
 

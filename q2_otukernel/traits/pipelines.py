@@ -28,20 +28,19 @@ def cross_validate_traits(
     seed=0,
     threads=1,
 ):
-    own = "ctx", "taxonomy", "folds", "interval", "num_partitions"
+    own = "ctx", "taxonomy", "num_partitions"
     shared = {name: value for name, value in locals().items() if name not in (*own, "own")}
     count = min(num_partitions, folds)
+    # The last job has the fewest folds, so it also fits and explains the whole model.
     parts = [
         ctx.get_action("otukernel", "_cross_validate_traits_part")(
-            **shared, folds=folds, interval=interval, partition=i, num_partitions=count
+            **shared, partition=i, num_partitions=count, explain=i == count - 1
         ).part
         for i in range(count)
     ]
-    # The report names the strongest features of the model of all samples.
-    (model,) = ctx.get_action("otukernel", "fit_trait_model")(**shared)
     predictions, scores = ctx.get_action("otukernel", "_collate_trait_folds")(parts)
     (visualization,) = ctx.get_action("otukernel", "_summarize_trait_validation")(
-        predictions, scores, model, taxonomy, threads=threads
+        predictions, scores, parts[-1], taxonomy
     )
     return predictions, scores, visualization
 

@@ -70,7 +70,7 @@ def _add_models(topic: Topic) -> None:
         actions.summarize_trait_model,
         "Summarize a trait model",
         "Show how well the model predicts left-out training samples, whether the trait "
-        "follows phylogeny, the kernel search, and the clades that it relies on.",
+        "follows phylogeny, the clades that it relies on, and what it is made of.",
         examples={"report_on_a_model": fitted},
     )
 
@@ -109,7 +109,7 @@ def _add_validation(topic: Topic) -> None:
         "Summarize a trait model's cross-validation",
         "The report of cross-validate-traits, from its predictions and scores.",
         examples={"report_on_folds": joined},
-        model="The model of all samples, whose search and clades are shown.",
+        part="The job that explained the model of all samples.",
     )
 
 

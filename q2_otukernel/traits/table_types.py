@@ -1,5 +1,6 @@
 """The tables that trait models give: predictions, effects and scores."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,15 @@ class TraitPredictionScoresDirectoryFormat(_FiniteTableFormat):
 
 
 class TraitValidationPartDirectoryFormat(_FiniteTableFormat):
-    """Some folds' predictions, with their ``scores`` in ``info``."""
+    """Some folds' predictions, with their ``scores`` in ``info``.
+
+    One part of a run also has the ``explanation`` of the model of all samples.
+    """
+
+    version = 2
+
+    def migrated(self, bundle: Bundle, version: int) -> Bundle:
+        return replace(bundle, info=bundle.info | {"explanation": None})
 
     def check(self, bundle: Bundle) -> None:
         super().check(bundle)

@@ -16,7 +16,7 @@ from q2_otukernel.core.ids import id_order
 from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import use_threads
-from q2_otukernel.traits.inputs import chosen_search, trait_study
+from q2_otukernel.traits.inputs import chosen_search, require_room, trait_study
 
 FOLDS = 10
 
@@ -41,10 +41,12 @@ def _cross_validate_traits_part(
     interval: float = INTERVAL,
     partition: int = 0,
     num_partitions: int = 1,
+    explain: bool = False,
     seed: int = 0,
     threads: int = 1,
 ) -> pd.DataFrame:
     from q2_otukernel.core.gp.validation import assign_folds, cross_validate
+    from q2_otukernel.traits.explanation import Explanation
 
     chosen = chosen_search(locals())
     with use_threads(threads):
@@ -57,9 +59,14 @@ def _cross_validate_traits_part(
         job = fingerprint(*_content(study), assigned, chosen, description, seed)
         part = Part(partition, num_partitions, job)
         own = range(partition, folds, num_partitions)
-        results = (
-            cross_validate(study, chosen, assigned, own, interval, seed) if own else []
-        )
+        results, explanation = [], None
+        if explain:
+            require_room(len(assigned), effects=True)
+        if own or explain:
+            found = cross_validate(study, chosen, assigned, own, interval, seed, explain)
+            results = found.folds
+            if found.model:
+                explanation = Explanation.of(found.model, found.grams).stored()
     frames = [result.predictions for result in results]
     predictions = pd.concat(frames) if frames else pd.DataFrame(columns=["fold"])
     if subject_column and frames:
@@ -69,6 +76,7 @@ def _cross_validate_traits_part(
     predictions.attrs = {
         "part": asdict(part),
         "scores": [row for result in results for row in result.scores],
+        "explanation": explanation,
         "description": {
             **description,
             "search": search,
@@ -83,7 +91,8 @@ def _cross_validate_traits_part(
 
 def _collate_trait_folds(parts: pd.DataFrame) -> (pd.DataFrame, pd.DataFrame):  # type: ignore[syntax]
     order = part_order([Part(**part.attrs["part"]) for part in parts])
-    predictions = pd.concat([parts[i] for i in order if len(parts[i])])
+    # A new frame has no attrs, which pandas would copy at every step.
+    predictions = pd.concat([pd.DataFrame(parts[i]) for i in order if len(parts[i])])
     predictions = predictions.iloc[id_order(predictions.index.to_numpy())]
     predictions.attrs = parts[0].attrs["description"]
     scores = pd.DataFrame([row for part in parts for row in part.attrs["scores"]])

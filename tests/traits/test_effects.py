@@ -9,9 +9,9 @@ from qiime2 import Metadata
 
 from q2_otukernel.core.gp import effects as module
 from q2_otukernel.core.gp.coordinates import coordinates
-from q2_otukernel.core.gp.covariance import Covariance, Products
+from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
 from q2_otukernel.core.gp.model import TraitModel
-from q2_otukernel.core.gp.thinned import thinned_profiles
+from q2_otukernel.core.gp.thinned import Thinned
 from q2_otukernel.core.kernels.similarity import similarity
 
 
@@ -85,18 +85,19 @@ def test_the_causal_clade_has_the_strongest_effects(otukernel, model):
     assert sorted(strongest) == [f"f0{i}" for i in range(5)]
 
 
-@pytest.mark.parametrize("transform", ["presence", "log1p"])
+@pytest.mark.parametrize("transform", ["presence", "log1p", "relative"])
 def test_a_clade_kernels_effects_are_those_of_its_coordinates(otukernel, toy, transform):
     settings = {"search": "none", "kernel": "clade", "transform": transform}
     model = otukernel.fit_trait_model(*toy.inputs(), "y", **settings)[0].view(TraitModel)
     (member,), clades, reads = model.members, model.clades, model.table.feature_totals
-    x = thinned_profiles(model.table.matrix, clades, model.training.depth)
+    x = Thinned(model.table.matrix, clades, model.training.depth)
     x, (fit,) = x[member.candidate.transform, True].nodes, member.posteriors
     within = np.zeros((30, x.shape[1]))
     for feature, node in enumerate(clades.homes):
         while not within[feature, node]:
             within[feature, node], node = reads[feature], clades.parents[node]
-    moves = within / within.sum(axis=0) * np.sqrt(clades.lengths)
+    moves = within > 0 if transform == "relative" else within / within.sum(axis=0)
+    moves = moves * np.sqrt(clades.lengths)
     covariance = np.linalg.inv(np.eye(x.shape[1]) / fit.variance + x.T @ x / fit.noise)
     means = moves @ covariance @ x.T @ model.training.targets[0] / fit.noise
     found = module.effects(model) / model.training.trait.sd
@@ -110,7 +111,7 @@ def test_a_clade_kernels_effects_are_those_of_its_coordinates(otukernel, toy, tr
 def test_shuffling_a_part_equals_shuffling_its_columns(otukernel, toy, rng, transform):
     settings = {"search": "none", "k": 6, "transform": transform}
     model = otukernel.fit_trait_model(*toy.inputs(), "y", **settings)[0].view(TraitModel)
-    ((candidate, space),) = coordinates(model).items()
+    ((candidate, space),) = coordinates(model, Grams.of(model)).items()
     s, x = similarity(candidate.kernel, model.sequences).matrix(), space.profiles.dense()
     features, donors, moved = np.arange(3, 9), rng.permutation(60), x.copy()
     moved[:, features] = x[donors][:, features]

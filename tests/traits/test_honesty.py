@@ -21,7 +21,7 @@ from q2_otukernel.core.gp.depth import Depth
 from q2_otukernel.core.gp.model import Study
 from q2_otukernel.core.gp.prediction import predict
 from q2_otukernel.core.gp.search import fit_model
-from q2_otukernel.core.gp.thinned import clades_of, thinned_profiles
+from q2_otukernel.core.gp.thinned import Thinned, clades_of
 from q2_otukernel.core.gp.trait import Trait
 from q2_otukernel.core.gp.validation import assign_folds, cross_validate, fold_count
 from q2_otukernel.core.ids import as_ids
@@ -59,7 +59,7 @@ def study_of(sequences, counts, values, subjects=None):
 
 def held_out(study, count):
     folds = assign_folds(study.values, study.subjects, count, 0)
-    results = cross_validate(study, KernelSearch.auto(), folds, range(count), 0.9, 0)
+    results = cross_validate(study, KernelSearch.auto(), folds, range(count), 0.9, 0).folds
     return pd.concat(each.predictions for each in results)
 
 
@@ -106,7 +106,7 @@ def test_the_depth_is_one_that_a_small_class_reaches():
 def test_thinned_distances_are_those_of_rarefying_on_average(sequences, rng):
     counts = rng.poisson(np.array([[3000], [30_000]]) * communities(rng, 2))
     matrix = sparse.csr_matrix(counts, dtype=float)
-    x = thinned_profiles(matrix, clades_of(matrix, sequences), Depth(1000.0, 1))[
+    x = Thinned(matrix, clades_of(matrix, sequences), Depth(1000.0, 1))[
         "thinned-log", False
     ]
     gram = x.gram()

@@ -244,7 +244,7 @@ def test_a_large_study_is_searched_on_part_and_fitted_on_all(otukernel, toy, mon
     model = otukernel.fit_trait_model(*toy.inputs(), "y").model.view(TraitModel)
     (member,) = model.members
     assert (model.selection.samples, len(member.posteriors[0].weights)) == (40, 60)
-    assert member.candidate.kernel.name == "spectrum"
+    assert member.candidate.clades
 
 
 def test_picking_takes_the_best_objective(otukernel, toy):

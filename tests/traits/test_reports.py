@@ -18,11 +18,11 @@ def test_a_models_report_names_the_clade_that_matters(otukernel, toy, model, tmp
     taxonomy = import_text("FeatureData[Taxonomy]", "Feature ID\tTaxon\n" + rows)
     text = page(otukernel.summarize_trait_model(model, taxonomy)[0], tmp_path)
     assert "Yes: features with similar sequences" in text
-    assert "RMSE of the mean" in text
+    assert "guessing the mean is off by" in text
     clades = pd.read_csv(tmp_path / "trait-clades.tsv", sep="\t")
     assert clades["Taxon"][0] == "k__B; g__Clade0"
     assert clades["lower"][0] > max(0.3, 2 * clades["upper"][1])
-    assert len(pd.read_csv(tmp_path / "trait-search.tsv", sep="\t")) == 7
+    assert len(pd.read_csv(tmp_path / "trait-search.tsv", sep="\t")) == 5
 
 
 @pytest.mark.filterwarnings("ignore:.*other strand")

@@ -39,7 +39,13 @@ def kernel_values(name: str, distances: np.ndarray, lengthscale: float = 1.0) ->
     if name == "matern32":
         scaled = distances * (np.sqrt(3) / lengthscale)
         return (1 + scaled) * np.exp(-scaled)
-    values = np.square(distances)
+    return of_squared_distances(name, np.square(distances), lengthscale)
+
+
+def of_squared_distances(name: str, values: np.ndarray, lengthscale: float) -> np.ndarray:
+    """The same from squared distances, which may be overwritten."""
+    if name in ("energy", "matern32"):
+        return kernel_values(name, np.sqrt(values, out=values), lengthscale)
     if name == "linear":
         values *= -0.5
         return values

@@ -7,9 +7,12 @@ weights and the calibration. The marginal likelihood would not do: it takes a su
 samples for independent, and finds no signal in a paired study.
 
 A small study cannot learn much of this, so each choice has a prior. The noise is 1
-until the calibration scales it.
+until the calibration scales it. A kernel's variance is a rung of a ladder, so that
+folds which choose the same one can share its inverse (held_out.py).
 """
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,38 +20,75 @@ from scipy.optimize import nnls
 
 from q2_otukernel.core.gp.calibration import Calibration
 from q2_otukernel.core.gp.candidates import USUAL_CANDIDATES, Candidate
-from q2_otukernel.core.gp.conditioning import inverse_factor, left_out
+from q2_otukernel.core.gp.conditioning import by_size, inverse_factor
+from q2_otukernel.core.gp.held_out import Split
+from q2_otukernel.core.gp.linalg import inner_products
 from q2_otukernel.core.gp.model import Posterior, Training
 from q2_otukernel.core.gp.regression import design_weights
 from q2_otukernel.core.gp.trait import Forecast
 
-# The log ratio's prior, the steps of its search, and how many of them may be taken.
-_USUAL_LOG_RATIO, _LOG_RATIO_SD, _STEP, _MOST_STEPS = 1.0, 1.5, 1.0, 12
+# The log ratio's prior, and the most steps that its search may take.
+_USUAL_LOG_RATIO, _LOG_RATIO_SD, _MOST_STEPS = 1.0, 2.5, 8
+_RUNG = 1.5  # in the log of the variance
 # After a step that gains less than this, the prior alone would undo the next.
 _SMALL_GAIN, _GOOD_FIT = 0.5, 0.5
-# The prior SD of a candidate's weight.
-_WEIGHT_SD = 0.15
+# The prior SD of a candidate's weight. A number tells more than a class does.
+_CLASS_WEIGHT_SD, _NUMBER_WEIGHT_SD = 0.15, 0.3
 # A lighter member would cost a whole fit at each prediction, and hardly move it.
 _LEAST_WEIGHT, _WEIGHING_STEPS = 0.02, 6
 _TINY = 1e-12  # keeps an exact fit out of logs
+_HELD_ENTRIES = 2 * 10**7  # of one kernel's inverses: 160 MB
+
+# From the rung of a variance v to (I + v K)^-1.
+Inverses = Callable[[int], np.ndarray]
+
+
+def inverses(kernel: np.ndarray) -> Inverses:
+    no_basis, ones = np.empty((len(kernel), 0)), np.ones(len(kernel))
+
+    @functools.lru_cache(max(_HELD_ENTRIES // kernel.size, 1))
+    def inverse(rung: int) -> np.ndarray:
+        root = inverse_factor(kernel, no_basis, np.exp(_RUNG * rung), ones)
+        return inner_products(root, lower=True)
+
+    return inverse
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """One candidate's fit, with its factor R and each subject's forecast from the rest."""
+    """One candidate's fit. ``log_ratio`` is that of signal to noise.
+
+    ``left_out`` is each training subject's forecast from the others.
+    """
 
     log_ratio: float
     posteriors: list[Posterior]
-    inverse: np.ndarray
     left_out: Forecast
+    held_out: Forecast
+
+    @property
+    def log_posterior(self) -> float:
+        prior = ((self.log_ratio - _USUAL_LOG_RATIO) / _LOG_RATIO_SD) ** 2 / 2
+        return sum(each.objective for each in self.posteriors) - prior
 
 
 class Blender:
-    """Fits, weighs and calibrates candidates on one training set."""
+    """Fits, weighs and calibrates candidates on one training set.
 
-    def __init__(self, training: Training) -> None:
-        self._training, labels = training, training.targets
+    Kernels are over the training samples alone or, given the ``held_out`` rows and their
+    basis, over all of a study's.
+    """
+
+    def __init__(
+        self, training: Training, held_out: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> None:
+        self.training, labels = training, training.targets
         self._targets = labels - labels.mean(axis=1, keepdims=True)
+        rows, held, basis = np.arange(len(training.rows)), np.arange(0), training.basis
+        if held_out:
+            rows, held = training.rows, held_out[0]
+            basis = np.vstack([basis, held_out[1]])[np.argsort(np.append(rows, held))]
+        self.split = Split(rows, held, basis, self._targets, by_size(training.repeats))
         # Classes cost one analysis of variance each, and a few tell enough.
         weights = [design_weights(training.basis, y, training.subjects) for y in labels[:5]]
         self._weights = np.mean(weights, axis=0)
@@ -57,49 +97,52 @@ class Blender:
     def _mean_of_others(self) -> np.ndarray:
         """Leaving a subject out moves the mean away from its class; this is how far."""
         sums, sizes = self._targets.copy(), np.ones(self._targets.shape[1])
-        for rows in self._training.repeats:
-            sums[:, rows], sizes[rows] = sums[:, rows].sum(axis=1, keepdims=True), len(rows)
+        for rows in self.split.groups:
+            sums[:, rows] = sums[:, rows].sum(axis=2, keepdims=True)
+            sizes[rows] = rows.shape[1]
         return -sums / (len(sizes) - sizes)
 
     def fit(
-        self, kernel: np.ndarray, scale: float, log_ratio: float | None = None
+        self, inverse: Inverses, scale: float, log_ratio: float | None = None
     ) -> Regression:
-        """Fit at this log ratio, or else walk from the usual one while that gains.
+        """Fit near this log ratio, or else walk from the usual one while that gains.
 
         ``scale`` is the kernel's variance between samples, the unit of the ratio.
         """
+        wanted = _USUAL_LOG_RATIO if log_ratio is None else log_ratio
+        place = start = round((wanted - np.log(scale)) / _RUNG)
+        best = self._fit(inverse, scale, start)
         if log_ratio is not None:
-            return self._fit(kernel, scale, log_ratio)
-        best = self._fit(kernel, scale, _USUAL_LOG_RATIO)
+            return best
         # A fit that explains much most often gains from a higher ratio.
         errors = self._targets - best.left_out.means[0]
         upward = np.square(errors).sum() < _GOOD_FIT * np.square(self._targets).sum()
-        for step in (_STEP, -_STEP) if upward else (-_STEP, _STEP):
+        for step in (1, -1) if upward else (-1, 1):
             for _ in range(_MOST_STEPS):
-                trial = self._fit(kernel, scale, best.log_ratio + step)
-                if (gain := _log_posterior(trial) - _log_posterior(best)) > 0:
-                    best = trial
+                trial = self._fit(inverse, scale, place + step)
+                if (gain := trial.log_posterior - best.log_posterior) > 0:
+                    best, place = trial, place + step
                 if gain < _SMALL_GAIN:
                     break
-            if best.log_ratio != _USUAL_LOG_RATIO:
+            if place != start:
                 break
         return best
 
-    def _fit(self, kernel: np.ndarray, scale: float, log_ratio: float) -> Regression:
-        training, ones = self._training, np.ones(len(kernel))
-        variance = float(np.exp(log_ratio) / scale)
-        inverse = inverse_factor(kernel, training.basis, variance, ones)
-        weights = (self._targets @ inverse.T) @ inverse
-        errors, variances = left_out(inverse, weights, training.repeats)
-        means = self._targets - errors - self.drift
-        forecast = Forecast.of((each, variances, 0.0) for each in means)
+    def _fit(self, inverse: Inverses, scale: float, rung: int) -> Regression:
+        found, log_variance = self.split.solve(inverse(rung)), _RUNG * rung
+        means = self._targets - found.errors - self.drift
         # The left-out log density of a normal error, shared among the functions.
         squares = np.square(self._targets - means).mean(axis=0)
         error = squares @ self._weights / self._weights.sum()
         objective = -self._weights.sum() * (np.log(2 * np.pi * max(error, _TINY)) + 1) / 2
-        share = float(objective / len(weights))
-        posteriors = [Posterior(share, variance, 1.0, ones, each) for each in weights]
-        return Regression(log_ratio, posteriors, inverse, forecast)
+        share, variance = float(objective / len(means)), float(np.exp(log_variance))
+        ones = np.ones(len(squares))
+        return Regression(
+            log_variance + np.log(scale),
+            [Posterior(share, variance, 1.0, ones, each) for each in found.weights],
+            Forecast.alike(means, found.variances),
+            Forecast.alike(found.new_means, found.new_variances),
+        )
 
     def weigh(self, left_out: dict[Candidate, Forecast]) -> dict[Candidate, float]:
         """Return the most probable weights above 0, which add up to 1, heaviest first.
@@ -115,16 +158,17 @@ class Blender:
         triangle, count = np.linalg.qr(columns, "r"), len(errors)
         usual = np.array([each in USUAL_CANDIDATES for each in left_out], float)
         weights = usual = usual / usual.sum()
+        sd = _CLASS_WEIGHT_SD if self.training.trait.classes else _NUMBER_WEIGHT_SD
         for _ in range(_WEIGHING_STEPS):
             size = np.linalg.norm(triangle @ weights) / np.sqrt(self._weights.sum()) + _TINY
             # The last row holds the sum at 1.
-            rows = [triangle / size, np.eye(count) / _WEIGHT_SD, np.full(count, 1e4)]
-            wanted = [np.zeros(len(triangle)), usual / _WEIGHT_SD, 1e4]
+            rows = [triangle / size, np.eye(count) / sd, np.full(count, 1e4)]
+            wanted = [np.zeros(len(triangle)), usual / sd, 1e4]
             weights = nnls(np.vstack(rows), np.hstack(wanted), maxiter=100 * count)[0]
         return heaviest(dict(zip(left_out, weights, strict=True)), count)
 
     def calibrate(self, left_out: Forecast) -> Calibration:
-        training = self._training
+        training = self.training
         if training.trait.classes:
             labels, shares = training.targets, training.shares
             return Calibration.of_classes(left_out, labels, self._weights, shares)
@@ -136,8 +180,3 @@ def heaviest(weights: dict[Candidate, float], most: int) -> dict[Candidate, floa
     kept = sorted(weights, key=lambda each: -weights[each])[:most]
     kept = [each for each in kept if weights[each] >= _LEAST_WEIGHT]
     return {each: float(weights[each] / sum(weights[x] for x in kept)) for each in kept}
-
-
-def _log_posterior(fit: Regression) -> float:
-    prior = ((fit.log_ratio - _USUAL_LOG_RATIO) / _LOG_RATIO_SD) ** 2 / 2
-    return sum(each.objective for each in fit.posteriors) - prior

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from q2_otukernel.core.gp.trait import Forecast, LogProbabilities
 
@@ -21,6 +21,8 @@ from q2_otukernel.core.gp.trait import Forecast, LogProbabilities
 # part that all classes share, of a class's own part, and of an offset.
 _SHARED_SD, _OWN_SD, _OFFSET_SD = 0.5, 0.7, 0.5
 _LEAST_VARIANCE = 1e-7
+# About as many parameters as tuning is worth, and the subjects that it needs.
+_TUNED, _FEW = 2, 20
 # Left-out errors near 0 would make a few subjects look like proof.
 _LEAST_LABEL_ERROR = 0.04
 _MOST_STEPS, _SMALL_STEP = 50, 1e-4
@@ -43,7 +45,11 @@ class Calibration:
         scale = np.average((values - means) ** 2 / variances, weights=weights)
         # Student's variance, since the scale is itself an estimate.
         freedom = max(weights.sum() - 1, 3)
-        return cls([max(float(scale * freedom / (freedom - 2)), _LEAST_VARIANCE)], [], [])
+        scale *= freedom / (freedom - 2)
+        # These errors also tuned the model, and so are too small (Akaike's final
+        # prediction error). In a very small study the priors leave little to tune.
+        scale *= 1 + 2 * _TUNED / (max(freedom, _FEW) - _TUNED)
+        return cls([max(float(scale), _LEAST_VARIANCE)], [], [])
 
     @classmethod
     def of_classes(
@@ -99,19 +105,24 @@ def _softmax_fit(
     precision, log_shares = np.linalg.inv(covariance), np.log(labels.mean(axis=1))
 
     def logs(point: np.ndarray) -> np.ndarray:
-        logits = scores.T * np.exp(point[:count]) + point[count:] + log_shares
-        return log_softmax(logits.T, axis=0)
+        logits = (scores.T * np.exp(point[:count]) + point[count:] + log_shares).T
+        return logits - np.logaddexp.reduce(logits, axis=0)
 
     def objective(point: np.ndarray) -> float:
         prior = (point - centre) @ precision @ (point - centre) / 2
         return (labels * logs(point)).sum(axis=0) @ weights - prior
 
     point, same_class = centre, np.tile(identity, (2, 2))
+    both_labels, ones, reached = (
+        np.tile(labels, (2, 1)),
+        np.ones(scores.shape),
+        objective(point),
+    )
     for _ in range(_MOST_STEPS):
-        chances = np.tile(np.exp(logs(point)), (2, 1))
+        chances = np.concatenate([np.exp(logs(point))] * 2)
         # How each parameter moves its class's logit.
-        moves = np.vstack([np.exp(point[:count, None]) * scores, np.ones(scores.shape)])
-        gradient = (moves * (np.tile(labels, (2, 1)) - chances)) @ weights
+        moves = np.concatenate([np.exp(point[:count, None]) * scores, ones])
+        gradient = (moves * (both_labels - chances)) @ weights
         weighted = moves * chances * weights
         information = same_class * (weighted @ moves.T) - weighted @ (moves * chances).T
         # The curvature that comes of the slopes being logs, where it is of the safe sign.
@@ -120,8 +131,11 @@ def _softmax_fit(
             information + precision, gradient - precision @ (point - centre)
         )
         step /= max(np.abs(step[:count]).max(), 1)
-        before = objective(point)
-        while np.abs(step).max() > _SMALL_STEP and objective(point + step) < before:
+        before = reached
+        while (
+            np.abs(step).max() > _SMALL_STEP
+            and (reached := objective(point + step)) < before
+        ):
             step /= 2
         point = point + step
         if np.abs(step).max() <= _SMALL_STEP:

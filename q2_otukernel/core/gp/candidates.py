@@ -37,10 +37,10 @@ class Candidate:
         known = self.transform in TRAIT_TRANSFORMS and self.sample_kernel in SAMPLE_KERNELS
         if not known:
             raise InputError(f"Choose a known transform and sample kernel, not {self}.")
-        if self.clades and not self.thinned:
+        if self.clades and self.transform not in (*THINNED, "relative"):
             raise InputError(
-                f"Set transform to {PRESENCE} or {LOGS} for the {CLADE} kernel, not "
-                f"{self.transform}."
+                f"Set transform to {PRESENCE}, {LOGS} or relative for the {CLADE} kernel, "
+                f"not {self.transform}."
             )
         if self.thinned and self.kernel != IDENTITY:
             raise InputError(
@@ -59,6 +59,11 @@ class Candidate:
     def thinned(self) -> bool:
         return self.transform in THINNED
 
+    @property
+    def by_depth(self) -> bool:
+        """Whether thinned.py makes its profiles, from the study's tree and depth."""
+        return self.thinned or self.clades
+
     def transformer(self, features: int) -> Transform:
         """Return the transform, frozen on a training table of this many features."""
         if self.transform == LOG_RELATIVE:
@@ -71,17 +76,16 @@ class Candidate:
         return replace(self, kernel=IDENTITY, clades=False)
 
 
-# Most traits show in which features and clades are present, and in their logarithms.
+# Most traits show in the logarithms of clades, and in which features are present.
 # None of these candidates changes, on average, with a sample's depth.
-USUAL_CANDIDATES = tuple(
-    Candidate(IDENTITY, transform, "rbf", clades)
-    for clades in (True, False)
-    for transform in (LOGS, PRESENCE)
+USUAL_CANDIDATES = (
+    Candidate(IDENTITY, LOGS, "rbf", clades=True),
+    Candidate(IDENTITY, PRESENCE, "rbf"),
 )
 # A few follow the proportions of abundant taxa. These must earn their weight.
 _ABUNDANCE_CANDIDATES = (
-    Candidate(Kernel("spectrum", 8), "relative", "rbf"),
-    Candidate(Kernel("spectrum", 30)),
+    Candidate(IDENTITY, "relative", "rbf", clades=True),
+    Candidate(IDENTITY, clades=True),
     Candidate(IDENTITY),
 )
 

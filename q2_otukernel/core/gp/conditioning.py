@@ -9,7 +9,7 @@ eigenvalues are at least 1 (Rasmussen and Williams 2006, section 3.4.3).
 """
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -22,12 +22,13 @@ _ENTRIES_AT_ONCE = 4 * 10**6  # a block of 32 MB
 
 
 def kernel_scale(kernel: np.ndarray) -> float:
-    """Return the prior variance between samples, the unit of a fit's bounds.
+    """Return the prior variance between samples, the unit of a fit's bounds."""
+    return variance_between(kernel.diagonal().mean(), kernel.mean())
 
-    The floor keeps K's rounding errors below the noise when samples are all alike.
-    """
-    size = kernel.diagonal().mean()
-    return max(size - kernel.mean(), 1e-4 * size) or 1.0
+
+def variance_between(diagonal: float, mean: float) -> float:
+    """The floor keeps K's rounding errors below the noise when samples are all alike."""
+    return max(diagonal - mean, 1e-4 * diagonal) or 1.0
 
 
 def factor(
@@ -75,20 +76,28 @@ def _fill(
         row[i + 1 :] = 0
 
 
+def by_size(groups: list[np.ndarray]) -> list[np.ndarray]:
+    """Stack the groups of each size, so that one call inverts all their blocks."""
+    sizes = sorted(set(map(len, groups)))
+    return [np.array([each for each in groups if len(each) == size]) for size in sizes]
+
+
 def left_out(
-    inverse: np.ndarray, whitened: np.ndarray, groups: list[np.ndarray]
+    diagonal: np.ndarray,
+    blocks: Callable[[np.ndarray], np.ndarray],
+    whitened: np.ndarray,
+    stacks: list[np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each observation's error and its variance, when the others predict it.
 
-    ``inverse`` is R, and ``whitened`` has B^-1 y for each function in its rows. Both
-    results are in SDs of the noise. The samples of each group are left out together.
+    ``diagonal`` is that of B^-1, and ``blocks`` gives its block for each group of a stack.
+    ``whitened`` has B^-1 y for each function in its rows. Both results are in SDs of the
+    noise. The samples of each group are left out together.
     """
-    variances = 1 / np.einsum("ij,ij->j", inverse, inverse)
+    variances = 1 / diagonal
     errors = whitened * variances
-    for size in set(map(len, groups)):
-        rows = np.array([each for each in groups if len(each) == size])
-        columns = inverse.T[rows]
-        covariances = np.linalg.inv(columns @ columns.transpose(0, 2, 1))
+    for rows in stacks:
+        covariances = np.linalg.inv(blocks(rows))
         variances[rows] = np.einsum("gii->gi", covariances)
         errors[:, rows] = np.einsum("gij,fgj->fgi", covariances, whitened[:, rows])
     return errors, variances
@@ -97,30 +106,19 @@ def left_out(
 class Conditioned:
     """A posterior with its factorisation R, ready to predict."""
 
-    def __init__(
-        self,
-        posterior: Posterior,
-        kernel: np.ndarray,
-        basis: np.ndarray,
-        inverse: np.ndarray | None = None,
-    ) -> None:
+    def __init__(self, posterior: Posterior, kernel: np.ndarray, basis: np.ndarray) -> None:
         self.posterior, self._kernel, self._basis = posterior, kernel, basis
-        if inverse is None:
-            inverse = inverse_factor(
-                kernel, basis, posterior.variance, posterior.precisions
-            )
-        self._factor, self._root = inverse, np.sqrt(posterior.precisions)
+        self._factor = inverse_factor(
+            kernel, basis, posterior.variance, posterior.precisions
+        )
+        self._root = np.sqrt(posterior.precisions)
 
     @classmethod
     def each(
-        cls,
-        posteriors: Sequence[Posterior],
-        kernel: np.ndarray,
-        basis: np.ndarray,
-        inverse: np.ndarray | None = None,
+        cls, posteriors: Sequence[Posterior], kernel: np.ndarray, basis: np.ndarray
     ) -> Iterator["Conditioned"]:
         """Yield the functions in turn. Those of one variance and noise share an R."""
-        current = cls(posteriors[0], kernel, basis, inverse)
+        current = cls(posteriors[0], kernel, basis)
         for posterior in posteriors:
             last = current.posterior
             if posterior.variance == last.variance and np.array_equal(
@@ -162,7 +160,14 @@ class Conditioned:
         posterior, basis = self.posterior, self._basis
         weights, precisions = posterior.weights, posterior.precisions
         fitted = posterior.variance * (self._kernel @ weights) + basis @ (basis.T @ weights)
-        (errors,), variances = left_out(self._factor, (weights / self._root)[None], groups)
+
+        def blocks(rows: np.ndarray) -> np.ndarray:
+            columns = self._factor.T[rows]
+            return columns @ columns.transpose(0, 2, 1)
+
+        diagonal = np.einsum("ij,ij->j", self._factor, self._factor)
+        whitened = (weights / self._root)[None]
+        (errors,), variances = left_out(diagonal, blocks, whitened, by_size(groups))
         means = fitted + weights / precisions - errors / self._root
         return means, np.maximum((variances - 1) / precisions, 0)
 

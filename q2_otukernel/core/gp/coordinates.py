@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from q2_otukernel.core.gp.candidates import Candidate
+from q2_otukernel.core.gp.covariance import Grams
 from q2_otukernel.core.gp.linalg import product
 from q2_otukernel.core.gp.model import Clades, TraitModel
-from q2_otukernel.core.gp.thinned import ThinnedProfiles, lineages, thinned_profiles
+from q2_otukernel.core.gp.thinned import ThinnedProfiles, lineages
 from q2_otukernel.core.kernels.similarity import Similarity, similarities
 from q2_otukernel.core.kernels.transforms import Profiles
 from q2_otukernel.core.threads import map_blocks, spans
@@ -58,18 +59,24 @@ class StringCoordinates:
 class CladeCoordinates:
     """As a feature's transformed count rises, each clade's above it does, by its share.
 
-    That share is of the clade's reads over all samples. For logs it is the chain rule.
+    That share is of the clade's ``reads`` over all samples. For logs it is the chain rule.
+    Relative abundances add up, and so take no ``reads``.
     """
 
     def __init__(
-        self, profiles: Profiles, pooled: ThinnedProfiles, clades: Clades, reads: np.ndarray
+        self,
+        profiles: Profiles,
+        pooled: ThinnedProfiles,
+        clades: Clades,
+        reads: np.ndarray | None,
     ) -> None:
         self.profiles, self._pooled, self._twigs = profiles, pooled, np.sqrt(clades.twigs)
         above = lineages(clades)[clades.homes]
-        totals = np.maximum(above.T @ reads, np.finfo(float).tiny)
-        moves = sparse.diags(reads) @ above @ sparse.diags(np.sqrt(clades.lengths) / totals)
-        self._moves = moves.tocsr()
-        self.diagonal = clades.twigs + moves.power(2) @ np.ones(len(totals))
+        if reads is not None:
+            totals = np.maximum(above.T @ reads, np.finfo(float).tiny)
+            above = sparse.diags(reads) @ above @ sparse.diags(1 / totals)
+        self._moves = moves = (above @ sparse.diags(np.sqrt(clades.lengths))).tocsr()
+        self.diagonal = clades.twigs + moves.power(2) @ np.ones(moves.shape[1])
         self._by_feature = (pooled.features @ sparse.diags(self._twigs)).tocsc()
 
     def times(self, loadings: np.ndarray) -> np.ndarray:
@@ -119,22 +126,22 @@ class Part:
 Coordinates = StringCoordinates | CladeCoordinates
 
 
-def coordinates(model: TraitModel) -> dict[Candidate, Coordinates]:
+def coordinates(model: TraitModel, grams: Grams) -> dict[Candidate, Coordinates]:
+    """``grams`` are of the model's own table."""
     candidates, counts = [member.candidate for member in model.members], model.table.matrix
     kernels = list(dict.fromkeys(each.kernel for each in candidates))
     made = dict(zip(kernels, similarities(kernels, model.sequences), strict=True))
-    clades, depth, thinned = model.clades, model.training.depth, {}
-    if clades and depth and any(each.thinned for each in candidates):
-        thinned = thinned_profiles(counts, clades, depth)
 
     def of(candidate: Candidate) -> Coordinates:
-        if not candidate.thinned:
+        if not candidate.by_depth:
             profiles = candidate.transformer(len(model.sequences))(counts)
-        else:
-            profiles = thinned[candidate.transform, False].profiles()
+            return StringCoordinates(profiles, made[candidate.kernel])
+        thinned, clades = grams.thinned(model.training.depth), model.clades
+        profiles = thinned[candidate.transform, False].profiles()
         if candidate.clades and clades:
             pooled = thinned[candidate.transform, True]
-            return CladeCoordinates(profiles, pooled, clades, model.table.feature_totals)
+            reads = model.table.feature_totals if candidate.thinned else None
+            return CladeCoordinates(profiles, pooled, clades, reads)
         return StringCoordinates(profiles, made[candidate.kernel])
 
     return {each: of(each) for each in candidates}

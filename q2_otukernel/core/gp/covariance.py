@@ -12,11 +12,13 @@ from q2_otukernel.core.design.sample_kernels import (
     WITH_LENGTHSCALE,
     kernel_values,
     median_heuristic,
+    of_squared_distances,
 )
 from q2_otukernel.core.gp.candidates import Candidate
+from q2_otukernel.core.gp.conditioning import variance_between
 from q2_otukernel.core.gp.depth import Depth
-from q2_otukernel.core.gp.model import Clades
-from q2_otukernel.core.gp.thinned import thinned_profiles
+from q2_otukernel.core.gp.model import Clades, Member, TraitModel
+from q2_otukernel.core.gp.thinned import Thinned
 from q2_otukernel.core.kernels.mismatch import require_feasible
 from q2_otukernel.core.kernels.samples import by_first_sample
 from q2_otukernel.core.kernels.similarity import grams, similarities
@@ -28,6 +30,7 @@ _HELD_BYTES = 2**30  # of Gram matrices at once
 _ROUNDING = 1e-12
 # As a fraction of the samples' lengths. A shorter one would magnify those errors.
 _LEAST_LENGTHSCALE = 1e-3
+_RUNGS_PER_DOUBLING = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,21 +76,34 @@ class Products:
         return _roots(self.training_squares + self.training_spreads)
 
     def distances(self) -> np.ndarray:
-        return by_rows(self.cross.shape, lambda rows: self.take(rows)._distances())
+        return by_rows(
+            self.cross.shape, lambda rows: np.sqrt(self.take(rows).squared_distances())
+        )
 
-    def _distances(self) -> np.ndarray:
+    def squared_distances(self) -> np.ndarray:
         squares = np.add.outer(
             self.squares + self.spreads, self.training_squares + self.training_spreads
         )
         rounding = _ROUNDING * squares
-        squares -= 2 * self.cross
+        squares -= self.cross
+        squares -= self.cross
         squares[squares < rounding] = 0
-        return np.sqrt(squares, out=squares)
+        return squares
 
     def lengthscale(self, distances: np.ndarray) -> float:
         """Return the median of the training samples' own ``distances``."""
         least = _LEAST_LENGTHSCALE * self.lengths.mean()
         return max(median_heuristic(distances), float(least))
+
+    def rounded_lengthscale(self, rows: np.ndarray) -> float:
+        """Return the root mean square distance among some samples, as a power of √2.
+
+        Folds then nearly always agree on it, and so share their kernel.
+        """
+        squares = np.mean((self.squares + self.spreads)[rows])
+        apart = 2 * (squares - mean_among(self.cross, rows))
+        square = max(apart, _LEAST_LENGTHSCALE**2 * squares) or 1.0
+        return 2 ** (round(_RUNGS_PER_DOUBLING * np.log2(square) / 2) / _RUNGS_PER_DOUBLING)
 
 
 @dataclass(frozen=True)
@@ -102,15 +118,22 @@ class Covariance:
     lengthscale: float = 1.0
 
     @classmethod
-    def learn(cls, name: str, training: Products) -> tuple["Covariance", np.ndarray]:
+    def learn(
+        cls, name: str, training: Products, lengthscale: float | None = None
+    ) -> tuple["Covariance", np.ndarray]:
         """Return the covariance and its matrix over the training samples."""
-        if name not in WITH_LENGTHSCALE:
-            return cls(name), cls(name).matrix(training)
+        if lengthscale or name not in WITH_LENGTHSCALE:
+            covariance = cls(name, lengthscale or 1.0)
+            return covariance, covariance.matrix(training)
         distances = training.distances()
         lengthscale = training.lengthscale(distances)
         return cls(name, lengthscale), by_rows(
             distances.shape, lambda rows: kernel_values(name, distances[rows], lengthscale)
         )
+
+    @classmethod
+    def of(cls, member: Member, training: Products) -> tuple["Covariance", np.ndarray]:
+        return cls.learn(member.candidate.sample_kernel, training, member.lengthscale)
 
     def matrix(self, products: Products) -> np.ndarray:
         if self.name == "linear":
@@ -118,7 +141,9 @@ class Covariance:
         return by_rows(products.cross.shape, lambda rows: self._values(products.take(rows)))
 
     def _values(self, products: Products) -> np.ndarray:
-        values = kernel_values(self.name, products.distances(), self.lengthscale)
+        values = of_squared_distances(
+            self.name, products.squared_distances(), self.lengthscale
+        )
         if self.name == "energy":
             values += np.add.outer(products.lengths, products.training_lengths) / 2
         return values
@@ -129,11 +154,20 @@ class Covariance:
         values = kernel_values(self.name, np.sqrt(2 * products.spreads), self.lengthscale)
         return values + products.lengths if self.name == "energy" else values
 
-    def lost_to_thinning(self, products: Products) -> float:
-        """Return the variance between rarefied samples that their expectations lack."""
-        if self.name in WITH_LENGTHSCALE:
-            return float(1 - self.diagonal(products).mean())
-        return 0.0
+    def scale(self, kernel: np.ndarray, rows: np.ndarray) -> float:
+        """Return the prior variance between some samples, the unit of a blend's ratios.
+
+        It includes what rarefying would add: where samples differ by little more than
+        chance, that must not be magnified.
+        """
+        size = 1.0 if self.name in WITH_LENGTHSCALE else kernel.diagonal()[rows].mean()
+        return variance_between(size, mean_among(kernel, rows))
+
+
+def mean_among(square: np.ndarray, rows: np.ndarray) -> float:
+    """Return the mean of some rows and the same columns, without copying them."""
+    shares = np.bincount(rows, minlength=len(square)) / len(rows)
+    return float(shares @ square @ shares)
 
 
 def _roots(squares: np.ndarray) -> np.ndarray:
@@ -156,6 +190,15 @@ class Grams:
         self._table, self._clades = counts, clades
         self._counts, self._sequences = by_first_sample(counts, sequences)
         self._held: dict[Request, Products] = {}
+        self._thinned: dict[Depth, Thinned] = {}
+
+    def thinned(self, depth: Depth | None) -> Thinned:
+        """Return the samples at a depth. Those of the last depth are kept."""
+        assert self._clades is not None
+        assert depth is not None
+        if depth not in self._thinned:
+            self._thinned = {depth: Thinned(self._table, self._clades, depth)}
+        return self._thinned[depth]
 
     def batches(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
         """Yield the requests in groups; index this object while a group is current."""
@@ -170,18 +213,21 @@ class Grams:
     def __getitem__(self, request: Request) -> Products:
         return self._held[_key(request)]
 
+    @classmethod
+    def of(cls, model: TraitModel) -> "Grams":
+        return cls(model.table.matrix, model.sequences, model.clades)
+
     def _hold(self, keys: list[Request]) -> None:
-        self._held = {key: self._held[key] for key in keys if key in self._held}
+        if any(key not in self._held for key in keys):
+            self._held = {key: self._held[key] for key in keys if key in self._held}
         keys = [key for key in keys if key not in self._held]
         for depth in dict.fromkeys(depth for _, depth in keys):
             candidates = [candidate for candidate, own in keys if own == depth]
             if depth is None:
                 self._hold_strings(candidates)
                 continue
-            assert self._clades is not None
-            made = thinned_profiles(self._table, self._clades, depth)
             for each in candidates:
-                x = made[each.transform, each.clades]
+                x = self.thinned(depth)[each.transform, each.clades]
                 self._held[each, depth] = Products.within(x.gram(), x.spreads)
 
     def _hold_strings(self, keys: list[Candidate]) -> None:
@@ -202,4 +248,4 @@ class Grams:
 
 def _key(request: Request) -> Request:
     candidate, depth = request
-    return replace(candidate, sample_kernel="linear"), depth if candidate.thinned else None
+    return replace(candidate, sample_kernel="linear"), depth if candidate.by_depth else None

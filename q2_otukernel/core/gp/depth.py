@@ -27,7 +27,7 @@ class Depth:
     floor: int
 
     def __post_init__(self) -> None:
-        known = isinstance(self.floor, int) and 1 <= self.floor <= _HIGHEST
+        known = type(self.floor) is int and 1 <= self.floor <= _HIGHEST
         if not (known and _LOWEST <= self.reads <= _HIGHEST):
             raise ValueError(f"there is no such depth as {self}")
 
@@ -42,6 +42,14 @@ class Depth:
                 reached.append(np.sort(sound)[int(_SHORT_SHARE * len(sound))])
         return cls(float(_rungs(min(reached))), floor)
 
+    def topped_up(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+        """Scale up the samples that fall short, or all their taxa would seem scarce."""
+        factors = self.reads / np.maximum(_totals(counts, self.floor), 1)
+        factors = np.repeat(np.maximum(factors, 1), np.diff(counts.indptr))
+        scaled = counts.astype(float)
+        scaled.data *= np.where(counts.data >= self.floor, factors, 1)
+        return scaled
+
     def reached(self, counts: sparse.csr_matrix) -> np.ndarray:
         """Return these reads for each sample that has them, and a lower rung for others."""
         return np.minimum(_rungs(_totals(counts, self.floor)), self.reads)
@@ -53,5 +61,6 @@ def _rungs(reads: np.ndarray) -> np.ndarray:
 
 
 def _totals(counts: sparse.csr_matrix, floor: int) -> np.ndarray:
-    kept = counts.multiply(counts >= floor) if floor > 1 else counts
-    return np.asarray(kept.sum(axis=1)).ravel()
+    kept = counts.data * (counts.data >= floor) if floor > 1 else counts.data
+    matrix = sparse.csr_matrix((kept, counts.indices, counts.indptr), counts.shape)
+    return matrix @ np.ones(counts.shape[1])

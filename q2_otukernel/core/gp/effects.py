@@ -13,7 +13,7 @@ import pandas as pd
 
 from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.coordinates import Coordinates, coordinates
-from q2_otukernel.core.gp.covariance import Covariance, Products
+from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
 from q2_otukernel.core.gp.linalg import product
 from q2_otukernel.core.gp.model import Member, TraitModel
 from q2_otukernel.core.gp.prediction import training_products
@@ -26,10 +26,11 @@ def effects(model: TraitModel) -> pd.DataFrame:
 
     Another member's is rescaled by the ratio of the feature's SDs under the two.
     """
-    spaces = coordinates(model)
+    grams = Grams.of(model)
+    spaces = coordinates(model, grams)
     gradients = [
         _Gradient(model, member, products, spaces[member.candidate])
-        for member, products in training_products(model).items()
+        for member, products in training_products(model, grams).items()
     ]
     unit = gradients[0].sds
     ratios = [_ratios(each.sds, unit) for each in gradients]
@@ -59,7 +60,7 @@ class _Gradient:
     ) -> None:
         self.member, self._products, self._basis = member, products, model.training.basis
         self._space = space
-        self._slopes = _Derivatives(member.candidate.sample_kernel, products)
+        self._slopes = _Derivatives(member, products)
         self.sds = _feature_sds(space.profiles)
 
     def means(self) -> np.ndarray:
@@ -70,7 +71,7 @@ class _Gradient:
 
     def variances(self) -> np.ndarray:
         """Return functions by features."""
-        _, kernel = Covariance.learn(self.member.candidate.sample_kernel, self._products)
+        _, kernel = Covariance.of(self.member, self._products)
         fits = Conditioned.each(self.member.posteriors, kernel, self._basis)
         return np.array([self._variances(fit) for fit in fits])
 
@@ -94,15 +95,15 @@ class _Derivatives:
     has one more term.
     """
 
-    def __init__(self, name: str, products: Products) -> None:
-        self.mean = 1.0
+    def __init__(self, member: Member, products: Products) -> None:
+        name, self.mean = member.candidate.sample_kernel, 1.0
         self.first: np.ndarray | None = None
         self.second: np.ndarray | None = None
         if name == "linear":
             return
         count = len(products.squares)
         distances, origin = products.distances(), np.zeros(count)
-        lengthscale = products.lengthscale(distances)
+        lengthscale = member.lengthscale or products.lengthscale(distances)
         # Equal samples add nothing to a Laplacian, so any finite value serves there,
         # except for the energy kernel: its functions are rough, and its slopes are
         # those at the spacing of the samples.

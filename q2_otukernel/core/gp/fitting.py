@@ -1,6 +1,6 @@
-"""Fit one candidate to one training set, and predict with what was fitted."""
+"""Fit one candidate to training sets, and predict with what was fitted."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -9,14 +9,16 @@ from types import ModuleType
 import numpy as np
 import pandas as pd
 
+from q2_otukernel.core.design.sample_kernels import WITH_LENGTHSCALE
 from q2_otukernel.core.gp import regression
-from q2_otukernel.core.gp.blend import Blender
+from q2_otukernel.core.gp.blend import Blender, Regression, inverses
 from q2_otukernel.core.gp.calibration import Calibration
 from q2_otukernel.core.gp.candidates import Candidate
-from q2_otukernel.core.gp.conditioning import Conditioned, kernel_scale
+from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.covariance import Covariance, Products
+from q2_otukernel.core.gp.linalg import whitener
 from q2_otukernel.core.gp.model import Posterior, Training
-from q2_otukernel.core.gp.novelty import novelty
+from q2_otukernel.core.gp.novelty import held_out_novelties, novelty
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.threads import map_jobs, spans
 
@@ -35,12 +37,13 @@ class Prediction:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A candidate's functions. One in a blend has a ``log_ratio`` and a ``left_out``."""
+    """A candidate's functions. Only one in a blend has the last three fields."""
 
     posteriors: list[Posterior]
     prediction: Prediction | None
     log_ratio: float | None = None
     left_out: Forecast | None = None
+    lengthscale: float | None = None
 
     @property
     def objective(self) -> float:
@@ -52,28 +55,51 @@ def fit_candidate(
     training: Training,
     known: Products,
     new: tuple[Products, np.ndarray] | None = None,
-    blender: Blender | None = None,
-    log_ratio: float | None = None,
 ) -> Fit:
-    """Fit for a blend, given a ``blender``, and otherwise by the marginal likelihood.
+    """Fit by the marginal likelihood.
 
     ``new`` has the products and the basis of samples to predict while the fit is at hand.
     """
     covariance, kernel = Covariance.learn(candidate.sample_kernel, known)
-    inverse = left_out = None
-    if blender:
-        # Where samples differ by little more than chance, that must not be magnified.
-        scale = kernel_scale(kernel) + covariance.lost_to_thinning(known)
-        found = blender.fit(kernel, scale, log_ratio)
-        posteriors, inverse = found.posteriors, found.inverse
-        log_ratio, left_out = found.log_ratio, found.left_out
-    else:
-        posteriors = _posteriors(kernel, training)
-    prediction = None
+    posteriors, prediction = _posteriors(kernel, training), None
     if new:
-        functions = Conditioned.each(posteriors, kernel, training.basis, inverse)
+        functions = Conditioned.each(posteriors, kernel, training.basis)
         prediction = predict_member(functions, covariance, training, known, *new)
-    return Fit(posteriors, prediction, log_ratio, left_out)
+    return Fit(posteriors, prediction)
+
+
+def fit_for_blend(
+    candidate: Candidate,
+    products: Products,
+    subjects: np.ndarray,
+    blenders: Sequence[Blender],
+    log_ratios: Sequence[float | None],
+) -> list[Fit]:
+    """Fit each blender's training set, and predict what it holds out.
+
+    ``products`` and ``subjects`` are of all those samples. A missing ratio is searched for.
+    """
+    splits, name = [each.split for each in blenders], candidate.sample_kernel
+    lengthscales = [
+        products.rounded_lengthscale(each.rows) if name in WITH_LENGTHSCALE else None
+        for each in splits
+    ]
+    found: dict[int, Regression] = {}
+    for lengthscale in dict.fromkeys(lengthscales):
+        covariance, kernel = Covariance.learn(name, products, lengthscale)
+        inverse = inverses(kernel)
+        for i in (i for i, own in enumerate(lengthscales) if own == lengthscale):
+            scale = covariance.scale(kernel, splits[i].rows)
+            found[i] = blenders[i].fit(inverse, scale, log_ratios[i])
+    predictions = {}
+    if folds := [i for i, each in enumerate(splits) if len(each.held_out)]:
+        novelties = held_out_novelties(products, subjects, [splits[i] for i in folds])
+        for i, own in zip(folds, novelties, strict=True):
+            predictions[i] = Prediction(found[i].held_out, own)
+    return [
+        Fit(x.posteriors, predictions.get(i), x.log_ratio, x.left_out, lengthscales[i])
+        for i, x in sorted(found.items())
+    ]
 
 
 def objective(candidate: Candidate, training: Training, known: Products) -> float:
@@ -122,26 +148,31 @@ def covariates_alone(
     training: Training, covariates: pd.DataFrame
 ) -> tuple[Forecast, Posterior]:
     """Predict from the covariates, with a blend whose one kernel is zero."""
-    count, blender = len(training.rows), Blender(training)
-    basis = training.fixed_effects.basis(covariates, allow_unseen=True)
-    kernel = np.zeros((count, count))
-    found = blender.fit(kernel, 1.0, 0.0)
-    functions = Conditioned.each(found.posteriors, kernel, training.basis, found.inverse)
-    nothing = np.zeros((len(basis), count)), np.zeros(len(basis))
-    forecast = Forecast.of((*each.latent(*nothing, basis), 1.0) for each in functions)
+    blender, found = _without_kernel(training)
+    known, basis = (
+        training.basis,
+        training.fixed_effects.basis(covariates, allow_unseen=True),
+    )
+    effects = np.array([each.weights for each in found.posteriors]) @ known
+    whitened = basis @ whitener(np.eye(known.shape[1]) + known.T @ known).T
+    forecast = Forecast.alike(effects @ basis.T, 1 + np.square(whitened).sum(axis=1))
     return blender.calibrate(found.left_out)(forecast), found.posteriors[0]
 
 
 def covariates_left_out(training: Training) -> Forecast:
     """Predict each training subject from the others, by the covariates alone."""
+    blender, found = _without_kernel(training)
+    return blender.calibrate(found.left_out)(found.left_out)
+
+
+def _without_kernel(training: Training) -> tuple[Blender, Regression]:
     blender = Blender(training)
-    left_out = blender.fit(np.zeros((len(training.rows),) * 2), 1.0, 0.0).left_out
-    return blender.calibrate(left_out)(left_out)
+    return blender, blender.fit(lambda _: np.eye(len(training.rows)), 1.0, 0.0)
 
 
-def torch_for(training: Training, blended: bool) -> AbstractContextManager[None]:
+def torch_for(training: Training) -> AbstractContextManager[None]:
     """Hold torch to one thread, if these fits need it at all."""
-    probit = training.trait.classes and not blended
+    probit = training.trait.classes
     return _classification().one_torch_thread() if probit else nullcontext()
 
 

@@ -10,19 +10,22 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cython_lapack
+from scipy.linalg import cython_lapack, lapack
 
 from q2_otukernel.core.threads import map_blocks, progress, spans
 
 _TILE = 400  # a tile of 1.3 MB stays in cache
 # Up to this many tiles a side, one call to LAPACK is faster.
 _WHOLE_TILES = 4
+_PANEL = 128
 _QUICK_TILES = 16  # up to this many need no progress bar
 _ROUNDING = 1e-12  # a pivot this far below the largest counts as zero
 
 
 def product(left: np.ndarray, right: np.ndarray, upper: bool = False) -> np.ndarray:
     """Return ``left @ right``, a tile at a time. ``right`` may be ``upper`` triangular."""
+    if max(len(left), right.shape[1]) <= _TILE or len(right) <= _PANEL:
+        return left @ right
     out = np.empty((len(left), right.shape[1]))
 
     def multiply(tile: tuple[slice, slice]) -> None:
@@ -32,6 +35,32 @@ def product(left: np.ndarray, right: np.ndarray, upper: bool = False) -> np.ndar
     rows, columns = ([slice(*span) for span in spans(size, _TILE)] for size in out.shape)
     map_blocks(multiply, [(row, column) for row in rows for column in columns])
     return out
+
+
+def inner_products(columns: np.ndarray, lower: bool = False) -> np.ndarray:
+    """Return A'A, multiplying each pair of tiles once. A may be ``lower`` triangular."""
+    size = columns.shape[1]
+    out = np.empty((size, size))
+
+    def multiply(tile: tuple[slice, slice]) -> None:
+        part = columns[tile[0].start if lower else 0 :]
+        out[tile] = part[:, tile[0]].T @ part[:, tile[1]]
+        out[tile[::-1]] = out[tile].T
+
+    step = _PANEL if lower and size <= _WHOLE_TILES * _TILE else _TILE
+    sides = [slice(*span) for span in spans(size, step)]
+    map_blocks(multiply, [(a, b) for i, a in enumerate(sides) for b in sides[: i + 1]])
+    return out
+
+
+def whitener(matrix: np.ndarray) -> np.ndarray:
+    """Return the lower triangular R of A^-1 = R'R."""
+    if not matrix.size:
+        return matrix
+    if len(matrix) > _PANEL:
+        return inverted(cholesky(np.tril(matrix)))
+    # So short a call may hold the GIL, and costs less by scipy's own wrapper.
+    return lapack.dtrtri(np.linalg.cholesky(matrix), lower=True)[0]
 
 
 def cholesky(matrix: np.ndarray) -> np.ndarray:

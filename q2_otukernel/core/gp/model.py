@@ -127,7 +127,8 @@ class Training:
     @cached_property
     def repeats(self) -> list[np.ndarray]:
         """The positions of each subject's samples, where it has several but not all."""
-        groups = pd.Series(self.subjects).groupby(self.subjects).indices.values()
+        order = np.argsort(self.subjects, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(self.subjects[order])) + 1)
         return [rows for rows in groups if 1 < len(rows) < len(self.rows)]
 
 
@@ -137,11 +138,15 @@ def class_shares(trait: Trait, values: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One candidate, fitted: a posterior for each of the trait's latent functions."""
+    """One candidate, fitted: a posterior for each of the trait's latent functions.
+
+    With no ``lengthscale``, it is the median distance between the training samples.
+    """
 
     candidate: Candidate
     weight: float
     posteriors: list[Posterior]
+    lengthscale: float | None = None
 
     @property
     def objective(self) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from q2_otukernel.core.gp.covariance import Products
+from q2_otukernel.core.gp.held_out import Split
 from q2_otukernel.core.threads import map_blocks, spans
 
 # Novelty is 1 at this quantile of the training samples' own nearest distances.
@@ -22,13 +23,29 @@ def novelty(known: Products, new: Products, subjects: np.ndarray) -> np.ndarray:
     """Return each new sample's distance to its nearest, over what is usual in training."""
     # A training sample's neighbour is of another subject, if there is another.
     groups = subjects if np.ptp(subjects) else np.arange(len(subjects))
-    usual = float(np.quantile(_nearest(known, groups), _USUAL))
+    everyone = [np.arange(len(subjects))]
+    usual = float(np.quantile(_nearest(known, everyone, groups), _USUAL))
     if not usual:
         # Nearly every training sample has a copy.
         usual = max(
             known.lengthscale(known.distances()) / (known.lengths.mean() or 1), _LEAST_USUAL
         )
-    return _nearest(new) / usual
+    return _nearest(new, everyone)[0] / usual
+
+
+def held_out_novelties(
+    products: Products, subjects: np.ndarray, splits: list[Split]
+) -> list[np.ndarray]:
+    """Return ``novelty`` for each split of one study, with one pass over its products."""
+    nearest, found = _nearest(products, [each.rows for each in splits], subjects), []
+    for split, own in zip(splits, nearest, strict=True):
+        rows, held = split.rows, split.held_out
+        if np.ptp(subjects[rows]) and (usual := np.quantile(own[rows], _USUAL)):
+            found.append(_nearest(products.take(held), [rows])[0] / usual)
+        else:
+            known, new = products.between(rows, rows), products.between(held, rows)
+            found.append(novelty(known, new, subjects[rows]))
+    return found
 
 
 def unlike_training(novelties: np.ndarray) -> bool:
@@ -38,8 +55,10 @@ def unlike_training(novelties: np.ndarray) -> bool:
     return bool(novel >= _UNLIKE_SHARE * count and chance < _UNLIKE_CHANCE)
 
 
-def _nearest(products: Products, groups: np.ndarray | None = None) -> np.ndarray:
-    """Return the distance to the nearest training sample, outside a sample's group."""
+def _nearest(
+    products: Products, sets: list[np.ndarray], groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Return sets by samples: the distance to the set's nearest, outside one's group."""
     own, training = products.lengths, products.training_lengths
 
     def search(span: tuple[int, int]) -> np.ndarray:
@@ -54,7 +73,8 @@ def _nearest(products: Products, groups: np.ndarray | None = None) -> np.ndarray
             # Whatever its spread, a sample is at no distance from itself.
             both = np.add.outer(part.squares, part.training_squares)
             squares[both - 2 * part.cross <= _ROUNDING * both] = 0
-        return squares.min(axis=1)
+        by_column = squares.T.copy()
+        return np.array([by_column[each].min(axis=0) for each in sets])
 
-    squares = np.concatenate(map_blocks(search, spans(len(own), _ROWS_AT_ONCE)))
+    squares = np.hstack(map_blocks(search, spans(len(own), _ROWS_AT_ONCE)))
     return np.sqrt(np.where(squares > 2 * _ROUNDING, squares, 0))

@@ -9,41 +9,44 @@ If sequences say nothing of effects, they beat 19 shuffles once in 20 times at m
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from q2_otukernel.core.gp import regression
 from q2_otukernel.core.gp.candidates import CLEAR_EVIDENCE, LOGS
-from q2_otukernel.core.gp.model import Clades, Study, Training
+from q2_otukernel.core.gp.model import Study, Training
 from q2_otukernel.core.gp.sampling import evenly_drawn
-from q2_otukernel.core.gp.thinned import thinned_profiles
+from q2_otukernel.core.gp.thinned import Thinned
 from q2_otukernel.core.kernels.clades import KERNEL
 from q2_otukernel.core.kernels.similarity import similarity
 from q2_otukernel.core.threads import map_blocks, spans
 
 SHUFFLES = 19
-# Each shuffle is a fit, so the test takes this many samples, and the largest classes.
-_MOST_SAMPLES, _MOST_FUNCTIONS = 300, 3
+# Each shuffle is a fit, so the test takes only so many samples, features and classes.
+_MOST_SAMPLES, _MOST_FEATURES, _MOST_FUNCTIONS = 300, 320, 3
 _SHUFFLES_AT_ONCE = 4
 
 
 class Evidence:
-    """Compares linear models of the tree's tips, which are the commonest features."""
+    """Compares linear models of the features that vary most."""
 
-    def __init__(self, study: Study, training: Training, clades: Clades, seed: int) -> None:
+    def __init__(
+        self, study: Study, training: Training, thinned: Thinned, seed: int
+    ) -> None:
         training, self._seed = evenly_drawn(training, _MOST_SAMPLES, seed), seed
-        counts, basis = study.table.matrix[training.rows], training.basis
+        basis = training.basis
         targets = training.targets[np.argsort(-training.targets.sum(axis=1), kind="stable")]
         self._problems = [
             (basis, y, regression.design_weights(basis, y, training.subjects))
             for y in targets[:_MOST_FUNCTIONS]
         ]
-        assert training.depth is not None
-        logs = thinned_profiles(counts, clades, training.depth)[LOGS, False].features
-        relative = counts[:, clades.tips].toarray() / np.asarray(counts.sum(axis=1))
+        transforms = [
+            _most_varied(thinned[name, False].features[training.rows])
+            for name in ("relative", LOGS)
+        ]
         # The transform is chosen with no sequences, which favours none of their orders.
-        transforms = relative, logs[:, clades.tips].toarray()
-        without = [self._likelihood(x @ x.T) for x in transforms]
-        self._x = transforms[np.argmax(without)]
-        self._s = similarity(KERNEL, study.sequences.take(clades.tips)).matrix()
+        without = [self._likelihood(x @ x.T) for x, _ in transforms]
+        self._x, features = transforms[np.argmax(without)]
+        self._s = similarity(KERNEL, study.sequences.take(features)).matrix()
         self._real = self._in_order(np.arange(len(self._s)))
         self._over_identity = self._real - max(without)
 
@@ -74,3 +77,12 @@ class Evidence:
 
     def _likelihood(self, gram: np.ndarray) -> float:
         return sum(regression.optimum(gram, *problem)[0] for problem in self._problems)
+
+
+def _most_varied(values: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns with the largest variances, and their positions."""
+    shares = np.full(values.shape[0], 1 / values.shape[0])
+    means = shares @ values
+    order = np.argsort(means**2 - shares @ values.power(2), kind="stable")
+    features = order[means[order] > 0][:_MOST_FEATURES]
+    return values[:, features].toarray(), features

@@ -18,7 +18,7 @@ from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
 from q2_otukernel.core.gp.fitting import Prediction
 from q2_otukernel.core.gp.matching import in_training_terms
 from q2_otukernel.core.gp.model import Member, TraitModel
-from q2_otukernel.core.gp.thinned import thinned_profiles, with_new_features
+from q2_otukernel.core.gp.thinned import Thinned, with_new_features
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.kernels.samples import cross_gram
 from q2_otukernel.core.sequences.encoding import Sequences
@@ -68,10 +68,10 @@ class _NewRun:
     def __init__(
         self, model: TraitModel, counts: sparse.csr_matrix, sequences: Sequences
     ) -> None:
-        self._model, self._grams = model, _grams(model)
+        self._model, self._grams = model, Grams.of(model)
         self._strings = {}
         for member in model.members:
-            if not (candidate := member.candidate).thinned:
+            if not (candidate := member.candidate).by_depth:
                 transform = candidate.transformer(len(model.sequences))
                 known = model.sequences, transform(model.table.matrix)
                 new = sequences, transform(counts)
@@ -90,28 +90,17 @@ class _NewRun:
         model, training = self._model, self._model.training
         if reads and training.depth:
             training = replace(training, depth=replace(training.depth, reads=reads))
-        known = training_products(replace(model, training=training), self._grams)
-        new = self._products(rows, known, replace(model, training=training))
+        model = replace(model, training=training)
+        known = training_products(model, self._grams)
+        new = self._products(rows, known, model)
+        if training.depth != self._model.training.depth:
+            model = _fitted_again(model, known)
+        predictions = [
+            _predicted(model, member, known[key], new[key], basis)
+            for member, key in zip(model.members, known, strict=True)
+        ]
         weights = [member.weight for member in model.members]
-        if training.depth == model.training.depth:
-            predictions = [
-                _predicted(model, each, known[each], new[each], basis) for each in known
-            ]
-            return fitting.averaged(predictions, weights, model.calibration)
-        blender = Blender(training) if model.calibration else None
-        with fitting.torch_for(training, blender is not None):
-            fits = [
-                fitting.fit_candidate(
-                    each.candidate, training, known[each], (new[each], basis), blender
-                )
-                for each in known
-            ]
-        left_out = [fit.left_out for fit in fits if fit.left_out]
-        calibration = (
-            blender.calibrate(Forecast.mixture(left_out, weights)) if blender else None
-        )
-        predictions = [fit.prediction for fit in fits if fit.prediction]
-        return fitting.averaged(predictions, weights, calibration)
+        return fitting.averaged(predictions, weights, model.calibration)
 
     def _products(
         self, rows: np.ndarray, known: MemberProducts, model: TraitModel
@@ -126,8 +115,8 @@ class _NewRun:
             for member, (cross, squares) in self._strings.items()
         }
         if (thinned := known.keys() - products.keys()) and (depth := model.training.depth):
-            own = thinned_profiles(self._known, self._clades, depth)
-            new = thinned_profiles(self._new[rows], self._clades, depth)
+            own = Thinned(self._known, self._clades, depth)
+            new = Thinned(self._new[rows], self._clades, depth)
             for member in thinned:
                 key = member.candidate.transform, member.candidate.clades
                 x = new[key]
@@ -140,10 +129,33 @@ class _NewRun:
         return products
 
 
+def _fitted_again(model: TraitModel, known: MemberProducts) -> TraitModel:
+    """Keep the members and their weights, and learn all else from these products."""
+    training, calibration = model.training, None
+    if model.calibration:
+        blender = Blender(training)
+        fits = [
+            fitting.fit_for_blend(x.candidate, own, training.subjects, [blender], [None])[0]
+            for x, own in known.items()
+        ]
+        left_out = [fit.left_out for fit in fits if fit.left_out]
+        calibration = blender.calibrate(
+            Forecast.mixture(left_out, (x.weight for x in known))
+        )
+    else:
+        with fitting.torch_for(training):
+            fits = [fitting.fit_candidate(x.candidate, training, known[x]) for x in known]
+    members = [
+        replace(member, posteriors=fit.posteriors, lengthscale=fit.lengthscale)
+        for member, fit in zip(known, fits, strict=True)
+    ]
+    return replace(model, members=members, calibration=calibration)
+
+
 def _predicted(
     model: TraitModel, member: Member, known: Products, new: Products, basis: np.ndarray
 ) -> Prediction:
-    covariance, kernel = Covariance.learn(member.candidate.sample_kernel, known)
+    covariance, kernel = Covariance.of(member, known)
     functions = Conditioned.each(member.posteriors, kernel, model.training.basis)
     return fitting.predict_member(functions, covariance, model.training, known, new, basis)
 
@@ -152,7 +164,7 @@ def left_out_forecast(model: TraitModel, known: MemberProducts) -> Forecast:
     """Return each member's forecast of each training subject, from the others."""
     training, parts = model.training, []
     for member, products in known.items():
-        _, kernel = Covariance.learn(member.candidate.sample_kernel, products)
+        _, kernel = Covariance.of(member, products)
         parts.append(
             Forecast.of(
                 (*each.left_out(training.repeats), each.posterior.noise)
@@ -165,15 +177,11 @@ def left_out_forecast(model: TraitModel, known: MemberProducts) -> Forecast:
     return forecast
 
 
-def training_products(model: TraitModel, grams: Grams | None = None) -> MemberProducts:
-    grams, depth = grams or _grams(model), model.training.depth
+def training_products(model: TraitModel, grams: Grams) -> MemberProducts:
+    depth = model.training.depth
     products = {
         request[0]: grams[request]
         for batch in grams.batches([(member.candidate, depth) for member in model.members])
         for request in batch
     }
     return {member: products[member.candidate] for member in model.members}
-
-
-def _grams(model: TraitModel) -> Grams:
-    return Grams(model.table.matrix, model.sequences, model.clades)

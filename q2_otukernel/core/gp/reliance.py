@@ -16,14 +16,14 @@ import pandas as pd
 
 from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.coordinates import Coordinates, Part, coordinates
-from q2_otukernel.core.gp.covariance import Covariance, Products
+from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
+from q2_otukernel.core.gp.fitting import MOST_POOLED_WORK
 from q2_otukernel.core.gp.intervals import Jackknife
-from q2_otukernel.core.gp.model import Clades, Member, TraitModel
-from q2_otukernel.core.gp.prediction import MemberProducts
+from q2_otukernel.core.gp.model import Clades, Member, Training, TraitModel
+from q2_otukernel.core.gp.prediction import training_products
 from q2_otukernel.core.gp.sampling import evenly_drawn
 from q2_otukernel.core.gp.thinned import clades_of, lineages
-from q2_otukernel.core.gp.trait import Forecast
-from q2_otukernel.core.threads import map_blocks
+from q2_otukernel.core.threads import map_blocks, map_jobs
 
 CLADES = 24
 # Predictions for each clade: a small study is shuffled several times, a large one in part.
@@ -33,6 +33,7 @@ _MOST_FEATURES = 1_500
 # Sequences that are about 95% alike stay together.
 _LOWEST_SPLIT = 0.4
 _ROUNDING = 1e-6
+_MOST_EXPONENT = 80  # of a single-precision number
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +44,8 @@ class Reliance:
     features: list[np.ndarray]
 
 
-def reliance(model: TraitModel, known: MemberProducts, left_out: Forecast) -> Reliance:
-    """``known`` and ``left_out`` are the members' own products and left-out forecasts."""
+def reliance(model: TraitModel, grams: Grams) -> Reliance:
+    """``grams`` are of the model's own table."""
     training, counts = model.training, model.table.matrix
     clades = model.clades or clades_of(counts, model.sequences)
     samples = np.bincount(counts.indices, minlength=counts.shape[1])
@@ -64,17 +65,20 @@ def reliance(model: TraitModel, known: MemberProducts, left_out: Forecast) -> Re
     )
     rows = np.tile(drawn, shuffles)
     donors = np.concatenate([rng.permutation(drawn) for _ in range(shuffles)])
-    spaces = coordinates(model)
-    shifts = np.array(
-        [
-            _Shuffler(model, member, products, rows, donors).shifts(
-                spaces[member.candidate], moved, nodes
-            )
-            for member, products in known.items()
-        ]
+    known = training_products(model, grams)
+    spaces = coordinates(model, grams)
+    shufflers = map_jobs(
+        lambda member: _Shuffler(model, member, known[member], rows, donors),
+        model.members,
+        None,
+        small=len(training.rows) ** 3 <= MOST_POOLED_WORK,
     )
-    shifts = np.tensordot(left_out.weights, shifts, 1)
-    scaled = _scaled_targets(model, left_out)[:, rows]
+    means = np.zeros((len(training.targets), len(drawn)))
+    shifts = np.zeros((len(nodes), len(means), len(rows)))
+    for member, shuffler in zip(model.members, shufflers, strict=True):
+        means += member.weight * shuffler.means[:, : len(drawn)]
+        shifts += member.weight * shuffler.shifts(spaces[member.candidate], moved, nodes)
+    scaled = np.tile(_scaled_targets(training, drawn, means), shuffles)
     subjects = pd.factorize(training.subjects[drawn])[0]
     jackknife = Jackknife(subjects if subjects.any() else np.arange(len(drawn)), False)
     reads, records = model.table.feature_totals, []
@@ -123,9 +127,8 @@ class _Shuffler:
         donors: np.ndarray,
     ) -> None:
         training = model.training
-        self._covariance, kernel = Covariance.learn(member.candidate.sample_kernel, known)
+        self._covariance, kernel = Covariance.of(member, known)
         self._own, self._rows, self._donors = known.take(rows), rows, donors
-        self._usual = kernel[rows]
         units = training.subjects if training.repeats else np.arange(len(kernel))
         wanted, positions = np.unique(units[rows], return_inverse=True)
         groups = [np.flatnonzero(units == each) for each in wanted]
@@ -135,6 +138,8 @@ class _Shuffler:
                 for each in Conditioned.each(member.posteriors, kernel, training.basis)
             ]
         )
+        terms = self._weights * kernel[rows]
+        self.means, self._terms = terms.sum(axis=2), terms.astype(np.float32)
 
     def shifts(
         self, space: Coordinates, features: list[np.ndarray], nodes: list[np.ndarray]
@@ -144,19 +149,25 @@ class _Shuffler:
 
     def _shift(self, part: Part) -> np.ndarray:
         own, (cross, squares) = self._own, part.changes(self._rows, self._donors)
-        moved = replace(own, cross=own.cross + cross, squares=own.squares + squares)
-        return np.einsum(
-            "fij,ij->fi", self._weights, self._covariance.matrix(moved) - self._usual
-        )
+        if self._covariance.name == "rbf":
+            # Each value of the kernel changes by a factor, whose exponential is several
+            # times as fast in single precision.
+            cross -= squares[:, None] / 2
+            cross /= self._covariance.lengthscale**2
+            factors = np.exp(np.minimum(cross, _MOST_EXPONENT, dtype=np.float32))
+            return np.einsum("fij,ij->fi", self._terms, factors - 1)
+        cross += own.cross
+        moved = replace(own, cross=cross, squares=own.squares + squares)
+        kernel = self._covariance.matrix(moved)
+        return np.einsum("fij,ij->fi", self._weights, kernel) - self.means
 
 
-def _scaled_targets(model: TraitModel, left_out: Forecast) -> np.ndarray:
-    """Return what the covariates leave of the trait, over its SD and the forecast's."""
-    training = model.training
-    basis = np.column_stack([np.ones(len(training.rows)), training.basis])
+def _scaled_targets(training: Training, rows: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Return what the covariates leave of the trait, over its SD and that of ``means``."""
+    basis = np.column_stack([np.ones(len(rows)), training.basis[rows]])
     targets, means = (
         each - (basis @ np.linalg.lstsq(basis, each.T, rcond=None)[0]).T
-        for each in (training.targets, left_out.moments()[0])
+        for each in (training.targets[:, rows], means)
     )
     sizes = np.linalg.norm(targets) * np.linalg.norm(means) / len(basis)
     return targets / max(sizes, _ROUNDING)

@@ -4,6 +4,7 @@ The paper picks the highest training objective. The default blends the candidate
 how well each predicts subjects that it has not seen (blend.py).
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -14,7 +15,7 @@ from q2_otukernel.core.gp import fitting
 from q2_otukernel.core.gp.blend import Blender, heaviest
 from q2_otukernel.core.gp.calibration import Calibration
 from q2_otukernel.core.gp.candidates import Candidate, KernelSearch
-from q2_otukernel.core.gp.covariance import Grams, Products
+from q2_otukernel.core.gp.covariance import Grams, Products, Request
 from q2_otukernel.core.gp.depth import Depth
 from q2_otukernel.core.gp.fitting import Fit
 from q2_otukernel.core.gp.model import Member, Selection, Study, Training, TraitModel
@@ -25,11 +26,12 @@ from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.kernels.thinning import Thinning
 from q2_otukernel.core.threads import map_jobs
 
+Key = TypeVar("Key")
 Result = TypeVar("Result")
 # A candidate, and the position of a training set.
 Job = tuple[Candidate, int]
 # The rows of samples to predict, and their basis.
-HeldOut = tuple[np.ndarray, np.ndarray]
+HeldOut = tuple[np.ndarray, np.ndarray] | None
 
 # A larger study is searched on this many samples, and only what is chosen is fitted to
 # all. Each probit function is a fit, so the number falls with the root of their count.
@@ -66,11 +68,13 @@ class Searcher:
             clades_of(counts, study.sequences),
             Thinning.of(counts).floor,
         )
-        self._grams = Grams(counts, study.sequences, self.clades)
+        self.grams = Grams(counts, study.sequences, self.clades)
         self.whole = self.training(np.arange(len(study.values)))
         self._evidence = None
         if search.uses_sequences:
-            self._evidence = Evidence(study, self.whole, self.clades, seed)
+            assert self.whole.depth is not None
+            thinned = self.grams.thinned(self.whole.depth)
+            self._evidence = Evidence(study, self.whole, thinned, seed)
 
     def training(self, rows: np.ndarray) -> Training:
         study = self._study
@@ -79,48 +83,115 @@ class Searcher:
         return Training.of(study, rows, self._search.blended, depth)
 
     def run(
-        self, trainings: Sequence[Training], held_out: Sequence[HeldOut] = ()
+        self, trainings: Sequence[Training], held_out: Sequence[HeldOut]
     ) -> list[Outcome]:
-        """With ``held_out`` samples, the linear model is fitted too, and all predict."""
+        """A set that has ``held_out`` samples predicts them, with the linear model too."""
         search = self._search
         functions = 1 if search.blended else len(trainings[0].targets)
         most = int(MOST_SEARCHED / np.sqrt(functions))
         searched = [evenly_drawn(each, most, self._seed) for each in trainings]
-        whole = all(a is b for a, b in zip(searched, trainings, strict=True))
-        grams = self._grams
-        if not (whole or held_out):
+        grams = self.grams
+        if not any(held_out) and searched[0] is not trainings[0]:
             counts = self._study.table.matrix[searched[0].rows]
             grams = Grams(counts, self._study.sequences, self.clades)
             searched = [replace(searched[0], rows=np.arange(most))]
-        trials: dict[Job, Fit] = {}
         if search.blended:
-            jobs = [(each, i) for each in search.candidates for i in range(len(searched))]
-            trials = self._fit(jobs, grams, searched, held_out if whole else (), {})
-            selections = [
-                self._weighed(
-                    {each: trials[each, i] for each in search.candidates}, part, training
-                )
-                for i, (part, training) in enumerate(zip(searched, trainings, strict=True))
-            ]
-        else:
-            selections = self._picked(grams, searched)
-        extra = [search.linear] if held_out else []
-        wanted = [list(dict.fromkeys([*each.weights, *extra])) for each in selections]
-        fits = trials
-        if not (trials and whole):
-            jobs = [(each, i) for i, own in enumerate(wanted) for each in own]
-            fits = self._fit(jobs, self._grams, trainings, held_out, trials)
-        return [
-            Outcome(
-                selections[i],
-                {each: fits[each, i] for each in wanted[i]},
-                Blender(training) if search.blended else None,
+            return self._blended(trainings, held_out, grams, searched)
+        selections = self._picked(grams, searched)
+
+        def fit(job: Job, products: Products) -> Fit:
+            training, held = trainings[job[1]], held_out[job[1]]
+            rows = training.rows
+            new = (products.between(held[0], rows), held[1]) if held else None
+            return fitting.fit_candidate(
+                job[0], training, products.between(rows, rows), new
             )
-            for i, training in enumerate(trainings)
+
+        jobs = self._wanted(selections, held_out)
+        fits = self._each(fit, jobs, self.grams, trainings, "Fits")
+        return _outcomes(selections, fits, [None] * len(trainings))
+
+    def model(self, outcome: Outcome) -> TraitModel:
+        """Make the model of the whole study from its outcome."""
+        study, weights, fits = self._study, outcome.selection.weights, outcome.fits
+        return TraitModel(
+            study.table,
+            study.sequences,
+            study.covariates,
+            self.whole,
+            outcome.selection,
+            [
+                Member(x, weights[x], fits[x].posteriors, fits[x].lengthscale)
+                for x in weights
+            ],
+            self.clades,
+            outcome.calibration(weights),
+        )
+
+    def _wanted(
+        self, selections: Sequence[Selection], held_out: Sequence[HeldOut]
+    ) -> list[Job]:
+        jobs = [(each, i) for i, found in enumerate(selections) for each in found.weights]
+        jobs += [(self._search.linear, i) for i, held in enumerate(held_out) if held]
+        return list(dict.fromkeys(jobs))
+
+    def _blended(
+        self,
+        trainings: Sequence[Training],
+        held_out: Sequence[HeldOut],
+        grams: Grams,
+        searched: Sequence[Training],
+    ) -> list[Outcome]:
+        """Sets that are searched whole are fitted once; the others keep their ratios."""
+        candidates = self._search.candidates
+        blenders = searchers = list(map(Blender, trainings, held_out))
+        jobs = [(each, i) for each in candidates for i in range(len(trainings))]
+        fits = self._together(
+            [job for job in jobs if searched[job[1]] is trainings[job[1]]], blenders, {}
+        )
+        trials = dict(fits)
+        if rest := [job for job in jobs if job not in fits]:
+            searchers = [Blender(each) for each in searched]
+
+            def alone(job: Job, products: Products) -> Fit:
+                part = searched[job[1]]
+                given = products.between(part.rows, part.rows), part.subjects
+                return fitting.fit_for_blend(job[0], *given, [searchers[job[1]]], [None])[0]
+
+            trials |= self._each(alone, rest, grams, searched, "Search")
+        selections = [
+            self._weighed({each: trials[each, i] for each in candidates}, searchers[i], own)
+            for i, own in enumerate(trainings)
         ]
+        rest = [job for job in self._wanted(selections, held_out) if job not in fits]
+        return _outcomes(
+            selections, fits | self._together(rest, blenders, trials), blenders
+        )
+
+    def _together(
+        self, jobs: Sequence[Job], blenders: Sequence[Blender], trials: dict[Job, Fit]
+    ) -> dict[Job, Fit]:
+        """Fit the jobs of each Gram matrix in one go, since they share their inverses."""
+        sharing: dict[Request, list[Job]] = defaultdict(list)
+        for candidate, i in jobs:
+            depth = blenders[i].training.depth if candidate.by_depth else None
+            sharing[candidate, depth].append((candidate, i))
+
+        def fit(request: Request, products: Products) -> list[Fit]:
+            own = [blenders[i] for _, i in sharing[request]]
+            ratios = [trials[job].log_ratio if trials else None for job in sharing[request]]
+            subjects = self._study.subjects
+            return fitting.fit_for_blend(request[0], products, subjects, own, ratios)
+
+        requests, size = {each: each for each in sharing}, len(self.whole.rows) ** 3
+        return {
+            job: each
+            for request, fits in _run(fit, requests, self.grams, size, "Fits").items()
+            for job, each in zip(sharing[request], fits, strict=True)
+        }
 
     def _weighed(
-        self, trials: dict[Candidate, Fit], searched: Training, training: Training
+        self, trials: dict[Candidate, Fit], blender: Blender, training: Training
     ) -> Selection:
         objectives = {each: fit.objective for each, fit in trials.items()}
         weights = _best(self._search, objectives)
@@ -128,9 +199,9 @@ class Searcher:
             left_out = {each: fit.left_out for each, fit in trials.items() if fit.left_out}
             # A model holds its members' kernels together, so a very large one has fewer.
             most = max(1, _MOST_MEMBER_ENTRIES // len(training.rows) ** 2)
-            weights = heaviest(Blender(searched).weigh(left_out), most)
-        factor = self._log_bayes_factor()
-        return Selection(self._search.name, len(searched.rows), objectives, weights, factor)
+            weights = heaviest(blender.weigh(left_out), most)
+        factor, samples = self._log_bayes_factor(), len(blender.training.rows)
+        return Selection(self._search.name, samples, objectives, weights, factor)
 
     def _picked(self, grams: Grams, searched: Sequence[Training]) -> list[Selection]:
         def assess(job: Job, products: Products) -> float:
@@ -140,7 +211,7 @@ class Searcher:
 
         search, compared = self._search, self._search.compared
         jobs = [(each, i) for each in compared for i in range(len(searched))]
-        results, selections = self._run_jobs(assess, jobs, grams, searched, "Search"), []
+        results, selections = self._each(assess, jobs, grams, searched, "Search"), []
         for i, training in enumerate(searched):
             objectives = {each: results[each, i] for each in compared}
             factor = self._log_bayes_factor(search.log_bayes_factor(objectives))
@@ -151,31 +222,7 @@ class Searcher:
     def _log_bayes_factor(self, over_identity: float | None = None) -> float:
         return self._evidence.log_bayes_factor(over_identity) if self._evidence else 0.0
 
-    def _fit(
-        self,
-        jobs: Sequence[Job],
-        grams: Grams,
-        trainings: Sequence[Training],
-        held_out: Sequence[HeldOut],
-        trials: dict[Job, Fit],
-    ) -> dict[Job, Fit]:
-        """A job that is among the ``trials`` keeps the ratio that it found there."""
-        blenders = [Blender(each) if self._search.blended else None for each in trainings]
-
-        def fit(job: Job, products: Products) -> Fit:
-            candidate, i = job
-            rows, new = trainings[i].rows, None
-            if held_out:
-                new = products.between(held_out[i][0], rows), held_out[i][1]
-            known = products.between(rows, rows)
-            log_ratio = trials[job].log_ratio if trials else None
-            return fitting.fit_candidate(
-                candidate, trainings[i], known, new, blenders[i], log_ratio
-            )
-
-        return self._run_jobs(fit, jobs, grams, trainings, "Fits")
-
-    def _run_jobs(
+    def _each(
         self,
         work: Callable[[Job, Products], Result],
         jobs: Sequence[Job],
@@ -183,42 +230,51 @@ class Searcher:
         trainings: Sequence[Training],
         label: str,
     ) -> dict[Job, Result]:
-        """Run each job while its Gram matrix is held."""
-        blended = self._search.blended
-        size = max(
-            len(each.rows) ** 3 * (1 if blended else len(each.targets))
-            for each in trainings
-        )
+        """Run jobs that each have a training set to themselves."""
         requests = {job: (job[0], trainings[job[1]].depth) for job in jobs}
-        results: dict[Job, Result] = {}
-        with fitting.torch_for(trainings[0], blended):
-            for batch in map(set, grams.batches(list(requests.values()))):
-                ready = [job for job in jobs if requests[job] in batch]
-                done = map_jobs(
-                    lambda job: work(job, grams[requests[job]]),
-                    ready,
-                    label,
-                    small=size <= fitting.MOST_POOLED_WORK,
-                )
-                results.update(zip(ready, done, strict=True))
-        return results
+        size = max(len(each.rows) for each in trainings) ** 3
+        if self._search.blended:
+            return _run(work, requests, grams, size, label)
+        with fitting.torch_for(trainings[0]):
+            return _run(work, requests, grams, size * len(trainings[0].targets), label)
+
+
+def _run(
+    work: Callable[[Key, Products], Result],
+    requests: dict[Key, Request],
+    grams: Grams,
+    size: int,
+    label: str,
+) -> dict[Key, Result]:
+    """Do each piece of work, of this ``size``, while its Gram matrix is held."""
+    results: dict[Key, Result] = {}
+    for batch in map(set, grams.batches(list(requests.values()))):
+        ready = [key for key, request in requests.items() if request in batch]
+        done = map_jobs(
+            lambda key: work(key, grams[requests[key]]),
+            ready,
+            label,
+            small=size <= fitting.MOST_POOLED_WORK,
+        )
+        results.update(zip(ready, done, strict=True))
+    return results
+
+
+def _outcomes(
+    selections: Sequence[Selection],
+    fits: dict[Job, Fit],
+    blenders: Sequence[Blender | None],
+) -> list[Outcome]:
+    return [
+        Outcome(found, {x: fit for (x, own), fit in fits.items() if own == i}, blenders[i])
+        for i, found in enumerate(selections)
+    ]
 
 
 def fit_model(study: Study, search: KernelSearch, seed: int) -> TraitModel:
     """Fit all of a study. ``seed`` draws the shuffles, and the part of a large study."""
     searcher = Searcher(study, search, seed)
-    (outcome,) = searcher.run([searcher.whole])
-    weights = outcome.selection.weights
-    return TraitModel(
-        study.table,
-        study.sequences,
-        study.covariates,
-        searcher.whole,
-        outcome.selection,
-        [Member(each, weights[each], outcome.fits[each].posteriors) for each in weights],
-        searcher.clades,
-        outcome.calibration(weights),
-    )
+    return searcher.model(*searcher.run([searcher.whole], [None]))
 
 
 def _best(

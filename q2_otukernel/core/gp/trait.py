@@ -41,6 +41,11 @@ class Forecast:
         return cls(np.ones(1), means[None], (variances + noises[:, None])[None])
 
     @classmethod
+    def alike(cls, means: np.ndarray, variances: np.ndarray) -> "Forecast":
+        """Make one member's forecast, whose functions share their noisy ``variances``."""
+        return cls(np.ones(1), means[None], np.tile(variances, (1, len(means), 1)))
+
+    @classmethod
     def mixture(cls, parts: Sequence["Forecast"], weights: Iterable[float]) -> "Forecast":
         """Join single members' forecasts."""
         means = np.concatenate([part.means for part in parts])

@@ -8,9 +8,10 @@ import pandas as pd
 
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.gp.candidates import Candidate, KernelSearch
+from q2_otukernel.core.gp.covariance import Grams
 from q2_otukernel.core.gp.fitting import Prediction, averaged, covariates_alone
-from q2_otukernel.core.gp.model import Posterior, Study, Training
-from q2_otukernel.core.gp.search import Outcome, Searcher
+from q2_otukernel.core.gp.model import Posterior, Study, Training, TraitModel
+from q2_otukernel.core.gp.search import HeldOut, Outcome, Searcher
 from q2_otukernel.core.gp.trait import FEW_SUBJECTS, Forecast
 
 # One rare class must not leave the models of all others half of their samples.
@@ -23,6 +24,15 @@ class FoldResult:
 
     predictions: pd.DataFrame
     scores: list[dict[str, object]]
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Some folds and, if it was asked for, the model of all samples with its ``grams``."""
+
+    folds: list[FoldResult]
+    model: TraitModel | None
+    grams: Grams
 
 
 def fold_count(values: pd.Series, subjects: np.ndarray, wanted: int) -> int:
@@ -91,25 +101,30 @@ def cross_validate(
     chosen: Sequence[int],
     interval: float,
     seed: int,
-) -> list[FoldResult]:
+    with_model: bool = False,
+) -> Validation:
     """Hold out each ``chosen`` fold in turn; ``folds`` gives each sample's.
 
     ``interval`` is the probability of a number's interval, and ``seed`` is fit_model's.
     """
     searcher = Searcher(study, search, seed)
     trainings = [searcher.training(np.flatnonzero(folds != fold)) for fold in chosen]
-    held_out = []
-    for fold, training in zip(chosen, trainings, strict=True):
-        rows = np.flatnonzero(folds == fold)
-        basis = training.fixed_effects.basis(study.covariates.iloc[rows], allow_unseen=True)
-        held_out.append((rows, basis))
+    held = [np.flatnonzero(folds == fold) for fold in chosen]
+    held_out: list[HeldOut] = [
+        (rows, own.fixed_effects.basis(study.covariates.iloc[rows], allow_unseen=True))
+        for rows, own in zip(held, trainings, strict=True)
+    ]
+    if with_model:
+        trainings, held_out = [*trainings, searcher.whole], [*held_out, None]
     outcomes = searcher.run(trainings, held_out)
-    return [
-        _Fold(study, trainings[i], outcomes[i], held_out[i][0], fold).result(
+    results = [
+        _Fold(study, trainings[i], outcomes[i], held[i], fold).result(
             search.linear, interval
         )
         for i, fold in enumerate(chosen)
     ]
+    model = searcher.model(outcomes[-1]) if with_model else None
+    return Validation(results, model, searcher.grams)
 
 
 @dataclass(frozen=True, eq=False)
