@@ -1,9 +1,15 @@
 """The steps of core-analysis that belong to no one area."""
 
+from collections.abc import Callable
+
 import pandas as pd
+from qiime2 import Metadata
 from skbio import OrdinationResults
 
+from q2_otukernel.common import notes
+from q2_otukernel.common.kernel_inputs import at_sampling_depth
 from q2_otukernel.common.lineages import taxonomy_frame
+from q2_otukernel.common.metadata import column_to_show
 from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.distances import Distances
@@ -14,7 +20,10 @@ from q2_otukernel.core.mmd.differences import Differences
 from q2_otukernel.core.mmd.findings import Findings
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
+from q2_otukernel.core.taxonomy.model import Model
 from q2_otukernel.core.threads import use_threads
+from q2_otukernel.kernels.clades import deep_enough
+from q2_otukernel.taxonomy.actions import warn_if_outdated
 
 
 def principal_coordinates(distance_matrix: Distances, axes: int = 10) -> OrdinationResults:
@@ -37,7 +46,7 @@ def _leave_unassigned(reads: Sequences) -> pd.DataFrame:
 
 def _summarize_analysis(
     output_dir: str,
-    clustered_table: Counts,
+    table: Counts,
     assignments: Assignments,
     stats: pd.DataFrame,
     classification: Lineages,
@@ -48,26 +57,47 @@ def _summarize_analysis(
     threads: int = 1,
     features: Differences = None,  # type: ignore[assignment]
     clades: Differences = None,  # type: ignore[assignment]
+    classifier: Model = None,  # type: ignore[assignment]
+    metadata: Metadata | None = None,
+    second_column: str | None = None,
+    transform: str | None = None,
+    sampling_depth: int | None = None,
 ) -> None:
     from q2_otukernel.analysis.report import analysis_sections
+    from q2_otukernel.analysis.results import Results
     from q2_otukernel.common.page import render
 
-    remedy = "Give the classification of the OTUs' sequences."
-    of_otus, of_members = (
-        classification.take(locate(ids, classification.ids, remedy))
-        for ids in (clustered_table.feature_ids, assignments.otus)
+    # QIIME 2's own types hold no notes, so those steps' checks are made again here.
+    if transform is None:
+        _note_again("beta-clade-kernel", deep_enough, table, sampling_depth, True)
+    else:
+        given = table, transform, sampling_depth, 0
+        _note_again("beta-string-kernel", at_sampling_depth, *given)
+    if classifier is not None:
+        _note_again("classify", warn_if_outdated, classifier)
+    ids, remedy = table.feature_ids, "Give the results of this table's features."
+    second = column_to_show(metadata, second_column, result.setting.sample_ids)
+    results = Results(
+        table=table,
+        taxonomy=classification.take(locate(ids, classification.ids, remedy)),
+        classifier=classifier,
+        otus=assignments.take(locate(ids, assignments.ids, remedy)),
+        stats=stats,
+        findings=result,
+        differences=[each for each in (features, clades) if each is not None],
+        predictions=predictions,
+        scores=scores,
+        model=model,
+        transform=transform,
+        sampling_depth=sampling_depth,
     )
-    of_features = Lineages(assignments.ids, of_members.lineages, of_members.separator)
     with use_threads(threads):
-        sections = analysis_sections(
-            clustered_table,
-            stats,
-            of_otus,
-            of_features,
-            result,
-            predictions,
-            scores,
-            model,
-            [each for each in (features, clades) if each is not None],
-        )
+        sections = analysis_sections(results, second)
     render(output_dir, f"Communities and {result.setting.column}", sections)
+
+
+def _note_again(step: str, check: Callable[..., object], *arguments: object) -> None:
+    with notes.notebook(step):
+        check(*arguments)
+        found = notes.current()
+    notes.keep(found)

@@ -1,95 +1,117 @@
 """Which taxa a study's reads belong to, overall and by group."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 from scipy import sparse
 
-from q2_otukernel.common.figures import COLOURS, GREY, label, new_figure
-from q2_otukernel.common.page import Plot, Section, Table, shown
-from q2_otukernel.core.clustering.assignments import collapse
+from q2_otukernel.common.axes import linear_axis, named_axis
+from q2_otukernel.common.chart import Chart, Legend, Panel
+from q2_otukernel.common.grouping import Grouping
+from q2_otukernel.common.marks import FILLS, Style, shortened
+from q2_otukernel.common.names import feature_names, taxon_name
+from q2_otukernel.common.page import Part, Plot, Section, Table
+from q2_otukernel.comparison.figures import MOST_GROUPS, groups_of
+from q2_otukernel.core.clustering.assignments import Assignments, collapse
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.ids import as_ids, locate
 from q2_otukernel.core.mmd.findings import Setting
-from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text
+from q2_otukernel.core.taxonomy.lineages import (
+    Lineage,
+    Lineages,
+    lineage_text,
+    named_prefix,
+    rank_names,
+)
 
-RANK = 5  # family, in the common references
-MOST_GROUPS = 20
-_FILLS = (*COLOURS[:-1], "#F0E442", "#332288", "#882255", "#A6D8A8")
+_FAMILY = 5  # its depth, in the common references
+_OTHER = "#D5D8DC"
 
 
-def composition_section(table: Counts, taxonomy: Lineages, setting: Setting) -> Section:
-    """Report on a table of OTUs, whose lineages are in the order of its columns."""
+def composition_section(
+    table: Counts, taxonomy: Lineages, otus: Assignments, setting: Setting
+) -> Section:
+    """Report on the features, whose lineages and OTUs are in the order of the table's."""
     reads = table.feature_totals / table.matrix.sum()
-    otus = pd.DataFrame(
-        {"Taxon": taxonomy.texts(), "share of reads": reads},
-        pd.Index(table.feature_ids, name="OTU"),
-    ).sort_values("share of reads", ascending=False, kind="stable")
-    listed = Table("taxa-otus", otus, "The OTUs, most abundant first.", shown_rows=10)
-    depths = np.array([len(lineage) for lineage in taxonomy.lineages])
-    if not depths.any():
+    features = pd.DataFrame(
+        {
+            "name": feature_names(table.feature_ids, taxonomy),
+            "% of reads": 100 * reads,
+            "Taxon": replace(taxonomy, separator="; ").texts(),
+            "OTU": otus.otus,
+        },
+        pd.Index(table.feature_ids, name="Feature ID"),
+    ).sort_values("% of reads", ascending=False, kind="stable")
+    caption = "The features, most abundant first. The download has each one's id and OTU."
+    if not any(taxonomy.lineages):
+        columns = ["Feature ID", "% of reads", "OTU"]
+        listed = Table("taxa-features", features, "The features.", 5, columns)
         return Section(
-            "Taxa", ["No OTU has a name. Give a classifier to name them.", listed]
+            "Taxa", ["No feature has a name. Give a classifier for that.", listed]
         )
-    rank = min(RANK, depths.max())
-    text = (
-        f"{reads[depths > 0].sum():.1%} of the reads are in OTUs with a name, and "
-        f"{reads[depths >= rank].sum():.1%} are named down to rank {rank} or further. A "
-        "name stops at the last rank that the classifier is confident of."
-    )
-    cut = [lineage_text(lineage[:rank], ";") for lineage in taxonomy.lineages]
-    shares = _mean_shares(collapse(table, *pd.factorize(as_ids(cut))), setting)
-    caption = f"Each taxon's mean share of a sample's reads, at rank {rank}."
-    return Section(
-        "Taxa",
-        [
-            text,
-            Plot("taxa-shares", _bars(shares, setting.column, rank), caption),
-            Table("taxa-shares", shares, "The shares of all taxa.", shown_rows=0),
-            listed,
-        ],
-    )
-
-
-def _mean_shares(taxa: Counts, setting: Setting) -> pd.DataFrame:
-    """Return taxa by groups; a numeric column is cut at its quartiles."""
+    ranks = rank_names(set(taxonomy.lineages))
+    depths = np.array([len(lineage) for lineage in taxonomy.lineages])
+    depth = ranks.index("family") + 1 if "family" in ranks else min(_FAMILY, len(ranks))
+    levels = range(depth, min(depth + 1, len(ranks)) + 1)
+    named = (f"{reads[depths >= i].sum():.1%} to {ranks[i - 1]}" for i in levels)
+    parts: list[Part] = [
+        f"Each feature was classified by its own sequence. Of the reads, "
+        f"{reads[depths > 0].sum():.1%} have a name, {' and '.join(named)}. A name stops "
+        "at "
+        "the last rank that the classifier is confident of."
+    ]
     remedy = "Give the table of the samples that were tested."
-    taxa = taxa.take_samples(locate(as_ids(setting.sample_ids), taxa.sample_ids, remedy))
-    values = pd.Series(setting.values)
-    if setting.numeric:
-        quarter = (4 * (values.rank() - 0.5) / len(values)).astype(int)
-        values = values.groupby(quarter).transform("min")
-        highest = pd.Series(setting.values).groupby(values).max()
-    groups, names = pd.factorize(values, sort=True)
-    sizes = np.bincount(groups)
-    if setting.numeric:
-        names = [" to ".join(dict.fromkeys(map(shown, ends))) for ends in highest.items()]
-    weights = 1 / (taxa.sample_totals * sizes[groups])
-    means = sparse.csr_matrix((weights, (groups, np.arange(len(groups))))) @ taxa.matrix
-    shares = pd.DataFrame(
-        means.toarray().T,
-        pd.Index(taxa.feature_ids, name="Taxon"),
-        [f"{name} (n = {size:,})" for name, size in zip(names, sizes, strict=True)],
+    tested = table.take_samples(
+        locate(as_ids(setting.sample_ids), table.sample_ids, remedy)
     )
-    return shares.iloc[np.argsort(-shares.mean(axis=1).to_numpy(), kind="stable")]
+    groups = groups_of(setting).at_most(MOST_GROUPS)
+    for level, name in zip(levels, ["taxa-shares", "taxa-shares-below"], strict=False):
+        cut = [named_prefix(lineage[:level]) for lineage in taxonomy.lineages]
+        parts += _shares_at(name, ranks[level - 1], level, tested, cut, groups)
+    listed = Table("taxa-features", features, caption, 5, ["name", "% of reads", "Taxon"])
+    return Section("Taxa", [*parts, listed])
 
 
-def _bars(shares: pd.DataFrame, column: str, rank: int) -> Figure:
-    groups = shares.shape[1]
-    shares = shares.iloc[: len(_FILLS), :MOST_GROUPS]
-    places, left = np.arange(shares.shape[1]), np.zeros(shares.shape[1])
-    figure, axes = new_figure(size=(9, max(3.2, 1 + 0.35 * len(places))))
-    for (taxon, row), fill in zip(shares.iterrows(), _FILLS, strict=False):
-        *above, name = str(taxon).split(";")
-        name += " (no lower name)" if 0 < len(above) < rank - 1 else ""
-        axes.barh(places, row, left=left, color=fill, label=label(name))
-        left += row.to_numpy()
-    axes.barh(places, 1 - left, left=left, color=GREY, alpha=0.4, label="Other")
-    axes.set_yticks(places, [label(name) for name in shares.columns])
-    axes.invert_yaxis()
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    first = f", the first {MOST_GROUPS} groups" if groups > MOST_GROUPS else ""
-    axes.set(xlim=(0, 1), xlabel="Share of reads", ylabel=label(column) + first)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
-    return figure
+def _shares_at(
+    name: str, rank: str, level: int, table: Counts, cut: list[Lineage], groups: Grouping
+) -> list[Part]:
+    texts = {taxon: lineage_text(taxon, ";") for taxon in set(cut)}
+    labels = {
+        text: taxon_name(taxon) + (f" (no {rank})" if 0 < len(taxon) < level else "")
+        for taxon, text in texts.items()
+    }
+    taxa = collapse(table, *pd.factorize(as_ids(map(texts.__getitem__, cut))))
+    weights = 1 / (taxa.sample_totals * groups.sizes[groups.codes])
+    means = sparse.csr_matrix((weights, (groups.codes, np.arange(len(weights)))))
+    shares = pd.DataFrame(
+        (means @ taxa.matrix).toarray().T,
+        pd.Index(taxa.feature_ids, name="Taxon"),
+        groups.counted(),
+    )
+    shares = shares.iloc[np.argsort(-shares.mean(axis=1).to_numpy(), kind="stable")]
+    drawn = shares.head(len(FILLS))
+    # One name may be in two families, and then only its lineage tells which is meant.
+    names = drawn.index.map(labels)
+    drawn.index = names.where(~names.duplicated(keep=False), drawn.index)
+    caption = f"The mean share of a sample's reads, by {rank}."
+    return [
+        Plot(name, _bars(drawn, groups.name, rank), caption),
+        Table(name, shares, f"The shares of every {rank}.", shown_rows=0),
+    ]
+
+
+def _bars(shares: pd.DataFrame, column: str, rank: str) -> Chart:
+    rows = np.arange(shares.shape[1])
+    x = linear_axis("Share of reads", [0, 1], margin=0, percent=True)
+    y = named_axis(shortened(column), shares.columns)
+    panel, keys = Panel(x, y, 440, max(170, 30 * len(rows))), {}
+    left = np.zeros(len(rows))
+    layers = [*zip(shares.index, shares.to_numpy(), FILLS, strict=False)]
+    if (rest := 1 - shares.sum().to_numpy()).max() > 1e-9:
+        layers.append(("Other", rest, _OTHER))
+    for taxon, own, colour in layers:
+        names = [f"{taxon}\n{share:.1%}" for share in own]
+        panel.boxes(left, rows - 0.4, left + own, rows + 0.4, Style(colour), names)
+        keys[shortened(taxon, 44)], left = Style(colour, "square", 6), left + own
+    return Chart([panel], [Legend(rank.capitalize(), keys)])

@@ -1,6 +1,8 @@
 """The whole chain in one command."""
 
 from q2_otukernel.common.arguments import PERMUTATIONS
+from q2_otukernel.common.metadata import column_to_show
+from q2_otukernel.core.memo import remembering
 from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF
 from q2_otukernel.traits.validation import FOLDS
 
@@ -24,10 +26,17 @@ def core_analysis(
     nested_in=None,
     interaction=None,
     independent_samples=False,
+    second_column=None,
 ):
-    def run(name, *inputs, **parameters):
-        return ctx.get_action("otukernel", name)(*inputs, **parameters)
+    # Several steps need the same tree of clades.
+    memo = {}
 
+    def run(name, *inputs, **parameters):
+        with remembering(memo):
+            return ctx.get_action("otukernel", name)(*inputs, **parameters)
+
+    # A misspelt name should not wait for the report.
+    column_to_show(metadata, second_column)
     common = {"seed": seed, "threads": threads}
     design = {
         "metadata": metadata,
@@ -64,28 +73,29 @@ def core_analysis(
     otu_table, otu_sequences, assignments, stats = run(
         "cluster_features_de_novo", sequences, table, cutoff=cutoff, **common
     )
+    # An OTU has the id of its most abundant feature, so this names the OTUs too.
     if classifier is None:
-        (classification,) = run("_leave_unassigned", otu_sequences)
+        (classification,) = run("_leave_unassigned", sequences)
         names = {}
     else:
-        (classification,) = run("classify", otu_sequences, classifier, **common)
-        names = {"taxonomy": run("classify", sequences, classifier, **common)[0]}
+        (classification,) = run("classify", sequences, classifier, **common)
+        names = {"taxonomy": classification}
     features, clades = run("compare_features", *study, **names, **design, **levels, **depth)
     # Cage mates are alike too, so a fold holds out the outermost level whole.
     design["subject_column"] = nested_in[-1] if nested_in else subject_column
     (part,) = run("_cross_validate_traits_part", table, sequences, folds=folds, **design)
     predictions, scores = run("_collate_trait_folds", [part])
     (model,) = run("fit_trait_model", table, sequences, **design)
-    otus = otu_table, assignments, stats, classification
     (visualization,) = run(
         "_summarize_analysis",
-        *otus,
-        result,
-        predictions,
-        scores,
-        model,
+        *(table, assignments, stats, classification, result, predictions, scores, model),
         features=features,
         clades=clades,
+        classifier=classifier,
+        metadata=metadata if second_column else None,
+        second_column=second_column,
+        transform=transform,
+        **depth,
         threads=threads,
     )
     return (

@@ -29,7 +29,8 @@ ARGUMENTS: Arguments = {
     "axes": (Int % Range(1, None), "The axes to keep, at most one for each sample."),
     "classification": (
         FeatureData[Taxonomy],
-        "Each OTU's lineage. With no classifier, all are Unassigned.",
+        "Each feature's lineage. It serves the OTUs too, which have the ids of their most "
+        "abundant features. With no classifier, all are Unassigned.",
     ),
     "pcoa": (PCoAResults, "The samples' principal coordinates."),
     "result": (KernelTestResult, "The kernel test of the column."),
@@ -43,7 +44,7 @@ def register(plugin: Plugin) -> None:
     topic.add(
         pipelines.core_analysis,
         "Analyse a study in one command",
-        "Cluster the features into OTUs and name them; find distances between samples and "
+        "Name the features and cluster them into OTUs; find distances between samples and "
         "their ordination; test the column; find the features and taxa that differ; and "
         "cross-validate a model that predicts it. The tests and the model respect subjects "
         "and covariates, and use the features as given, not the OTUs.",
@@ -83,7 +84,6 @@ def register(plugin: Plugin) -> None:
     )
     parts = [made_by("_cross_validate_traits_part", column="trait")]
     results = {
-        "clustered_table": made_by("cluster_features_de_novo", "clustered_table"),
         "assignments": made_by("cluster_features_de_novo", "assignments"),
         "stats": made_by("cluster_features_de_novo", "stats"),
         "classification": reference_taxonomy,

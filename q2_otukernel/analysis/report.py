@@ -5,68 +5,135 @@ from dataclasses import replace
 import pandas as pd
 
 from q2_otukernel.analysis.composition import composition_section
+from q2_otukernel.analysis.methods_text import methods_section
+from q2_otukernel.analysis.results import Results
 from q2_otukernel.clustering.report import quality_section
-from q2_otukernel.common.page import Facts, Section
-from q2_otukernel.comparison.feature_report import hits_section, reading, verdict
-from q2_otukernel.comparison.report import doubts, result_sections
-from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.gp.model import TraitModel
-from q2_otukernel.core.mmd.differences import Differences
-from q2_otukernel.core.mmd.findings import Findings
-from q2_otukernel.core.taxonomy.lineages import Lineages
+from q2_otukernel.common.citing import listed
+from q2_otukernel.common.page import Answers, Facts, Section, shown
+from q2_otukernel.comparison import feature_report, report
+from q2_otukernel.comparison.method_report import method_section
+from q2_otukernel.comparison.sample_report import depth_section
+from q2_otukernel.core.gp.intervals import LEVEL
+from q2_otukernel.core.mmd.findings import Setting
+from q2_otukernel.traits.evaluation import Labelled
 from q2_otukernel.traits.report import features_section, validation_sections
 
 
-def analysis_sections(
-    table: Counts,
-    stats: pd.DataFrame,
-    of_otus: Lineages,
-    of_features: Lineages,
-    findings: Findings,
-    predictions: pd.DataFrame,
-    scores: pd.DataFrame,
-    model: TraitModel,
-    differences: list[Differences],
-) -> list[Section]:
-    """Lay out the report; ``of_features`` gives each feature its OTU's lineage."""
-    test, *test_details = result_sections(findings)
-    accuracy, phylogeny, *_ = validation_sections(predictions, scores)
-    features = features_section(model, of_features if any(of_otus.lineages) else None)
-    if any(of_otus.lineages):
-        note = "Each feature is shown with the name of its OTU."
-        features = replace(features, parts=[note, *features.parts])
-    size = {
-        "Samples": len(table.sample_ids),
-        "Samples tested": len(findings.setting.sample_ids),
-        "Reads": round(table.matrix.sum()),
-        "Features": len(of_features),
-        "OTUs": len(of_otus),
-    }
-    # Each of these sections opens with its verdict.
-    verdicts = [section.parts[0] for section in (test, accuracy)]
-    hits = [hits_section(each) for each in differences]
+def analysis_sections(results: Results, second: pd.Series | None) -> list[Section]:
+    """Lay out the report. The ordination shows the column ``second`` by shape."""
+    findings, taxonomy, differences = (
+        results.findings,
+        results.taxonomy,
+        results.differences,
+    )
+    setting = findings.setting
+    accuracy, phylogeny, *_ = validation_sections(results.predictions, results.scores)
+    hits = [feature_report.hits_section(each) for each in differences[::-1]]
     if hits:
-        verdicts.insert(1, verdict(differences))
-        hits[0] = replace(hits[0], parts=[*reading(differences[0]), *hits[0].parts])
+        reading = feature_report.reading(differences[0])
+        hits[0] = replace(hits[0], parts=[*reading, *hits[0].parts])
     return [
-        Section(
-            "In brief",
-            [Facts(size), *verdicts, _design(findings), *doubts(findings.setting)],
-        ),
-        composition_section(table, of_otus, findings.setting),
-        *(test, *test_details, *hits, accuracy, features, phylogeny),
-        quality_section(stats),
+        # The section on accuracy opens with its verdict.
+        _brief_section(results, str(accuracy.parts[0])),
+        *([depth_section(setting)] if setting.depths else []),
+        composition_section(results.table, taxonomy, results.otus, setting),
+        *report.evidence_sections(findings, second),
+        *hits,
+        accuracy,
+        features_section(results.model, taxonomy if any(taxonomy.lineages) else None),
+        phylogeny,
+        method_section(findings),
+        quality_section(results.stats),
+        methods_section(results),
     ]
 
 
-def _design(findings: Findings) -> str:
-    setting = findings.setting
+def _brief_section(results: Results, on_accuracy: str) -> Section:
+    findings, differences = results.findings, results.differences
+    setting, column = findings.setting, findings.setting.column
+    scores = Labelled.of(results.predictions, results.predictions.attrs).scores()
+    facts = {
+        "p-value": findings.table["p-value"].iloc[0],
+        "Variation explained (R²)": report.explained(findings),
+        **feature_report.hit_counts(differences),
+    }
+    if "accuracy" in scores.index:
+        facts["Accuracy of predictions"] = _estimate(scores.loc["accuracy"], ".0%")
+    else:
+        facts["R² of predictions"] = _estimate(scores.loc["r2"], ".2f")
+    question = f"Do the communities differ with {column}?"
+    if setting.interaction:
+        question = f"Does the change with {setting.interaction} depend on {column}?"
+    answers = {question: report.verdict(findings)}
+    if differences:
+        answers["Which taxa differ?"] = feature_report.verdict(differences)
+    on_accuracy += f" {_accuracy(results.predictions, scores)}"
+    if setting.interaction:
+        on_accuracy += (
+            f" The model sees each sample alone, whatever its {setting.interaction}, so "
+            "this "
+            "is no test of change."
+        )
+    answers[f"Can {column} be predicted from a sample's community?"] = on_accuracy
+    answers["What do these answers rest on?"] = f"{_size(results)} {_design(setting)}"
+    return Section("In brief", [Facts(facts), Answers(answers)])
+
+
+def _estimate(score: pd.Series, style: str, named: bool = False) -> str:
+    value, lower, upper = (format(score[key], style) for key in ("value", "lower", "upper"))
+    return f"{value} ({f'{LEVEL:.0%} interval ' * named}{lower} to {upper})"
+
+
+def _accuracy(predictions: pd.DataFrame, scores: pd.DataFrame) -> str:
+    about, count = predictions.attrs, len(predictions)
+    unseen = f"Tested on each {about['subject_column'] or 'sample'} as if it were new"
+    alone = (
+        f"guessing, or {listed(about['covariates'])} alone," if about["covariates"] else ""
+    )
+    if not about["classes"]:
+        return (
+            f"{unseen}, it explained a share of {_estimate(scores.loc['r2'], '.2f', True)} "
+            f"of the variation (R²). Its mean error was {scores['value']['mae']:.3g}, "
+            "where "
+            f"{alone or 'guessing the mean'} is off by {scores['baseline']['mae']:.3g}."
+        )
+    right = (predictions["prediction"] == predictions["observed"]).sum()
+    text = (
+        f"{unseen}, it named the {about['trait']} of {right:,} of {count:,} samples: "
+        f"{_estimate(scores.loc['accuracy'], '.0%', True)}, where {alone or 'guessing'} "
+        "gets "
+        f"{scores['baseline']['accuracy']:.0%}."
+    )
+    if "auc" in scores.index:
+        text += f" The AUC is {_estimate(scores.loc['auc'], '.2f')}; chance gives 0.5."
+    return text
+
+
+def _size(results: Results) -> str:
+    table, setting = results.table, results.findings.setting
+    text = (
+        f"{len(table.sample_ids):,} samples, with {table.matrix.sum():,.0f} reads of "
+        f"{len(table.feature_ids):,} features in {len(set(results.otus.otus)):,} OTUs."
+    )
+    if len(setting.sample_ids) < len(table.sample_ids):
+        text += f" {len(setting.sample_ids):,} samples were tested."
+    if setting.depth:
+        text += f" They were compared as if each had {shown(setting.depth)} reads."
+    return text
+
+
+def _design(setting: Setting) -> str:
     if setting.independent_samples and setting.subject_column:
         return (
-            f"The test takes the samples of one {setting.subject_column} to be independent."
+            f"The tests take the samples of one {setting.subject_column} to be "
+            "independent, "
+            "so their answers are about these subjects only."
         )
-    if subject := [setting.subject_column, *setting.nested_in][-1]:
-        return f"The test and the model both allow for repeated samples of one {subject}."
+    if levels := [name for name in (setting.subject_column, *setting.nested_in) if name]:
+        return (
+            "The tests and the model allow for samples that share a "
+            f"{' or a '.join(levels)}."
+        )
     return (
         "Each sample is taken to come from a different subject. If any subject was sampled "
         "twice, these results are too hopeful: run again with subject_column."

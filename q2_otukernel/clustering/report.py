@@ -13,7 +13,6 @@ from q2_otukernel.core.clustering.metrics import METRICS, Confusion
 from q2_otukernel.core.clustering.settings import METHODS
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.ids import locate
-from q2_otukernel.core.sequences.footing import described
 
 
 def clustering_sections(
@@ -69,9 +68,8 @@ def quality_section(stats: pd.DataFrame) -> Section:
         pd.Index(["Close", "Far"], name="Pairs of features"),
     )
     caption = "The confusion matrix: TP and FN above, FP and TN below."
-    texts = filter(None, [text, info.get("alone"), described(info.get("footing", {}))])
     pairs = Table("clustering-pairs", matrix, caption)
-    return Section("OTUs", [Facts(facts), *texts, pairs])
+    return Section("OTUs", [Facts(facts), text, pairs])
 
 
 def passes_section(stats: pd.DataFrame) -> Section:

@@ -72,6 +72,12 @@ SHARED: Arguments = {
         "Ask whether the column's effect depends on this other column, as in whether the "
         "arms of a trial changed differently between visits.",
     ),
+    "second_column": (
+        Str,
+        "A metadata column that the ordination shows by shape. If it is a number, such as "
+        "the day, a subject's samples are joined in its order. By default it is a column "
+        "of the design. It changes no result.",
+    ),
     "independent_samples": (
         Bool,
         "Declare that a subject's samples are independent of each other, so that they can "

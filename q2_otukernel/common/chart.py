@@ -106,8 +106,8 @@ class Panel:
     def margins(self) -> tuple[float, float, float, float]:
         """Return the room that the labels need: left, top, right and bottom."""
         left = self._widest_tick() + (_LINE + 4) * bool(self.y.label)
-        centred = [*self.title.splitlines(), self.x.label]
-        beyond = (1.08 * max(map(text_width, centred)) - self.width) / 2
+        titles = (text_width(line, bold=True) for line in self.title.splitlines())
+        beyond = (max([text_width(self.x.label), *titles]) - self.width) / 2
         ends = [
             text_width(words) / 2 - (1 - self.x.fractions(place)) * self.width
             for place, words in self.x.ticks.items()
@@ -186,7 +186,8 @@ class Chart:
         for legend in self.legends:
             for words, style in legend.lines():
                 parts.append(_legend_line(x, y, words, style))
-                width = max(width, x + _KEY_WIDTH + text_width(words) + _GAP)
+                needed = _KEY_WIDTH + text_width(words, bold=style is None)
+                width = max(width, x + needed + _TICK)
                 y += _LINE
             y += _LINE / 2
         width, height = round(width), round(max(height - _GAP / 2, y))

@@ -9,8 +9,8 @@ import numpy as np
 
 # Okabe and Ito's palette, which readers with any colour vision can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-# For as many filled areas as can be told apart; the last five are Paul Tol's.
-FILLS = (*COLOURS[:-1], "#882255", "#DDCC77", "#332288", "#44AA99", "#999933")
+# For as many filled areas as can be told apart; four of the last are Paul Tol's.
+FILLS = (*COLOURS[:-1], "#882255", "#DDCC77", "#332288", "#B8E186", "#999933")
 GREY, BLACK = "#8A8F98", "#000000"
 FONT_SIZE = 12
 
@@ -74,7 +74,7 @@ GUIDE = Style(GREY, "line", width=1, dashed=True)
 def ramp_colour(fraction: float) -> str:
     """Return the colour of a number that lies this far from the least to the greatest."""
     stops = np.linspace(0, 1, len(_RAMP))
-    return "#" + "".join(f"{round(np.interp(fraction, stops, c)):02X}" for c in _RAMP.T)
+    return "#" + "".join(f"{int(np.interp(fraction, stops, c)):02X}" for c in _RAMP.T)
 
 
 def element(tag: str, attributes: str, name: str = "") -> str:
@@ -100,9 +100,9 @@ def text(
     return f"<text {attributes}>{_escaped(words)}</text>"
 
 
-def text_width(words: str) -> float:
-    """Estimate the pixels that words take, a little over what Arial needs."""
-    return FONT_SIZE * sum(map(_ems, words))
+def text_width(words: str, *, bold: bool = False) -> float:
+    """Estimate the pixels that words take in DejaVu Sans, the widest likely font."""
+    return FONT_SIZE * (1.15 if bold else 1) * sum(map(_ems, words))
 
 
 def shortened(words: object, longest: int = 40) -> str:
@@ -112,11 +112,16 @@ def shortened(words: object, longest: int = 40) -> str:
 
 
 def _ems(letter: str) -> float:
-    if letter in "iljtfrI.,;:'|()[] -":
-        return 0.33
-    if letter in "mwMW%@…" or unicodedata.east_asian_width(letter) in "WF":
+    if letter in "iljI.,;:'| ":
+        return 0.32
+    if letter in "tfr()[]-":
+        return 0.41
+    if (
+        letter in "mwMW%@&#…=<>+\N{MINUS SIGN}"
+        or unicodedata.east_asian_width(letter) in "WF"
+    ):
         return 1
-    return 0.74 if letter.isupper() else 0.58
+    return 0.79 if letter.isupper() else 0.64
 
 
 def _escaped(words: str) -> str:

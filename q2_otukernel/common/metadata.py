@@ -88,17 +88,8 @@ def metadata_columns(
 
     The columns ``of_subjects`` hold ids, and the others labels or numbers.
     """
-    if unknown := [name for name in names if name not in metadata.columns]:
-        known = {name.casefold(): name for name in metadata.columns}
-        closest = difflib.get_close_matches(
-            unknown[0].casefold(), known, len(known) or 1, 0
-        )
-        raise InputError(
-            f"Choose a column of the metadata: it has no {quoted(unknown)}. "
-            f"It has {quoted(known[name] for name in closest)}."
-        )
-    remedy = "Give a metadata row for every sample, or filter the samples by the metadata."
-    rows = locate(sample_ids, as_ids(metadata.ids), remedy)
+    _require_columns(metadata, names)
+    rows = _rows(metadata, sample_ids)
     frame = pd.DataFrame(
         {name: metadata.get_column(name).to_series().iloc[rows] for name in names},
         index=pd.Index(sample_ids, name="id"),
@@ -110,6 +101,35 @@ def metadata_columns(
         elif values.dtype.kind != "f":
             check_groups(values, metadata.get_column(name).to_series().dropna())
     return frame
+
+
+def column_to_show(
+    metadata: Metadata | None, name: str | None, sample_ids: Sequence[str] = ()
+) -> pd.Series | None:
+    """Return a column that is only drawn, and so may have any labels and empty cells."""
+    if not name:
+        return None
+    if metadata is None:
+        raise InputError(f"Give the metadata that has the column {name!r}.")
+    _require_columns(metadata, [name])
+    return metadata.get_column(name).to_series().iloc[_rows(metadata, as_ids(sample_ids))]
+
+
+def _rows(metadata: Metadata, sample_ids: np.ndarray) -> np.ndarray:
+    remedy = "Give a metadata row for every sample, or filter the samples by the metadata."
+    return locate(sample_ids, as_ids(metadata.ids), remedy)
+
+
+def _require_columns(metadata: Metadata, names: Sequence[str]) -> None:
+    if unknown := [name for name in names if name not in metadata.columns]:
+        known = {name.casefold(): name for name in metadata.columns}
+        closest = difflib.get_close_matches(
+            unknown[0].casefold(), known, len(known) or 1, 0
+        )
+        raise InputError(
+            f"Choose a column of the metadata: it has no {quoted(unknown)}. "
+            f"It has {quoted(known[name] for name in closest)}."
+        )
 
 
 def _require_nesting(levels: pd.DataFrame) -> None:

@@ -14,7 +14,7 @@ from q2_otukernel.common.bundle import OTUKernelFileFormat
 from q2_otukernel.common.example_data import usage_example
 from q2_otukernel.common.noted_actions import noted_action, noted_pipeline
 
-_CITATIONS = Citations.load("citations.bib", package="q2_otukernel")
+CITATIONS = Citations.load("citations.bib", package="q2_otukernel")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Topic:
             function=noted,
             name=name,
             description=description,
-            citations=[_CITATIONS[key] for key in citations or self.citations],
+            citations=[CITATIONS[key] for key in citations or self.citations],
             examples={
                 title: usage_example(function.__name__, arguments)
                 for title, arguments in examples.items()

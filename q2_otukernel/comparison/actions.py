@@ -14,6 +14,7 @@ from q2_otukernel.common.kernel_inputs import (
     chosen_kernel,
     require_size,
 )
+from q2_otukernel.common.metadata import column_to_show
 from q2_otukernel.comparison.depth import deep_hypothesis
 from q2_otukernel.comparison.hypothesis import chosen_samples, hypothesis_of
 from q2_otukernel.comparison.results import SampleKernel, findings_of
@@ -156,8 +157,15 @@ def _mmd_scan_result(
     return replace(found, setting=replace(found.setting, scanned=described))
 
 
-def summarize_mmd(output_dir: str, result: Findings) -> None:
+def summarize_mmd(
+    output_dir: str,
+    result: Findings,
+    metadata: Metadata | None = None,
+    second_column: str | None = None,
+) -> None:
     from q2_otukernel.common.page import render
     from q2_otukernel.comparison.report import result_sections
 
-    render(output_dir, f"Kernel test of {result.setting.column}", result_sections(result))
+    second = column_to_show(metadata, second_column, result.setting.sample_ids)
+    sections = result_sections(result, second)
+    render(output_dir, f"Kernel test of {result.setting.column}", sections)

@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
+from q2_otukernel.common.citing import Citer
 from q2_otukernel.common.page import Facts, Plot, Section, Table, shown
-from q2_otukernel.comparison.feature_figures import (
-    MOST_GROUPS,
-    abundance_figure,
-    effects_figure,
-)
+from q2_otukernel.comparison.feature_figures import abundance_figure, effects_figure
+from q2_otukernel.comparison.figures import MOST_GROUPS, groups_of
 from q2_otukernel.comparison.method_report import dropped_samples
-from q2_otukernel.comparison.report import doubts
+from q2_otukernel.comparison.methods_text import feature_sentences, sample_sentences
 from q2_otukernel.comparison.results import LEVEL
 from q2_otukernel.core.mmd.differences import CLADES, FEATURES, TAXA, Differences
 from q2_otukernel.core.mmd.findings import Setting
 
-_LISTED, _LISTED_WITH_NO_HIT = 25, 5
+_PLOTTED, _LISTED, _LISTED_WITH_NO_HIT, _NAMED = 25, 10, 5, 5
 _FEW_READS_KEPT = 0.2
 _NESTED = "One that differs is often listed again within those above it."
 _ROWS = {
@@ -30,17 +29,23 @@ _ROWS = {
 
 def difference_sections(results: Sequence[Differences]) -> list[Section]:
     """Return the whole report of one run's results."""
-    first = results[0]
-    facts = {"Samples": len(first.setting.sample_ids)} | {
-        f"{each.kind.capitalize()} that differ": len(_hits(each)) for each in results
-    }
-    notes = [*doubts(first.setting), *reading(first)]
-    brief = Section("In brief", [verdict(results), Facts(facts), *notes])
-    return [brief, *map(hits_section, results), _method_section(first)]
+    first, cite = results[0], Citer()
+    facts = {"Samples": len(first.setting.sample_ids)} | hit_counts(results)
+    methods = [*sample_sentences(first.setting), *feature_sentences(results, cite)]
+    return [
+        Section("In brief", [Facts(facts), verdict(results), *reading(first)]),
+        *map(hits_section, results),
+        _method_section(first),
+        cite.section(methods),
+    ]
+
+
+def hit_counts(results: Sequence[Differences]) -> dict[str, object]:
+    return {f"{each.kind.capitalize()} that differ": len(_hits(each)) for each in results}
 
 
 def verdict(results: Sequence[Differences]) -> str:
-    """Say in a sentence how many differ."""
+    """Say how many differ, and name those with most evidence."""
     setting, least_p = results[0].setting, results[0].least_p
     counts = " and ".join(
         f"{len(_hits(each)):,} of {len(each.table):,} {each.kind}" for each in results
@@ -56,7 +61,65 @@ def verdict(results: Sequence[Differences]) -> str:
             f" That says little: the least p-value that this design allows is "
             f"{shown(least_p)}."
         )
+    # Named taxa say more than features, and features more than clades with no name.
+    for found in sorted(
+        results, key=lambda each: (TAXA, FEATURES, CLADES).index(each.kind)
+    ):
+        if len(hits := _hits(found)):
+            return f"{text} {_clearest(found, hits)}"
     return text
+
+
+def _clearest(found: Differences, hits: pd.DataFrame) -> str:
+    if found.kind == TAXA:
+        hits = hits[~hits.index.isin(list(map(_parent, hits.index)))]
+    sentences = []
+    for comparison, own in hits.head(_NAMED).groupby("comparison", sort=False):
+        changes = (
+            f"{name} is {_fold(effect)} (q = {q_value:.2g})"
+            for name, effect, q_value in own[["name", "effect", "q-value"]].to_numpy()
+        )
+        sentences.append(f"{_in_words(found.setting, comparison)}: {'; '.join(changes)}.")
+    lead = f"The {found.kind} with most evidence follow. " if len(hits) > _NAMED else ""
+    return lead + " ".join(sentences)
+
+
+def _parent(taxon: str) -> str:
+    return taxon.rpartition(";")[0]
+
+
+def _is_repeated(found: Differences, hits: pd.DataFrame) -> np.ndarray:
+    """Mark the taxa whose features are just those of a lower one."""
+    if found.kind != TAXA:
+        return np.zeros(len(hits), bool)
+    lower = set(zip(map(_parent, hits.index), hits["features"], strict=True))
+    return np.array([each in lower for each in hits["features"].items()], bool)
+
+
+def _in_words(setting: Setting, comparison: str) -> str:
+    """Start a sentence with what an effect is of."""
+    if not setting.interaction_values:
+        per_unit = f"For each unit more of {setting.column}"
+        return per_unit if setting.numeric else f"In {comparison}"
+    groups, others = np.unique(setting.values), np.unique(setting.interaction_values)
+    if setting.numeric or len(groups) > 2:
+        return f"As a ratio of fold changes, {comparison}"
+    if isinstance(others[0], float):
+        change = f"the change for each unit of {setting.interaction}"
+    elif len(others) == 2:
+        change = f"the ratio of {others[1]} to {others[0]}"
+    else:
+        return f"As a ratio of fold changes, {comparison}"
+    return f"Going by {change}, in {groups[1]} against {groups[0]}"
+
+
+def _fold(effect: float) -> str:
+    ratio, way = 2.0 ** min(abs(effect), 10), "higher" if effect > 0 else "lower"
+    if ratio < 1.5:
+        return f"{abs(100 * (2.0**effect - 1)):.2g}% {way}"
+    # Where one group lacks a taxon, the estimate says only that the change is large.
+    size = "over 100" if ratio > 100 else f"{ratio:.{int(ratio < 10)}f}"
+    return f"{size}-fold {way}"
 
 
 def reading(found: Differences) -> list[str]:
@@ -118,43 +181,47 @@ def hits_section(found: Differences) -> Section:
     stem, heading = kind.split()[-1], f"{kind.capitalize()} that differ"
     about = [_ROWS[kind]] if _ROWS[kind] else []
     columns = ["name", "comparison", "effect", "lower", "upper", "p-value", "q-value"]
-    listed = hits.head(_LISTED) if len(hits) else found.table.head(_LISTED_WITH_NO_HIT)
-    tables = [
-        Table(
-            f"strongest-{stem}",
-            listed[[*columns, "prevalence"]].reset_index(drop=True),
-            f"The {len(listed):,} with most evidence. Prevalence is the share of samples "
-            "that have it.",
-        ),
-        Table(f"all-{stem}", found.table, "Every row, with its id.", shown_rows=0),
-    ]
+    columns.append("prevalence")
+    table = Table(
+        f"all-{stem}",
+        found.table,
+        "The most evidence first. Prevalence is the share of samples that have it. The "
+        "download has each row's id.",
+        _LISTED if len(hits) else _LISTED_WITH_NO_HIT,
+        [
+            name
+            for name in columns
+            if name != "comparison" or found.table[name].nunique() > 1
+        ],
+    )
     if hits.empty:
         text = f"None was shown to differ, at a false discovery rate of {LEVEL:.0%}."
-        return Section(heading, [text, *about, *tables])
+        return Section(heading, [text, *about, table])
     rises = (hits["effect"] > 0).sum()
     text = (
         f"With a q-value of at most {LEVEL}, the effect is positive for {rises:,} and "
         f"negative for {len(hits) - rises:,}."
     )
-    plotted = hits.head(len(found.shares))
-    effects = f"The {len(listed):,} with most evidence, and their 95% intervals."
+    drawn = ~_is_repeated(found, hits)
+    # The result holds the abundances of its first rows only.
+    stored = np.flatnonzero(drawn[: len(found.shares)])
+    effects = "Those with most evidence, and their 95% intervals."
+    if not drawn.all():
+        effects += " A taxon with just the features of a lower one is not drawn."
     abundances = (
-        f"The share of each sample's reads, for the {len(plotted):,} with most evidence. "
+        "The share of each sample's reads, for those with most evidence. "
         "These are as sequenced, with no allowance for subjects, covariates or blooms."
     )
-    if not found.setting.numeric:
+    setting = found.setting
+    if not (setting.numeric or isinstance((setting.interaction_values or [""])[0], float)):
         abundances += " A line marks a group's median."
-        if len(set(found.setting.values)) > MOST_GROUPS:
-            abundances += f" The {MOST_GROUPS} largest groups are shown."
-    plots = [
-        Plot(f"{stem}-effects", effects_figure(listed), effects),
-        Plot(
-            f"{stem}-abundances",
-            abundance_figure(plotted, found.shares, found.setting),
-            abundances,
-        ),
-    ]
-    return Section(heading, [text, *about, *plots, *tables])
+        if len(groups_of(setting)) > MOST_GROUPS:
+            abundances += " The smallest groups share a row."
+    plots = [Plot(f"{stem}-effects", effects_figure(hits[drawn].head(_PLOTTED)), effects)]
+    if len(stored):
+        figure = abundance_figure(hits.iloc[stored], found.shares[stored], setting)
+        plots.append(Plot(f"{stem}-abundances", figure, abundances))
+    return Section(heading, [text, *about, *plots, table])
 
 
 def _method_section(found: Differences) -> Section:

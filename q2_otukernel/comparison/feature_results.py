@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from q2_otukernel.common.names import feature_names
 from q2_otukernel.common.notes import warn
-from q2_otukernel.comparison.feature_sets import feature_names, named_taxa, sequence_clades
+from q2_otukernel.comparison.feature_sets import named_taxa, sequence_clades
 from q2_otukernel.comparison.hypothesis import Hypothesis, permuted
 from q2_otukernel.comparison.results import LEVEL
 from q2_otukernel.core.errors import InputError, quoted

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from q2_otukernel.common.names import short_ids, taxon_name
 from q2_otukernel.core.kernels.clades import KERNEL, CladeTree
 from q2_otukernel.core.sequences.footing import Footing
 from q2_otukernel.core.taxonomy.lineages import (
     UNASSIGNED,
     Lineage,
     Lineages,
-    bare,
     lineage_text,
     named_prefix,
     rank_names,
@@ -22,7 +22,6 @@ from q2_otukernel.core.taxonomy.lineages import (
 # The tree is cut where sequences are about this many per cent alike.
 IDENTITIES = (97, 94, 90, 85, 80)
 NO_CLADE, EVERYTHING = "none", "all features"
-_SHORT_ID, _LONGEST_WHOLE_ID = 8, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +34,6 @@ class FeatureSets:
     members: sparse.csc_matrix
     facts: pd.DataFrame
     of_features: dict[str, np.ndarray]
-
-
-def feature_names(ids: np.ndarray, taxonomy: Lineages | None) -> list[str]:
-    """Give each feature its lowest taxon, with as much of its id as tells it apart."""
-    short = _short_ids(ids)
-    if taxonomy is None:
-        return short
-    taxa = {lineage: _taxon_name(lineage) for lineage in set(taxonomy.lineages)}
-    pairs = zip(taxonomy.lineages, short, strict=True)
-    return [f"{taxa[lineage]} ({id_})" for lineage, id_ in pairs]
 
 
 def named_taxa(taxonomy: Lineages, footing: Footing) -> FeatureSets:
@@ -63,7 +52,7 @@ def named_taxa(taxonomy: Lineages, footing: Footing) -> FeatureSets:
             pooled.setdefault(taxon, []).extend(columns)
     taxa = sorted(pooled)
     ranks = ["none", *rank_names(taxa)]
-    names = [f"{_taxon_name(t)} ({ranks[len(t)]})" if t else UNASSIGNED for t in taxa]
+    names = [f"{taxon_name(t)} ({ranks[len(t)]})" if t else UNASSIGNED for t in taxa]
     ids, uses = [lineage_text(taxon, taxonomy.separator) for taxon in taxa], Counter(names)
     # One name may be in two families, and then only its lineage tells which is meant.
     names = [name if uses[name] == 1 else id_ for name, id_ in zip(names, ids, strict=True)]
@@ -81,17 +70,18 @@ def sequence_clades(footing: Footing) -> FeatureSets:
     table, count = footing.table, len(footing.sequences)
     reads = table.feature_totals
     seen = np.flatnonzero(reads)
-    seen = seen[np.argsort(-reads[seen], kind="stable")]
     tree = CladeTree.of(table.matrix, footing.sequences)
     placement = tree.place(footing.sequences.take(seen))
-    short = _short_ids(table.feature_ids)
+    order = np.argsort(-reads[seen], kind="stable")
+    seen, homes, twigs = seen[order], placement.homes[order], placement.twigs[order]
+    short = short_ids(table.feature_ids)
     ids: dict[tuple[int, ...], str] = {}
     rows, of_features = [], {}
     for identity in IDENTITIES:
         # Sequences that are this alike share this much of their words.
         height = 1 - (identity / 100) ** KERNEL.k
-        near = placement.twigs <= height
-        tops = pd.Series(seen[near]).groupby(_tops(tree, height)[placement.homes[near]])
+        near = twigs <= height
+        tops = pd.Series(seen[near]).groupby(_tops(tree, height)[homes[near]])
         clades = [tuple(each.tolist()) for _, each in tops if len(each) > 1]
         clades.sort(key=lambda clade: -reads[list(clade)].sum())
         for number, clade in enumerate((c for c in clades if c not in ids), start=1):
@@ -123,22 +113,3 @@ def _membership(sets: list[list[int]], features: int) -> sparse.csc_matrix:
     members, ends = np.concatenate(sets), np.cumsum([0, *map(len, sets)])
     entries = np.ones(len(members)), members, ends
     return sparse.csc_matrix(entries, (features, len(sets))).sorted_indices()
-
-
-def _taxon_name(lineage: Lineage) -> str:
-    """Give the lowest name, and before an epithet its genus."""
-    if not lineage:
-        return UNASSIGNED
-    *above, last = (bare(rank).strip() or rank for rank in lineage)
-    epithet = above and lineage[-1].startswith("s__") and last[0].islower()
-    return f"{above[-1]} {last}" if epithet else last
-
-
-def _short_ids(ids: np.ndarray) -> list[str]:
-    """Cut hashes and sequences short. Those that then look alike are numbered."""
-    short = [id_ if len(id_) <= _LONGEST_WHOLE_ID else f"{id_[:_SHORT_ID]}…" for id_ in ids]
-    uses = Counter(short)
-    return [
-        name if uses[name] == 1 else f"{name} no. {number}"
-        for number, name in enumerate(short, start=1)
-    ]

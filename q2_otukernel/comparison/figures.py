@@ -1,145 +1,123 @@
-"""The figures of a kernel test."""
+"""The figures of a kernel test, and the parts that other comparisons' figures share."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter
 
-from q2_otukernel.common.figures import COLOURS, GREY, label, new_figure
+from q2_otukernel.common.axes import Axis, linear_axis, log_axis, named_axis
+from q2_otukernel.common.chart import Chart, Legend, Panel
+from q2_otukernel.common.grouping import Grouping
+from q2_otukernel.common.marks import BLACK, COLOURS, GREY, Style, shortened
+from q2_otukernel.common.page import shown
 from q2_otukernel.core.mmd.findings import Findings, Setting
 
-_MARKERS = "o^"
-_VECTOR_POINTS = 1_000
-_MOST_BOXES = 20
+MOST_GROUPS = 20
 
 
-def ordination_figure(findings: Findings, panels: Mapping[str, int]) -> Figure:
-    """Draw some kernels' ordinations; ``panels`` maps a title to a kernel's number."""
-    columns = min(len(panels), 3)
-    size = (7.2, 4.6) if len(panels) == 1 else (11, 6.4)
-    figure, _ = new_figure(-(-len(panels) // columns), columns, size)
-    for spare in figure.axes[len(panels) :]:
-        spare.remove()
-    values, name = shown_values(findings.setting)
-    style = point_style(len(values), 36 if len(panels) == 1 else 16)
-    panes = list(figure.axes)
-    for axes, (title, number) in zip(panes, panels.items(), strict=True):
-        x, y = findings.coordinates[number].T
-        if values.dtype.kind == "f":
-            points = axes.scatter(x, y, c=values, **style)
-        else:
-            _scatter_groups(axes, x, y, values, style)
-        first, second = findings.explained[number]
-        axes.set(xlabel=f"Axis 1 ({first:.1%})", ylabel=f"Axis 2 ({second:.1%})")
-        axes.set_title(title.capitalize(), fontsize="medium")
-        axes.set_aspect("equal", "datalim")
-    if values.dtype.kind == "f":
-        figure.colorbar(points, ax=panes, label=name)
-    else:
-        panes[columns - 1].legend(
-            title=name,
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            frameon=False,
-            markerscale=np.sqrt(36 / style["s"]),
-        )
-    return figure
+def groups_of(setting: Setting) -> Grouping:
+    """Group the tested samples by the column and, if there is one, by its interaction."""
+    groups = Grouping.of(setting.column, setting.values)
+    if setting.interaction and setting.interaction_values:
+        return groups.crossed(Grouping.of(setting.interaction, setting.interaction_values))
+    return groups
 
 
-def shown_values(setting: Setting) -> tuple[pd.Series, str]:
-    """The samples' values or, for an interaction of groups, their pairs of labels."""
-    values, other = pd.Series(setting.values), setting.interaction_values
-    if setting.numeric or not other or not isinstance(other[0], str):
-        return values, label(setting.column, 30)
-    return values + ", " + other, label(f"{setting.column}, {setting.interaction}", 30)
+def described_samples(setting: Setting) -> list[str]:
+    """Name each tested sample, with a line for its value in each column of the design."""
+    columns = {setting.column: setting.values} | setting.columns
+    lines = [[f"{name}: {shown(x)}" for x in values] for name, values in columns.items()]
+    return list(map("\n".join, zip(setting.sample_ids, *lines, strict=True)))
 
 
-def point_style(count: int, largest: float) -> dict[str, Any]:
-    return {
-        "s": np.clip(4_000 / count, 4, largest),
-        "linewidths": 0,
-        "alpha": 0.85,
-        "rasterized": count > _VECTOR_POINTS,
-    }
+def point_style(colour: str, count: int, largest: float = 4) -> Style:
+    """Make points smaller and fainter where a panel has more."""
+    size = float(np.clip(largest * (60 / count) ** 0.25, 1.2, largest))
+    return Style(colour, size=size, opacity=0.85 if count < 200 else 0.6)
 
 
-def _largest_groups(values: pd.Series, most: int) -> pd.Series:
-    sizes = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    return sizes.head(most).sort_index()
+def strips(
+    axis: Axis,
+    values: np.ndarray,
+    groups: Grouping,
+    middle: Callable[[np.ndarray], float],
+    size: tuple[float, float] = (560, 56),
+    names: Sequence[str] | None = None,
+) -> Panel:
+    """Draw a row of points for each group, with a line at its ``middle``.
+
+    ``size`` is that of a row.
+    """
+    rows = named_axis("", groups.counted())
+    panel = Panel(axis, rows, size[0], size[1] * (len(groups) + 0.2))
+    heights = _heights(groups)
+    for i, colour in enumerate(groups.colours):
+        own = np.flatnonzero(groups.codes == i)
+        style = point_style(colour, len(own), min(size[1] / 11, 3.5))
+        panel.points(values[own], heights[own], style, names and [names[j] for j in own])
+        panel.line(middle(values[own]), [i - 0.33, i + 0.33], Style(BLACK))
+    return panel
 
 
-def _scatter_groups(
-    axes: Any, x: np.ndarray, y: np.ndarray, values: pd.Series, style: dict[str, Any]
+def _heights(groups: Grouping) -> np.ndarray:
+    """Spread each group's points evenly about its row, by steps of the golden ratio."""
+    places = pd.Series(groups.codes).groupby(groups.codes).cumcount().to_numpy()
+    return groups.codes + 0.55 * ((0.5 + 0.618 * places) % 1 - 0.5)
+
+
+def name_extremes(
+    panel: Panel, values: np.ndarray, groups: Grouping, outliers: pd.Series
 ) -> None:
-    """Past the palette, the smallest groups are grey."""
-    named = _largest_groups(values, len(COLOURS) * len(_MARKERS))
-    for i, (group, size) in enumerate(named.items()):
-        marker, colour = _MARKERS[i // len(COLOURS)], COLOURS[i % len(COLOURS)]
-        own, name = values == group, f"{label(group, 30)} ({size:,})"
-        axes.scatter(x[own], y[own], c=colour, marker=marker, label=name, **style)
-    if (rest := ~values.isin(named.index)).any():
-        name = f"{values[rest].nunique():,} other groups"
-        axes.scatter(x[rest], y[rest], c=GREY, label=name, zorder=0, **style)
+    """Name the outermost ``outliers`` above their rows; they are ids by position."""
+    heights, found = _heights(groups), outliers.index.to_numpy()
+    sides = [groups.codes[found], values[found] > np.median(values)]
+    for (row, high), own in pd.Series(values[found], found).groupby(sides):
+        i = own.idxmax() if high else own.idxmin()
+        panel.line(values[i], [heights[i], row - 0.55], Style(BLACK, width=0.7))
+        panel.note(values[i], row - 0.48, shortened(outliers[i], 30))
 
 
-def spread_figure(findings: Findings) -> Figure:
-    (values, name), distances = shown_values(findings.setting), findings.distances
-    style = point_style(len(values), 18)
-    if values.dtype.kind == "f":
-        figure, axes = new_figure(size=(6.4, 3.2))
-        axes.scatter(values, distances, **style)
-        axes.set(xlabel=name, ylabel="Distance from the fit")
-        return figure
-    groups = _largest_groups(values, _MOST_BOXES).index
-    figure, axes = new_figure(size=(6.4, 1 + 0.4 * len(groups)))
-    for i, group in enumerate(groups):
-        own = distances[values == group]
-        # Steps of the golden ratio spread points evenly, and alike in every run.
-        heights = i + (np.arange(len(own)) * 0.618 % 1 - 0.5) / 2
-        axes.scatter(own, heights, c=COLOURS[i % len(COLOURS)], **style)
-        axes.vlines(own.mean(), i - 0.35, i + 0.35, "black")
-    axes.set_yticks(range(len(groups)), [label(group, 30) for group in groups])
-    axes.invert_yaxis()
-    axes.set(
-        xlabel="Distance from the group's centroid (the line is the mean)", ylabel=name
-    )
-    return figure
+def spread_figure(findings: Findings, outliers: pd.Series) -> Chart:
+    setting, distances = findings.setting, findings.distances
+    groups = groups_of(setting).at_most(MOST_GROUPS)
+    axis = linear_axis("Distance from the expected community", distances)
+    panel = strips(axis, distances, groups, np.mean, names=described_samples(setting))
+    name_extremes(panel, distances, groups, outliers)
+    return Chart([panel])
 
 
-def null_figure(null: np.ndarray, observed: float) -> Figure:
+def null_figure(null: np.ndarray, observed: float) -> Chart:
     """Mark the observed value, at the edge if it would squeeze the rest out of sight."""
-    figure, axes = new_figure(size=(6.4, 3))
     others = np.delete(null, np.argmin(null != observed)) if len(null) > 1 else null
     finite = others[np.isfinite(others)]
     low, high = min(finite.min(initial=0), observed), max(finite.max(initial=0), 1)
-    axes.hist(finite, bins=40, range=(low, high), color=GREY)
-    beyond = observed > 3 * high
-    name = f"observed: {observed:.4g}" + (" (off the scale)" if beyond else "")
-    style = "--" if beyond else "-"
-    axes.axvline(1.3 * high if beyond else observed, c=COLOURS[1], ls=style, label=name)
-    axes.set(xlabel="Statistic", ylabel="Permutations")
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
-    return figure
-
-
-def scan_figure(rows: pd.DataFrame, level: float) -> Figure:
-    figure, (effect, chance) = new_figure(1, 2, (8, 3.3))
-    k = rows["k"].to_numpy()
-    effect.plot(k, 100 * rows["r2"].to_numpy(), "o-")
-    effect.set(ylabel="Variation explained (%)", ylim=(0, 1.05 * effect.get_ylim()[1]))
-    chance.plot(k, rows["q-value"].to_numpy(), "o-", label="adjusted for the scan")
-    chance.plot(k, rows["p-value"].to_numpy(), ".:", label="alone")
-    chance.axhline(level, c=GREY, ls="--")
-    lowest = min(rows["p-value"].min(), level / 10) / 2
-    chance.set(ylabel="p-value", yscale="log", ylim=(lowest, 1.3))
-    chance.yaxis.set(
-        major_formatter=FormatStrFormatter("%g"), minor_formatter=NullFormatter()
+    counts, edges = np.histogram(finite, 40, (low, high))
+    beyond = bool(observed > 3 * high)
+    place = 1.3 * high if beyond else observed
+    x = linear_axis("Statistic", [low, high, place])
+    y = linear_axis(
+        "Permutations", [0, 1, counts.max()], margin=0, most_ticks=5, whole=True
     )
-    for axes in figure.axes:
-        axes.set_xlabel("Word length k")
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    chance.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
-    return figure
+    panel, marked = Panel(x, y, 480, 150), Style(COLOURS[1], "line", dashed=beyond)
+    panel.boxes(edges[:-1], 0, edges[1:], counts, Style(GREY))
+    panel.vertical(place, marked)
+    name = f"observed: {observed:.4g}" + (" (off the scale)" if beyond else "")
+    return Chart([panel], [Legend("", {name: marked})])
+
+
+def scan_figure(rows: pd.DataFrame, level: float) -> Chart:
+    k = linear_axis("Word length k", rows["k"], whole=True)
+    explained = linear_axis("Variation explained", [0, *rows["r2"]], percent=True)
+    p_values = log_axis("p-value", [rows["p-value"].min(), level / 10, 1])
+    effect, chance = Panel(k, explained, 290, 210), Panel(k, p_values, 290, 210)
+    adjusted, alone = Style(COLOURS[0]), Style(COLOURS[1], size=2.5, dashed=True)
+    chance.horizontal(level)
+    for panel, column, style in [
+        (effect, "r2", Style(BLACK)),
+        (chance, "q-value", adjusted),
+        (chance, "p-value", alone),
+    ]:
+        panel.line(rows["k"], rows[column], style)
+        panel.points(rows["k"], rows[column], style)
+    legend = Legend("p-value", {"adjusted for the scan": adjusted, "alone": alone})
+    return Chart([effect, chance], [legend])

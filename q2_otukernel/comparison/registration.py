@@ -99,8 +99,9 @@ def register(plugin: Plugin) -> None:
     topic.add(
         actions.summarize_mmd,
         "Summarize a kernel test",
-        "Show a test's verdict, an ordination, the pairs of groups and the null "
-        "distribution, and say what was permuted and what was dropped.",
+        "Show a test's answer, an ordination, the pairs of groups and the samples' depths, "
+        "and write the methods for a manuscript.",
+        metadata="Sample metadata, if second_column is given.",
         examples={
             "summarize_a_test": {"result": made_by("mmd_test", **_DISTANCES, **_GROUPS)}
         },

@@ -2,54 +2,110 @@
 
 import pandas as pd
 
+from q2_otukernel.common.citing import Citer, listed
 from q2_otukernel.common.page import Facts, Plot, Section, Table, shown
 from q2_otukernel.comparison import figures
 from q2_otukernel.comparison.method_report import method_section
+from q2_otukernel.comparison.methods_text import community_sentences, sample_sentences
 from q2_otukernel.comparison.results import LEVEL
+from q2_otukernel.comparison.sample_report import (
+    depth_section,
+    ordination_section,
+    spread_section,
+)
 from q2_otukernel.core.errors import quoted
 from q2_otukernel.core.mmd.findings import KERNEL, PAIR, TERM, Findings, Setting
 
+_NAMED_PAIRS = 3
 
-def result_sections(findings: Findings) -> list[Section]:
-    """Return the whole report of a test. Its first paragraph is the verdict."""
-    sections = [_verdict_section(findings)]
+
+def result_sections(findings: Findings, second: pd.Series | None = None) -> list[Section]:
+    """Return the whole report of a test."""
+    setting, cite = findings.setting, Citer()
+    methods = [*sample_sentences(setting), *community_sentences(findings, cite)]
+    return [
+        _verdict_section(findings),
+        *evidence_sections(findings, second),
+        *([depth_section(setting)] if setting.depths else []),
+        method_section(findings),
+        cite.section(methods),
+    ]
+
+
+def evidence_sections(findings: Findings, second: pd.Series | None) -> list[Section]:
+    """Return what lies behind the verdict. The ordination shows ``second`` by shape."""
+    sections = [ordination_section(findings, second)]
     if findings.setting.scanned:
-        sections.append(_scan_section(findings))
+        sections.insert(0, _scan_section(findings))
     elif len(findings.rows(KERNEL)):
         sections.append(_kernels_section(findings))
-    sections.append(_ordination_section(findings))
     if len(findings.rows(TERM)):
         sections.append(_terms_section(findings))
     if len(findings.rows(PAIR)):
         sections.append(_pairs_section(findings))
     if len(findings.distances):
-        sections.append(_spread_section(findings))
-    return [*sections, method_section(findings)]
+        sections.append(spread_section(findings))
+    return sections
 
 
-def doubts(setting: Setting) -> list[str]:
-    """Return what a reader must know before trusting the verdict."""
-    found = list(setting.notes)
-    if setting.dropped:
-        reasons = (f"{len(ids):,} for {reason}" for reason, ids in setting.dropped.items())
-        found.append(f"Samples were left out: {', and '.join(reasons)}.")
-    if setting.unused_levels:
-        found.append(
-            f"Do samples that share a value of {quoted(setting.unused_levels)} share a "
-            "subject, a cage or the like? The test took them to be independent. If they "
-            "do, "
-            "its p-value is too small: run it again with that column as subject_column, or "
-            "in nested_in."
+def verdict(findings: Findings) -> str:
+    """Give the answer with its numbers, and what limits it."""
+    setting, overall = findings.setting, findings.table.iloc[0]
+    differs = overall["p-value"] <= LEVEL
+    text = (
+        f"At the {LEVEL:.0%} level, {_finding(setting, differs)} "
+        f"(p = {shown(overall['p-value'])})."
+    )
+    least = overall.get("least-p", 1 / (overall["permutations"] + 1))
+    if least > LEVEL:
+        cause = "this design allows" if overall["exact"] else "these permutations allow"
+        text += f" That says little: the least p-value that {cause} is {shown(least)}."
+        if "changes" in overall.get("permuted", ""):
+            text += (
+                " There are too few subjects, or levels above them. If the samples of a "
+                "subject are independent of each other, declare independent_samples."
+            )
+        elif overall["exact"] and overall["units"] < overall["n"]:
+            text += (
+                f" Its {overall['n']:,} samples are only {overall['units']:,} independent "
+                f"units ({overall.get('permuted', setting.subject_column)})."
+            )
+    elif not overall["exact"] and overall["p-value"] == 1 / (overall["permutations"] + 1):
+        text += (
+            f" That is the least that {overall['permutations']:,} permutations can give."
         )
-    return found
+    term = "The interaction" if setting.interaction else f"In these data, {setting.column}"
+    sees = f", going by {_seen_by(overall['kernel'])}" if "kernel" in overall else ""
+    text += (
+        f" {term} explains {explained(findings)} of the variation between samples "
+        f"(R²){sees}."
+    )
+    if differs and len(findings.rows(PAIR)):
+        text += f" {_pairs_verdict(findings)}"
+    if len(findings.distances) and overall["spread-p-value"] <= LEVEL:
+        text += (
+            f" How widely samples scatter {'also differs' if differs else 'does differ'} "
+            f"(p = {shown(overall['spread-p-value'])})."
+        )
+    return text
+
+
+def explained(findings: Findings) -> str:
+    r2 = findings.table["r2"].iloc[0]
+    return f"{r2:.2%}" if r2 < 0.01 else f"{r2:.1%}"
+
+
+def _seen_by(kernel: str) -> str:
+    """Say what one of compare-communities' kernels compares."""
+    things = "lineages" if kernel.startswith("clade") else "sequences"
+    if "presence" in kernel:
+        return f"which {things} are present"
+    return f"the {'ratios between' if 'centred' in kernel else 'abundances of'} {things}"
 
 
 def _verdict_section(findings: Findings) -> Section:
     setting, overall = findings.setting, findings.table.iloc[0]
-    facts = {
-        "p-value": overall["p-value"],
-        "Variation explained (R²)": f"{overall['r2']:.1%}",
-    }
+    facts = {"p-value": overall["p-value"], "Variation explained (R²)": explained(findings)}
     if "kernel" in overall:
         facts["Strongest kernel"] = overall["kernel"]
     else:
@@ -57,24 +113,7 @@ def _verdict_section(findings: Findings) -> Section:
     facts["Samples"] = overall["n"]
     if overall["units"] != overall["n"]:
         facts["Independent units"] = overall["units"]
-    differs = overall["p-value"] <= LEVEL
-    verdict = f"At the {LEVEL:.0%} level, {_finding(setting, differs)}."
-    least = overall.get("least-p", 1 / (overall["permutations"] + 1))
-    if least > LEVEL:
-        cause = "this design allows" if overall["exact"] else "these permutations allow"
-        verdict += f" That says little: the least p-value that {cause} is {shown(least)}."
-        if "changes" in overall.get("permuted", ""):
-            verdict += (
-                " There are too few subjects, or levels above them. If the samples of a "
-                "subject are independent of each other, declare independent_samples."
-            )
-    elif not overall["exact"] and overall["p-value"] == 1 / (overall["permutations"] + 1):
-        verdict += (
-            f" No permutation did as well as the data, so {shown(overall['p-value'])} is "
-            "only "
-            "the least p-value that this many permutations can give."
-        )
-    return Section("Overall test", [verdict, Facts(facts), *doubts(setting)])
+    return Section("In brief", [Facts(facts), verdict(findings)])
 
 
 def _finding(setting: Setting, differs: bool) -> str:
@@ -93,9 +132,10 @@ def _finding(setting: Setting, differs: bool) -> str:
 
 
 def _kernels_section(findings: Findings) -> Section:
-    depth = findings.setting.depth
+    depth, rows = findings.setting.depth, findings.rows(KERNEL)
     text = (
-        "The p-value joins five ways of comparing samples, and allows for trying them all. "
+        f"The p-value joins {len(rows)} kernels, or ways of comparing samples, and allows "
+        "for trying them all. "
         "Presence counts a rare organism as much as a common one, and logs compare "
         "abundances. Clades pool similar sequences, and features keep close relatives "
         "apart. "
@@ -107,11 +147,11 @@ def _kernels_section(findings: Findings) -> Section:
     )
     columns = ["kernel", "r2", "pseudo-F", "p-value", "q-value", "spread-p-value"]
     caption = (
-        "Each kernel's own test. The q-value is its p-value adjusted for all five "
-        "(Westfall "
-        "and Young). Report the overall p-value, with the R² of the kernel that you show."
+        "Each kernel's own test. The q-value is its p-value adjusted for them all "
+        "(Westfall and Young). Report the overall p-value, with the R² of the kernel that "
+        "you show."
     )
-    table = Table("mmd-kernels", findings.rows(KERNEL)[columns], caption)
+    table = Table("mmd-kernels", rows[columns], caption)
     return Section("Kernels", [text, table])
 
 
@@ -126,43 +166,13 @@ def _scan_section(findings: Findings) -> Section:
     )
     columns = ["k", "mmd2", "unbiased-mmd2", "r2", "pseudo-F", "p-value", "q-value"]
     plotted = "The effect and its significance at each word length."
-    listed = "The q-value is the p-value adjusted for the whole scan (Westfall and Young)."
+    about = "The q-value is the p-value adjusted for the whole scan (Westfall and Young)."
     return Section(
         "Phylogenetic scale",
         [
             text,
             Plot("mmd-scan", figures.scan_figure(rows, LEVEL), plotted),
-            Table("mmd-scan", rows[columns], listed),
-        ],
-    )
-
-
-def _ordination_section(findings: Findings) -> Section:
-    setting = findings.setting
-    if setting.depth is None:
-        panels = {"": findings.strongest}
-        at = f", at k = {findings.table['k'][0]}" if setting.scanned else ""
-        kernel = f"the {setting.sample_kernel} sample kernel{at}"
-    else:
-        names = findings.rows(KERNEL)["comparison"]
-        panels, kernel = {name: i for i, name in enumerate(names)}, "each kernel"
-    coordinates = pd.DataFrame(
-        {"value": setting.values}
-        | {
-            f"{name} axis {axis + 1}".strip(): findings.coordinates[number, :, axis]
-            for name, number in panels.items()
-            for axis in range(2)
-        },
-        pd.Index(setting.sample_ids, name="sample-id"),
-    )
-    caption = f"Samples on the two main axes of {kernel}. The test uses all axes."
-    if setting.subject_column or setting.covariates:
-        caption += " The picture is not adjusted for subjects or covariates."
-    return Section(
-        "Ordination",
-        [
-            Plot("mmd-ordination", figures.ordination_figure(findings, panels), caption),
-            Table("mmd-coordinates", coordinates, "Each sample's position.", shown_rows=0),
+            Table("mmd-scan", rows[columns], about),
         ],
     )
 
@@ -187,16 +197,24 @@ def _terms_section(findings: Findings) -> Section:
     return Section("Terms of the model", [table, *_untested(terms, "term", "terms")])
 
 
-def _pairs_section(findings: Findings) -> Section:
-    pairs = findings.rows(PAIR).sort_values(["q-value", "r2"], ascending=[True, False])
-    differ = "differ"
+def _pairs_verdict(findings: Findings) -> str:
+    pairs, differ = findings.rows(PAIR), "differ"
     if interaction := findings.setting.interaction:
         differ += f" in how they go with {interaction}"
+    found = pairs["q-value"] <= LEVEL
     text = (
-        f"{(pairs['q-value'] <= LEVEL).sum():,} of {len(pairs):,} pairs {differ}, at a "
-        "false "
-        f"discovery rate of {LEVEL:.0%}."
+        f"{found.sum():,} of {len(pairs):,} pairs {differ}, at a false discovery rate of "
+        f"{LEVEL:.0%}"
     )
+    for own, words in ((~found, "all but "), (found, "")):
+        if 0 < own.sum() <= _NAMED_PAIRS and found.any():
+            return f"{text}: {words}{listed(pairs['comparison'][own].tolist())}."
+    return text + "."
+
+
+def _pairs_section(findings: Findings) -> Section:
+    pairs = findings.rows(PAIR).sort_values(["q-value", "r2"], ascending=[True, False])
+    text = _pairs_verdict(findings)
     columns = [
         "comparison",
         "n",
@@ -225,26 +243,3 @@ def _untested(rows: pd.DataFrame, column: str, kind: str) -> list[str]:
         f"Subjects or covariates leave nothing to test for some {kind}, which have p = 1: "
         f"{quoted(untested)}."
     ]
-
-
-def _spread_section(findings: Findings) -> Section:
-    overall = findings.table.iloc[0]
-    shown_to = "also differ" if overall["p-value"] <= LEVEL else "do differ"
-    if overall["spread-p-value"] > LEVEL:
-        shown_to = "were not shown to differ"
-    text = (
-        f"Samples {shown_to} in how widely they scatter (p = "
-        f"{shown(overall['spread-p-value'])}"
-        f"; PERMDISP's F = {shown(overall['spread-F'])})."
-    )
-    if findings.setting.sample_kernel == "linear":
-        text += (
-            " That is a question of its own: the test above is of the average community."
-        )
-    under = f", under {overall['kernel']}" if "kernel" in overall else ""
-    caption = (
-        f"Each sample's distance from the community that the model expects of it{under}."
-    )
-    return Section(
-        "Spread", [text, Plot("mmd-spread", figures.spread_figure(findings), caption)]
-    )

@@ -32,7 +32,7 @@ def beta_clade_kernel(
 
     require_content(table)
     require_matrix_ids(table)
-    table = _deep_enough(table, sampling_depth, drop_shallow)
+    table = deep_enough(table, sampling_depth, drop_shallow)
     if (count := len(table.sample_ids)) > MOST_SAMPLES:
         raise InputError(f"Give at most {MOST_SAMPLES:,} samples, not {count:,}.")
     needed = 8 * count**2 + _BYTES_A_SAMPLE * count
@@ -46,7 +46,7 @@ def beta_clade_kernel(
     return result
 
 
-def _deep_enough(table: Counts, sampling_depth: int | None, drop_shallow: bool) -> Counts:
+def deep_enough(table: Counts, sampling_depth: int | None, drop_shallow: bool) -> Counts:
     deep, needed = deep_samples(table, sampling_depth)
     if deep.all():
         return table

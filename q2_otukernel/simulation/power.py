@@ -81,7 +81,7 @@ def mmd_power(
         {name: value for name, value in depths.items() if value},
         "samples have the pilot's own depths. Set sampling_depth to plan for fewer reads",
     )
-    table, failed = _without_failed(table, sampling_depth)
+    table = _without_failed(table, sampling_depth)
     if string_options and sampling_depth:
         table = rarefied(table, sampling_depth, seed)
     table = usable_pilot(table)
@@ -116,7 +116,6 @@ def mmd_power(
         )
     plan = Plan(
         pilot=table,
-        failed=failed,
         too_large=sorted({size for size in asked if size > most}),
         test=described,
         sampling_depth=sampling_depth or (0 if string_options else sampling_depth),
@@ -155,18 +154,18 @@ def _string_test(
     )
 
 
-def _without_failed(table: Counts, sampling_depth: int | None) -> tuple[Counts, str]:
-    """Drop the samples that compare-communities would, and return a sentence on them."""
+def _without_failed(table: Counts, sampling_depth: int | None) -> Counts:
+    """Drop the samples that compare-communities would."""
     require_content(table)
     deep, needed = deep_samples(table, sampling_depth)
     if deep.all():
-        return table, ""
+        return table
     failed = (
         f"{np.sum(~deep):,} of {len(deep):,} samples were dropped for having fewer than "
         f"{needed:,} reads: {quoted(table.sample_ids[~deep])}."
     )
     warn(failed, table.sample_ids[~deep])
-    return table.take_samples(np.flatnonzero(deep)), failed
+    return table.take_samples(np.flatnonzero(deep))
 
 
 def _require_feasible(

@@ -23,13 +23,11 @@ _SIZE = "samples per group"
 class Plan:
     """What was simulated.
 
-    ``failed`` is a sentence on the samples that ``pilot`` has lost, if any, and
-    ``too_large`` has the sizes that it cannot predict. A ``sampling_depth`` of None is
-    the shallowest sample's, and 0 is all reads.
+    ``too_large`` has the sizes that ``pilot`` cannot predict. A ``sampling_depth`` of None
+    is the shallowest sample's, and 0 is all reads.
     """
 
     pilot: Counts
-    failed: str
     too_large: list[int]
     test: str
     sampling_depth: int | None
@@ -120,7 +118,6 @@ def _pilot(plan: Plan) -> list[str | Facts]:
         "Reads in the shallowest sample": round(totals.min()),
         "Mean reads a sample": round(totals.mean()),
     }
-    failed = plan.failed or "No sample was dropped for having too few reads."
     if plan.sampling_depth is None:
         depth = (
             "As in compare-communities, samples are compared at the depth of the "
@@ -131,7 +128,7 @@ def _pilot(plan: Plan) -> list[str | Facts]:
         depth = f"Samples are compared at {plan.sampling_depth:,} reads."
     else:
         depth = "Samples are compared with all their reads."
-    return [Facts(facts), f"{failed} {depth}"]
+    return [Facts(facts), depth]
 
 
 def _method(power: pd.DataFrame, plan: Plan) -> list[str]:

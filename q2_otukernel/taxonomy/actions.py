@@ -174,13 +174,18 @@ def _collate_classifications(parts: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([parts[position] for position in order if len(parts[position])])
 
 
+def warn_if_outdated(model: Model) -> None:
+    if model.outdated:
+        warn(
+            "Run fit-classifier again to save time. This classifier is from an earlier "
+            "release, so it is trained anew, from its own reference, each time it is used."
+        )
+
+
 def _up_to_date(model: Model, threads: int) -> Model:
+    warn_if_outdated(model)
     if not model.outdated:
         return model
-    warn(
-        "Run fit-classifier again to save time. This classifier is from an earlier "
-        "release, so it is trained anew, from its own reference, each time it is used."
-    )
     with use_threads(threads):
         return refit(model)
 

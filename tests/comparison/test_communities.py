@@ -135,7 +135,7 @@ def test_failed_samples_are_left_out_and_listed(otukernel, example, page):
     setting = result.view(Findings).setting
     assert list(setting.dropped.values()) == [list(frame.index[:2])]
     assert setting.depth > 0.9 * frame[2:].sum(axis=1).min()
-    assert "Samples were left out: 2 for having fewer than" in page(result)
+    assert "were left out: 2 for having fewer than" in page(result)
 
 
 def test_a_group_that_is_too_shallow_is_named(otukernel, example):

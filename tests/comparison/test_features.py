@@ -100,7 +100,7 @@ def test_the_report_plots_the_hits(otukernel, run, column, meaning, tmp_path):
     page = (folder / "index.html").read_text()
     top = page.partition('id="part-2"')[0]
     assert f"{hits} of 30 features" in top
-    assert "Samples were left out: 1 for" in top
+    assert "Notes on your data" in top
     assert meaning in top
     assert "<script>" not in page + (folder / "features-abundances.svg").read_text()
     assert "0111" in assert_page_works(folder)

@@ -34,7 +34,11 @@ def test_every_package_has_its_place():
 def test_imports_run_down_the_layers(part):
     for path in PACKAGE.glob(f"{part}/**/*.py"):
         for name in imports(path):
-            assert name[0] != "q2_otukernel" or name[1] in {part, *ALLOWED[part]}, (
+            assert name[0] != "q2_otukernel" or name[1] in {
+                part,
+                "__version__",
+                *ALLOWED[part],
+            }, (
                 path,
                 name,
             )

@@ -1,3 +1,5 @@
+import re
+
 import biom
 import numpy as np
 import pandas as pd
@@ -5,10 +7,12 @@ import pytest
 import skbio
 from qiime2 import Metadata
 
+from q2_otukernel import __version__
 from q2_otukernel.common.example_data import FOLDER
 from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.kernels.clades import CladeTree
 from q2_otukernel.core.mmd.findings import Findings
-from tests.browser import assert_page_works
+from tests.browser import assert_page_works, opened
 from tests.support import (
     data,
     half_reversed,
@@ -77,12 +81,72 @@ def test_subjects_and_covariates_reach_the_test_and_the_model(example, results):
     assert predictions["fold"].groupby(subjects).nunique().max() == 1
 
 
-def test_each_otu_has_its_own_lineage(example, results):
-    otus = results.clustered_table.view(biom.Table).ids("observation")
+def test_each_feature_and_otu_has_its_own_lineage(otukernel, example, classifier, results):
     called = results.classification.view(pd.Series)
-    assert sorted(called.index) == sorted(otus)
+    assert sorted(called.index) == sorted(example.table.view(biom.Table).ids("observation"))
     truth = example.reference_taxonomy.view(pd.Series)
-    assert all(truth[otu].startswith(called[otu]) for otu in otus)
+    of_otus = otukernel.classify(results.clustered_sequences, classifier)[0].view(pd.Series)
+    assert called[of_otus.index].equals(of_otus)
+    assert all(truth[otu].startswith(called[otu]) for otu in of_otus.index)
+
+
+def test_the_answers_come_first_with_their_numbers(otukernel, example, results, tmp_path):
+    text = assert_page_works(report_folder(results.visualization, tmp_path))
+    brief = text.split("In brief")[2].partition("Sequencing depth")[0]
+    test = results.result.view(pd.DataFrame).iloc[0]
+    assert f"(p = {test['p-value']:.4g})" in brief
+    assert f"trait explains {test['r2']:.1%} of the variation" in brief
+    scores = otukernel.evaluate_predictions(results.predictions, example.metadata, "trait")
+    r2 = scores.scores.view(pd.DataFrame).loc["r2"]
+    assert (
+        f"{r2['value']:.2f} (95% interval {r2['lower']:.2f} to {r2['upper']:.2f})" in brief
+    )
+    assert not re.search(r"kernel|rank \d|level \d|density", brief)
+    assert "to family" in text
+
+
+def test_the_methods_name_every_setting_and_list_what_they_cite(
+    otukernel, example, classifier, tmp_path
+):
+    frame = example.metadata.to_dataframe()
+    subjects = frame["subject"].factorize()[0]
+    frame["cage"], frame["visit"] = subjects // 2, frame.groupby("subject").cumcount() % 2
+    settings = {"cutoff": 0.05, "permutations": 77, "folds": 3, "seed": 41, **DESIGN}
+    settings |= {"transform": "hellinger", "sampling_depth": 123, "nested_in": ["cage"]}
+    inputs = example.table, example.sequences, Metadata(frame), "trait", classifier
+    found = otukernel.core_analysis(*inputs, interaction="visit", **settings)
+    browser = opened(report_folder(found.visualization, tmp_path))
+    (methods,) = browser.run("all('blockquote').map((x) => x.innerText)")
+    for words in (
+        *("distance of 0.05", "77 random permutations (seed 41)", "3-fold", "hellinger"),
+        *(
+            "rarefied to 123 reads",
+            "nested in cage",
+            "trait with visit",
+            "adjusted for age",
+        ),
+        *("grouped by subject", "hybrid method", "confidence of 0.6", __version__),
+    ):
+        assert words in methods
+    references = browser.run("all('.reference').map((x) => x.innerText)")
+    cited = set(
+        re.findall(r"([A-Z][\w-]+)(?: et al\.| and [A-Z]\w+)? (\d{4})[;)]", methods)
+    )
+    assert len(cited) > 8
+    assert cited == {
+        re.match(r"(\S+).*?(\d{4})\..* doi:10", x).groups() for x in references
+    }
+
+
+def test_the_steps_share_one_tree_of_clades(otukernel, example, monkeypatch):
+    trees, join = [], CladeTree._joined
+    monkeypatch.setattr(CladeTree, "_joined", lambda tips: trees.append(tips) or join(tips))
+    inputs = example.table, example.sequences
+    otukernel.core_analysis(*inputs, example.metadata, "group", folds=2)
+    assert len(trees) == len({tips.letters for tips in trees}) > 0
+    trees.clear()
+    otukernel.beta_clade_kernel(*inputs)
+    assert len(trees) == 1
 
 
 @pytest.mark.filterwarnings("ignore:EIGH")
@@ -124,13 +188,14 @@ def test_the_report_gives_each_groups_composition(example, results, tmp_path):
     folder = report_folder(results.visualization, tmp_path)
     shares = pd.read_csv(folder / "taxa-shares.tsv", sep="\t", index_col=0)
     np.testing.assert_allclose(shares.sum(), [1] * 4)
-    otus = results.clustered_table.view(pd.DataFrame)
-    lowest = otus.loc[example.metadata.get_column("trait").to_series().nsmallest(15).index]
+    counts = example.table.view(pd.DataFrame)
+    lowest = counts.loc[
+        example.metadata.get_column("trait").to_series().nsmallest(15).index
+    ]
     family = shares.index[0].split(";")[-1]
-    members = results.classification.view(pd.Series).str.contains(family)[otus.columns]
+    members = results.classification.view(pd.Series).str.contains(family)[counts.columns]
     expected = (lowest.loc[:, members].sum(axis=1) / lowest.sum(axis=1)).mean()
     assert shares.iloc[0, 0] == pytest.approx(expected)
-    assert_page_works(folder)
 
 
 def test_groups_with_hostile_names_and_no_classifier(otukernel, example, tmp_path):
@@ -157,12 +222,18 @@ def test_the_report_counts_the_samples_that_rarefying_drops(otukernel, example, 
     with pytest.warns(Warning, match="3 of 60 samples"):
         found = otukernel.core_analysis(*inputs, sampling_depth=depth, folds=2)
     page = (report_folder(found.visualization, tmp_path) / "index.html").read_text()
-    assert "3 of 60 samples were dropped for having fewer than" in page
+    notes = re.findall(
+        r"<li>3 of 60 samples.*<small>(.*)</small>", page.partition("<h2")[0]
+    )
+    assert notes == ["(compare-communities, compare-features)", "(beta-clade-kernel)"]
 
 
 def test_a_misspelt_column_is_named(otukernel, example):
     with pytest.raises(InputError, match=r"no 'Group'\. It has 'group'"):
         otukernel.core_analysis(example.table, example.sequences, example.metadata, "Group")
+    inputs = example.table, example.sequences, example.metadata, "group"
+    with pytest.raises(InputError, match=r"no 'Age'\. It has 'age'"):
+        otukernel.core_analysis(*inputs, second_column="Age")
 
 
 @pytest.mark.filterwarnings("ignore:.*(empty value|other strand|fewer than|share a value)")

@@ -15,6 +15,7 @@ from scipy.spatial.distance import squareform
 
 from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.similarity import similarity
+from q2_otukernel.core.memo import remembered
 from q2_otukernel.core.sequences.encoding import Sequences
 
 # Sequences that are 97% alike share three in four of these words, and at 75% few.
@@ -53,6 +54,10 @@ class CladeTree:
             : min(np.count_nonzero(reads), most_tips or MOST_TIPS)
         ]
         tips = sequences.take(commonest)
+        return remembered(lambda: cls._joined(tips), "tree", *_content(tips))
+
+    @classmethod
+    def _joined(cls, tips: Sequences) -> "CladeTree":
         parents, heights = np.arange(2 * len(tips) - 1), np.zeros(2 * len(tips) - 1)
         if len(tips) > 1:
             apart = 1 - squareform(similarity(KERNEL, tips).matrix(), checks=False)
@@ -68,6 +73,10 @@ class CladeTree:
 
     def place(self, sequences: Sequences) -> Placement:
         """Hang each sequence on the tree. No sequence's place depends on the others."""
+        inputs = *_content(self.tips), self.parents, self.heights, *_content(sequences)
+        return remembered(lambda: self._placed(sequences), "placement", *inputs)
+
+    def _placed(self, sequences: Sequences) -> Placement:
         homes, twigs = self.tips.positions_of(sequences), np.zeros(len(sequences))
         if len(others := np.flatnonzero(homes < 0)):
             ids = [*self.tips.ids, *sequences.ids[others]]
@@ -80,3 +89,7 @@ class CladeTree:
                 nodes[low] = self.parents[nodes[low]]
             homes[others] = nodes
         return Placement(homes, twigs)
+
+
+def _content(sequences: Sequences) -> tuple[object, ...]:
+    return sequences.ids, sequences.letters, sequences.offsets

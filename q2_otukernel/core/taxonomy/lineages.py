@@ -116,13 +116,24 @@ def lineage_text(lineage: Lineage, separator: str) -> str:
 
 
 def rank_names(taxa: Collection[Lineage]) -> list[str]:
-    """Name the ranks by labels such as ``g__`` where those tell them apart."""
+    """Name the ranks by labels such as ``g__``, or by how orders and families end."""
     ranks = range(max(map(len, taxa)))
     labels = [{each[rank][:3] for each in taxa if len(each) > rank} for rank in ranks]
     names = [_RANK_NAMES.get("".join(found), "") for found in labels]
     if all(names) and len(set(names)) == len(names):
         return names
+    usual = [name for name in _RANKS if name != "kingdom"]
+    if len(ranks) <= len(usual) and all(
+        _mostly_end_in(taxa, usual.index(rank), ending)
+        for rank, ending in (("order", "ales"), ("family", "aceae"))
+    ):
+        return usual[: len(ranks)]
     return [f"level {rank + 1}" for rank in ranks]
+
+
+def _mostly_end_in(taxa: Collection[Lineage], rank: int, ending: str) -> bool:
+    names = {bare(each[rank]) for each in taxa if len(each) > rank and is_name(each[rank])}
+    return 2 * sum(name.endswith(ending) for name in names) > len(names)
 
 
 def shared_depth(a: Lineage, b: Lineage) -> int:

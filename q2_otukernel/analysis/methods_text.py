@@ -1,0 +1,84 @@
+"""The methods of core-analysis, as a paragraph for a manuscript."""
+
+from q2_otukernel.analysis.results import Results
+from q2_otukernel.common.citing import Citer, listed
+from q2_otukernel.common.page import Section
+from q2_otukernel.comparison.methods_text import (
+    community_sentences,
+    feature_sentences,
+    sample_sentences,
+)
+from q2_otukernel.core.clustering.settings import METHODS as CLUSTERING
+from q2_otukernel.core.gp.intervals import LEVEL
+from q2_otukernel.core.kernels.description import KERNELS
+from q2_otukernel.core.sequences.footing import described
+from q2_otukernel.core.taxonomy.methods import METHODS as CLASSIFYING
+from q2_otukernel.core.taxonomy.model import Model
+
+
+def methods_section(results: Results) -> Section:
+    cite, findings, differences = Citer(), results.findings, results.differences
+    return cite.section(
+        [
+            described(results.stats.attrs.get("footing", {})),
+            _classifying(results.classifier, cite) if results.classifier else "",
+            _clustering(results, cite),
+            *sample_sentences(findings.setting),
+            *community_sentences(findings, cite),
+            _distances(results.transform, results.sampling_depth),
+            *(feature_sentences(differences, cite) if differences else []),
+            *_predicting(results, cite),
+        ]
+    )
+
+
+def _classifying(classifier: Model, cite: Citer) -> str:
+    paper = "wang2007rdp" if classifier.method == "rdp" else "vinje2015kmer"
+    after = "after " if classifier.method == "hybrid" else ""
+    return (
+        f"Each feature was classified by the {classifier.method} method ({after}"
+        f"{cite(paper)}), with words of {classifier.word_length} bases, "
+        f"{classifier.priors} "
+        f"priors and a confidence of {CLASSIFYING[classifier.method].confidence:g}, "
+        "against "
+        f"{len(classifier.reference):,} reference sequences [name and cite the reference]."
+    )
+
+
+def _clustering(results: Results, cite: Citer) -> str:
+    info = results.stats.attrs
+    refined = "with" if info.get("refine") else "without"
+    options = f" ({refined} refinement; seed {info['seed']})" if "seed" in info else ""
+    return (
+        f"The {len(results.otus.ids):,} features were clustered into "
+        f"{len(set(results.otus.otus)):,} OTUs by {CLUSTERING[info['method']].title} "
+        f"({cite('westcott2017opticlust')}) at a distance of {info['cutoff']:g}{options}; "
+        "all tests and models used the features themselves."
+    )
+
+
+def _distances(transform: str | None, depth: int | None) -> str:
+    if transform is None:
+        return ""
+    rarefied = f" of counts rarefied to {depth:,} reads" if depth else ""
+    return (
+        "The distance matrix is that of the normalised spectrum kernel (k = "
+        f"{KERNELS['spectrum'].default_k}), with the {transform} transform{rarefied}."
+    )
+
+
+def _predicting(results: Results, cite: Citer) -> list[str]:
+    predictions, seed = results.predictions, results.findings.setting.seed
+    about, subject = predictions.attrs, predictions.attrs["subject_column"]
+    inputs = listed(["the community", *about["covariates"]])
+    folds = f"{predictions['fold'].nunique():,}-fold cross-validation"
+    folds += "" if seed is None else f" (seed {seed})"
+    whole = f", keeping the samples of each {subject} in one fold" if subject else ""
+    return [
+        f"A Gaussian process ({cite('rasmussen2006gp', 'ishhorowicz2022string')}) "
+        "predicted "
+        f"{about['trait']} from {inputs}, with kernels that were chosen in each training "
+        f"set (search: {about['search']}).",
+        f"Its accuracy is from {folds} of {len(predictions):,} samples{whole}, with "
+        f"{LEVEL:.0%} jackknife intervals.",
+    ]
