@@ -1,6 +1,6 @@
 """Trait models: speed and accuracy beside scikit-learn, honest scores, and the paper."""
 
-from benchmarks.traits import accuracy, honesty, paper, timing
+from benchmarks.traits import accuracy, honesty, likelihoods, paper, timing
 
 SUITES = {
     "speed": timing.speed,
@@ -8,6 +8,8 @@ SUITES = {
     "folds": timing.folds,
     "classes": accuracy.classes,
     "numbers": accuracy.numbers,
+    "fresh": accuracy.fresh,
+    "likelihoods": likelihoods.likelihoods,
     "nulls": honesty.nulls,
     "shallow": honesty.shallow,
     "coverage": honesty.coverage,

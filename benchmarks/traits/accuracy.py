@@ -37,7 +37,7 @@ def auc(predictions: pd.DataFrame) -> float:
     return float(np.mean([roc_auc_score(observed == x, predictions[x]) for x in names]))
 
 
-def _brier(predictions: pd.DataFrame) -> float:
+def brier(predictions: pd.DataFrame) -> float:
     truth = pd.get_dummies(predictions["observed"], dtype=float)
     return float(np.square(predictions[truth.columns] - truth).sum(axis=1).mean() / 2)
 
@@ -54,25 +54,36 @@ def _repeats(study: Study, count: int, peers: dict[str, Peer]) -> list[list[pd.D
         ]
 
 
-def classes() -> None:
-    def rows(named: dict[str, tasks.Task]) -> Iterator[list[object]]:
+def _calibration_slope(predictions: pd.DataFrame) -> float:
+    """Regress the labels on the probabilities, over all classes; 1 is ideal."""
+    truth = pd.get_dummies(predictions["observed"], dtype=float)
+    x = predictions[truth.columns] - predictions[truth.columns].mean()
+    return float((x * truth).sum().sum() / (x * x).sum().sum())
+
+
+def _print_classes(title: str, named: dict[str, tasks.Task]) -> None:
+    def rows() -> Iterator[list[object]]:
         table = []
         for name, task in named.items():
             models = _repeats(study := task.load(), CLASS_FOLDS, CLASSIFIERS)
-            areas = [np.mean(list(map(auc, each))) for each in models]
-            table.append(areas + [np.mean(list(map(_brier, each))) for each in models[:2]])
-            yield [name, len(study.values), *(f"{x:.3f}" for x in table[-1])]
-        yield ["Mean", "", *(f"{x:.3f}" for x in np.mean(table, axis=0))]
+            measures = [(auc, each) for each in models] + [(brier, x) for x in models[:2]]
+            table.append([np.mean(list(map(measure, each))) for measure, each in measures])
+            slope = np.mean(list(map(_calibration_slope, models[0])))
+            yield [
+                name,
+                len(study.values),
+                *(f"{x:.3f}" for x in table[-1]),
+                f"{slope:.2f}",
+            ]
+        yield ["Mean", "", *(f"{x:.3f}" for x in np.mean(table, axis=0)), ""]
 
     header = ["Task", "Samples", "Our AUC", *CLASSIFIERS, "Our Brier", "The forest's"]
-    print_table("Two classes, first studies", header, rows(tasks.FIRST_STUDIES))
-    print_table("Two classes, second studies", header, rows(tasks.SECOND_STUDIES))
-    print_table("More classes", header, rows(tasks.MANY_CLASSES))
+    print_table(title, [*header, "Our slope"], rows())
 
 
-def numbers() -> None:
+def _print_numbers(title: str, named: dict[str, tasks.Task]) -> None:
     def rows() -> Iterator[list[object]]:
-        for name, task in tasks.NUMBERS.items():
+        for name, task in named.items():
             models = _repeats(study := task.load(), FOLDS, REGRESSIONS)
             scores = [
                 np.mean([r2_score(x["observed"], x["prediction"]) for x in each])
@@ -82,7 +93,22 @@ def numbers() -> None:
             yield [name, len(study.values), *(f"{x:.3f}" for x in scores), inside]
 
     header = ["Task", "Samples", "Our R²", *REGRESSIONS, "Inside our 90% interval"]
-    print_table("Numbers", header, rows())
+    print_table(title, header, rows())
+
+
+def classes() -> None:
+    _print_classes("Two classes", tasks.TWO_CLASSES)
+    _print_classes("More classes", tasks.MANY_CLASSES)
+
+
+def numbers() -> None:
+    _print_numbers("Numbers", tasks.NUMBERS)
+
+
+def fresh() -> None:
+    _print_classes("Two classes, fresh tasks", tasks.FRESH)
+    _print_classes("More classes, fresh tasks", tasks.FRESH_MANY_CLASSES)
+    _print_numbers("Numbers, fresh tasks", tasks.FRESH_NUMBERS)
 
 
 def trimming() -> None:

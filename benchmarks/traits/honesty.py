@@ -75,7 +75,7 @@ def _diversity(study: Study, rng: Rng) -> Study:
 
 def nulls() -> None:
     mice, ph = tasks.Task("parkinsons", "donor", "mouse_id").load(), tasks.PH.load()
-    fatigue = tasks.FIRST_STUDIES["fatigue"].load()
+    fatigue = tasks.TWO_CLASSES["fatigue"].load()
     designs: dict[str, Callable[[Rng], Study]] = {
         "parkinsons, 4 mice against 4": partial(_few_mice, mice),
         "fatigue, 30 of 60 samples at a tenth of the depth": partial(

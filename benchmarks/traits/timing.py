@@ -13,7 +13,7 @@ from benchmarks.mmd.pilot import STUDY
 from benchmarks.traits.accuracy import FOLDS
 from benchmarks.traits.paper import simulated
 from benchmarks.traits.peers import CLASSIFIERS, peer_predictions
-from benchmarks.traits.tasks import BODY_SITE, PH, SECOND_STUDIES, VISIT, Task
+from benchmarks.traits.tasks import BODY_SITE, PH, TWO_CLASSES, VISIT, Task
 from q2_otukernel.core.gp import regression
 from q2_otukernel.core.gp.candidates import KernelSearch
 from q2_otukernel.core.gp.covariance import Grams
@@ -129,7 +129,7 @@ def folds() -> None:
         for name, task in {
             "ravel, pH": PH,
             "moving-pictures, body site": BODY_SITE,
-            "colitis, Crohn's or healthy": SECOND_STUDIES["colitis, Crohn's or healthy"],
+            "colitis, Crohn's or healthy": TWO_CLASSES["colitis, Crohn's or healthy"],
             "udca, visit": VISIT,
         }.items():
             ours = measure_call(_call, "cross_validate_traits", task, {}, repeats=1)
