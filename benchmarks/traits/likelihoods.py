@@ -33,7 +33,9 @@ def probits(kernel: np.ndarray, labels: np.ndarray, held: np.ndarray) -> np.ndar
 
     known, basis = kernel[~held][:, ~held], np.full((len(held), 1), 2.0)
     new = kernel[held][:, ~held], kernel.diagonal()[held], basis[held]
-    functions = (Conditioned(fit(known, basis[~held], y), known, basis[~held]) for y in labels)
+    functions = (
+        Conditioned(fit(known, basis[~held], y), known, basis[~held]) for y in labels
+    )
     forecast = Forecast.of((*each.latent(*new), 1.0) for each in functions)
     return np.exp(forecast.log_probabilities()).T
 
@@ -78,7 +80,9 @@ def _predictions(model: Model, study: Study, folds: np.ndarray) -> pd.DataFrame:
             _, kernel = Covariance.learn("rbf", grams[request])
             for held in folds == np.unique(folds)[:, None]:
                 out[held] += model(kernel, whole.targets[:, ~held], held)
-    frame = pd.DataFrame(out / len(USUAL_CANDIDATES), study.values.index, whole.trait.classes)
+    frame = pd.DataFrame(
+        out / len(USUAL_CANDIDATES), study.values.index, whole.trait.classes
+    )
     return frame.assign(observed=study.values)
 
 

@@ -33,7 +33,8 @@ class Task(NamedTuple):
     def metadata(self) -> Metadata:
         frame = Metadata.load(str(DATA / self.study / "metadata.tsv")).to_dataframe()
         if self.among:
-            frame = frame[frame[self.among[0]] == self.among[1]].copy()
+            frame = frame[frame[self.among[0]] == self.among[1]]
+            frame = frame.mask(frame.isin(["not applicable", "not collected"]))
         if self.classes in (MEDIAN, NUMBER):
             frame[self.column] = pd.to_numeric(frame[self.column], errors="coerce")
         values = frame[self.column]

@@ -1,6 +1,5 @@
 """From metadata columns to the questions that a test answers."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -12,22 +11,17 @@ from qiime2 import Metadata
 
 from q2_otukernel.common.metadata import StudyDesign, study_design
 from q2_otukernel.common.notes import warn
+from q2_otukernel.common.subjects import unused_levels
 from q2_otukernel.core.design.covariates import CovariateCoding
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.mmd.design import Design, Question, columns_of, products
 from q2_otukernel.core.mmd.findings import OVERALL, PAIR, TERM, Setting
-from q2_otukernel.core.mmd.units import FREE, WHOLE, codes_of, varies_within
+from q2_otukernel.core.mmd.units import FREE, WHOLE, codes_of
 
 # Groups, numeric covariates and levels of categorical ones, together.
 MOST_TERMS = 1_000
 # These make 4,950 pairs.
 MOST_PAIRED_GROUPS = 100
-
-_NAME_OF_A_LEVEL = re.compile(
-    r"(?<![a-z])(cage|litter|tank|pen|plot|block|room|family|household|mother|dam|subject"
-    r"|patient|participant|individual|animal|mouse|donor|host)s?(_?(id|no|number|name))?$",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,25 +224,14 @@ def _require_something_to_test(setting: Setting, design: Design) -> None:
 
 
 def _unused_levels(metadata: Metadata, setting: Setting, question: Question) -> list[str]:
-    """Name the other columns that gather the test's independent units, as cages would.
-
-    Such a column has a name like "cage", or else it has one label in each of many sets.
-    """
+    """Name, and warn of, the other columns that gather the test's independent units."""
     used = {setting.column, setting.subject_column, setting.interaction}
     used |= {*setting.covariates, *setting.nested_in}
-    labels = codes_of(question.values)
-    units = question.nesting[-1] if question.nesting else np.arange(len(labels))
-    found = []
-    for name, column in metadata.to_dataframe().loc[setting.sample_ids].items():
-        sets = column.factorize()[0]
-        count, named = sets.max() + 1, bool(_NAME_OF_A_LEVEL.search(name))
-        if name in used or sets.min() < 0 or not 1 < count <= 0.8 * (units.max() + 1):
-            continue
-        alike = column.dtype.kind != "f" and not varies_within(sets, labels).any()
-        many = count >= 2 * (labels.max() + 1)
-        nested = not varies_within(units, sets).any()
-        if nested and ((named and count > 2) or (alike and many)):
-            found.append(name)
+    units = question.nesting[-1] if question.nesting else np.arange(len(question.values))
+    columns = metadata.to_dataframe().loc[setting.sample_ids]
+    found = unused_levels(
+        columns.drop(columns=used, errors="ignore"), question.values, units
+    )
     if found:
         warn(
             f"Do samples that share a value of {quoted(found)} share a subject, a cage or "

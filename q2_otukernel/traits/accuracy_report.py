@@ -1,5 +1,6 @@
 """The section on accuracy, which every report of predictions has."""
 
+import numpy as np
 import pandas as pd
 
 from q2_otukernel.common.marks import COLOURS
@@ -19,14 +20,15 @@ _HEADLINES = {
     "accuracy": ("Accuracy", ".0%"),
     "rmse": ("RMSE", ".3g"),
 }
+# Each {} is the class that is scored.
 _MEANINGS = {
-    "auc": "Chance that a member of the class is ranked above another sample",
+    "auc": "Chance that a sample of {} is ranked above another",
     "auc_gain": "AUC that the community adds to the covariates",
     "average_precision": "Area under the curve of precision and recall",
-    "sensitivity": "Share of the class's members that are found",
+    "sensitivity": "Share of the samples of {} that are found",
     "recall": "The same as sensitivity",
-    "specificity": "Share of the other samples that are not taken for members",
-    "precision": "Share of the predicted members that really are",
+    "specificity": "Share of the other samples that are not taken for {}",
+    "precision": "Share of the samples taken for {} that really are",
     "accuracy": "Share of samples that are named rightly",
     "balanced_accuracy": "Accuracy if all classes were equally common",
     "brier": "Squared error of the probabilities; lower is better",
@@ -52,7 +54,7 @@ def accuracy_section(heading: str, labelled: Labelled, method: str) -> Section:
             f"{(predictions['novelty'] > 1).mean():.0%} of its samples are novel, where 5% "
             "is usual. Its predictions may be shifted, even if their order holds."
         )
-    measures = scores.assign(meaning=[_MEANINGS[x.partition(":")[0]] for x in scores.index])
+    measures = scores.assign(meaning=[_meaning(labelled, name) for name in scores.index])
     parts += [
         Facts(_facts(scores)),
         method,
@@ -80,6 +82,13 @@ def accuracy_section(heading: str, labelled: Labelled, method: str) -> Section:
         else "Each sample's prediction."
     )
     return Section(heading, [*parts, Table("trait-predictions", predictions, caption, 5)])
+
+
+def _meaning(labelled: Labelled, name: str) -> str:
+    measure, _, own = name.partition(": ")
+    if len(classes := labelled.trait.classes) == 2:
+        own = labelled.positive or classes[1]
+    return _MEANINGS[measure].format(own or "a class")
 
 
 def _verdict(labelled: Labelled, scores: pd.DataFrame) -> str:
@@ -155,7 +164,9 @@ def _plots(labelled: Labelled, scores: pd.DataFrame) -> list[Plot]:
         caption += f" The {len(COLOURS)} commonest classes are shown."
     values = scores["value"]
     areas = {name: values.get(f"auc: {name}", values["auc"]) for name in probabilities}
-    figure = figures.classes_figure(observed, probabilities, areas)
+    within = within_folds(predictions, labelled.subjects)
+    folds = predictions["fold"].to_numpy() if within else np.zeros(len(observed))
+    figure = figures.classes_figure(observed, probabilities, areas, folds)
     return [Plot("trait-accuracy", figure, caption)]
 
 
@@ -173,5 +184,7 @@ def _about_measures(labelled: Labelled) -> str:
     elif trait.classes:
         text += " Each class is scored against the rest, and those scores are averaged."
     if trait.classes and within_folds(labelled.predictions, labelled.subjects):
-        text += " With so few subjects, the AUC compares only samples of the same fold."
+        text += (
+            " With so few subjects, the AUC and ROC compare only samples of the same fold."
+        )
     return text

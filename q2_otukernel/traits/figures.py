@@ -8,6 +8,7 @@ import pandas as pd
 from q2_otukernel.common.axes import Axis, linear_axis, named_axis
 from q2_otukernel.common.chart import Chart, Legend, Panel
 from q2_otukernel.common.marks import BLACK, COLOURS, GUIDE, SHAPES, Style, shortened
+from q2_otukernel.core.gp.accuracy import roc_curve
 
 _MOST_NAMED_POINTS = 2000
 _SQUARE = 210  # pixels: three panels and a legend fill a page's width
@@ -48,9 +49,15 @@ def _bounds(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
 
 
 def classes_figure(
-    observed: pd.Series, probabilities: dict[str, pd.Series], areas: dict[str, float]
+    observed: pd.Series,
+    probabilities: dict[str, pd.Series],
+    areas: dict[str, float],
+    folds: np.ndarray,
 ) -> Chart:
-    """Draw each class's ROC, precision and calibration; of many, the commonest."""
+    """Draw each class's ROC, precision and calibration; of many, the commonest.
+
+    The ROC, like the AUC, compares only samples with the same number in ``folds``.
+    """
     roc, precision, calibration = (
         Panel(_unit_axis(x), _unit_axis(y), _SQUARE, _SQUARE, title)
         for x, y, title in (
@@ -72,8 +79,8 @@ def classes_figure(
         # From the highest probability down: the members found, and the samples called.
         levels = np.unique(-chances, return_inverse=True)[1]
         found, called = np.bincount(levels, truth).cumsum(), np.bincount(levels).cumsum()
-        recall, mistaken = np.append(0, found / found[-1]), np.append(0, called - found)
-        roc.line(mistaken / mistaken[-1], recall, line)
+        recall = np.append(0, found / found[-1])
+        roc.line(*roc_curve(truth, chances, folds), line)
         precision.horizontal(truth.mean(), replace(GUIDE, colour=colour))
         precision.line(recall.repeat(2)[1:-1], (found / called).repeat(2), line)
         groups = np.ceil(bins * called[levels] / called[-1])

@@ -16,9 +16,10 @@ from q2_otukernel.common.inputs import (
 )
 from q2_otukernel.common.kernel_inputs import chosen_kernel, require_size
 from q2_otukernel.common.metadata import study_design
-from q2_otukernel.common.notes import warn_ignored
+from q2_otukernel.common.notes import warn, warn_ignored
+from q2_otukernel.common.subjects import unused_levels
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.gp.candidates import CLADE, LOGS, PRESENCE, Candidate, KernelSearch
 from q2_otukernel.core.gp.model import Study
 from q2_otukernel.core.kernels.description import PARAMETERS, Kernel
@@ -102,6 +103,16 @@ def trait_study(
     table, sequences, *_ = on_one_footing(table, sequences)
     subjects = np.arange(count) if design.subjects is None else design.subjects
     subjects = pd.factorize(subjects)[0]
+    others = metadata.to_dataframe().loc[table.sample_ids]
+    others = others.drop(
+        columns=[column, subject_column, *design.covariates], errors="ignore"
+    )
+    if found := unused_levels(others, design.values.to_numpy(), subjects):
+        warn(
+            f"Do samples that share a value of {quoted(found)} share a subject, a cage or "
+            "the like? Then name that column in subject_column, or the model is judged on "
+            "subjects that it has seen, and looks better than it is."
+        )
     return Study(table, sequences, design.values, subjects, design.covariates)
 
 

@@ -28,9 +28,7 @@ def validation_sections(predictions: pd.DataFrame, scores: pd.DataFrame) -> list
     )
     return [
         _held_out_section(predictions),
-        _phylogeny_section(
-            factors.mean() if tested else None, bool(about["subject_column"])
-        ),
+        _phylogeny_section(factors.mean() if tested else None),
         _folds_section(scores, about.get("blended", False)),
     ]
 
@@ -62,9 +60,7 @@ def model_sections(model: TraitModel, taxonomy: Lineages | None = None) -> list[
     return [
         accuracy_section("How well does the model fit?", labelled, method),
         reliance_section(explanation, taxonomy),
-        _phylogeny_section(
-            selection.log_bayes_factor if tested else None, bool(training.repeats)
-        ),
+        _phylogeny_section(selection.log_bayes_factor if tested else None),
         search_section(explanation),
     ]
 
@@ -92,7 +88,7 @@ def _held_out_section(predictions: pd.DataFrame) -> Section:
     return accuracy_section(heading, Labelled.of(predictions, about), method)
 
 
-def _phylogeny_section(log_factor: float | None, repeats: bool) -> Section:
+def _phylogeny_section(log_factor: float | None) -> Section:
     heading = "Does the trait follow phylogeny?"
     if log_factor is None:
         return Section(heading, ["Not tested: this model does not use the sequences."])
@@ -109,8 +105,6 @@ def _phylogeny_section(log_factor: float | None, repeats: bool) -> Section:
         "features: a trait that only follows diversity would suit those as well. A yes "
         f"needs odds of 20 to 1, which is evidence above {CLEAR_EVIDENCE:g}."
     )
-    if repeats:
-        method += " With repeated samples of a subject, it is only a guide."
     return Section(
         heading,
         [verdict, Facts({"Evidence (log Bayes factor)": f"{log_factor:.1f}"}), method],

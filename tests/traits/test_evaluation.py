@@ -8,7 +8,7 @@ from scipy.special import ndtr, softmax
 from sklearn import metrics
 
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.gp.accuracy import evaluate
+from q2_otukernel.core.gp.accuracy import evaluate, roc_curve
 from q2_otukernel.core.gp.trait import Trait
 from tests.support import metadata_of, report_folder
 from tests.traits.studies import validate
@@ -102,6 +102,18 @@ def test_intervals_cover_only_if_they_respect_subjects(rng):
         held.append([x["lower"] <= ndtr(np.sqrt(0.5)) <= x["upper"] for x in areas])
     by_subject, by_sample = np.mean(held, axis=0)
     assert by_sample < 0.75 < 0.9 < by_subject
+
+
+def test_the_roc_curve_of_few_subjects_has_the_area_that_is_reported(rng):
+    frame = cohort(rng, ["a", "b"], 24).assign(fold=np.arange(24) % 4)
+    auc = evaluate(frame, Trait("y", ["a", "b"]), np.arange(24), 0.9, True)["value"]["auc"]
+    truth, chances = (frame["observed"] == "b").to_numpy(), frame["b"].to_numpy()
+    assert metrics.auc(
+        *roc_curve(truth, chances, frame["fold"].to_numpy())
+    ) == pytest.approx(auc)
+    pooled = metrics.auc(*roc_curve(truth, chances, np.zeros(24)))
+    assert auc != pytest.approx(pooled)
+    assert pooled == pytest.approx(metrics.roc_auc_score(truth, chances))
 
 
 def test_a_perfect_score_of_few_subjects_is_not_certain(otukernel):

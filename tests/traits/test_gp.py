@@ -203,6 +203,21 @@ def test_the_classifier_stops_at_its_optimum(rng, monkeypatch, kind):
     assert usual == pytest.approx(classification.fit(*arguments).objective, abs=0.01)
 
 
+def test_the_classifier_gives_torch_no_array(rng, monkeypatch):
+    """torch 2.2, the last for Intel Macs, cannot exchange arrays with numpy 2."""
+    tensor, x = torch.tensor, rng.normal(size=(20, 2))
+
+    def from_lists(values, **options):
+        assert not isinstance(values, np.ndarray)
+        return tensor(values, **options)
+
+    monkeypatch.setattr(torch, "tensor", from_lists)
+    monkeypatch.setattr(torch, "from_numpy", None)
+    monkeypatch.setattr(torch.Tensor, "numpy", None)
+    fit = classification.fit(x @ x.T, np.empty((20, 0)), 1.0 * (x[:, 0] > 0))
+    assert (np.sign(fit.weights) == np.sign(x[:, 0])).all()
+
+
 def test_torch_gets_its_threads_back():
     before = torch.get_num_threads()
     with classification.one_torch_thread():

@@ -173,6 +173,12 @@ def test_only_all_parts_of_one_run_are_joined(otukernel, toy):
             otukernel._collate_trait_folds(parts)
 
 
+def test_subjects_that_were_not_declared_are_asked_about(otukernel, toy):
+    inputs = toy.inputs(mouse_id=[f"m{i // 3}" for i in range(60)])
+    with pytest.warns(UserWarning, match="share a value of 'mouse_id'"):
+        validate(otukernel, *inputs, "y", folds=2)
+
+
 def test_few_subjects_make_few_folds(otukernel, toy):
     with pytest.warns(UserWarning, match="only 2 subjects, so there are 2 folds"):
         _, scores = validate(otukernel, *toy.inputs(host=["a", "b"] * 30), "y", "host")

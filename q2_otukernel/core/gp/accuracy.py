@@ -49,6 +49,29 @@ def within_folds(predictions: pd.DataFrame, subjects: np.ndarray) -> bool:
     return bool((held[held.sum(axis=1) > 1].sum() > 1).all())
 
 
+def roc_curve(
+    truth: np.ndarray, chances: np.ndarray, folds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean of the ``folds``' ROC curves, each weighed by its pairs of samples.
+
+    Its area is the AUC over the pairs that share a fold.
+    """
+    curves, pairs = [], []
+    for own in folds == np.unique(folds)[:, None]:
+        levels = np.unique(-chances[own], return_inverse=True)[1]
+        x, y = (
+            np.append(0, np.bincount(levels, kind[own]).cumsum())
+            for kind in (~truth, truth)
+        )
+        if x[-1] and y[-1]:
+            curves.append((x / x[-1], y / y[-1]))
+            pairs.append(x[-1] * y[-1])
+    # A curve rises straight up at a corner, so each is read just before and just after.
+    corners = np.unique(np.concatenate([x for x, _ in curves]))
+    places = np.sort(np.add.outer(corners, [-1e-9, 1e-9]), axis=None)
+    return places, np.average([np.interp(places, *each) for each in curves], 0, pairs)
+
+
 def coverage(predictions: pd.DataFrame) -> float:
     """Return the fraction of observed values that lie in their intervals."""
     return float(_inside(predictions).mean())
@@ -148,10 +171,10 @@ class _Classes:
         if "auc_gain" in rows and baselines["auc"] == 0.5:
             # Over a constant, the gain has the AUC's own interval, which is bounded.
             rows["auc_gain"] = Estimate(*np.subtract(astuple(rows["auc"][0]), 0.5)), 0.0
-        rows["calibration_slope"] = (
-            _slope(jackknife, list(1.0 * truth[scored]), list(self._chances[scored])),
-            1.0,
-        )
+        chances = self._chances[scored]
+        least = _calibrated_variance(jackknife, chances)
+        slope = _slope(jackknife, list(1.0 * truth[scored]), list(chances), least)
+        rows["calibration_slope"] = slope, 1.0
         if len(truth) == 2:
             errors = self._chances[scored[0]] - truth[scored[0]]
             rows["bias"] = jackknife.plain(jackknife.mean(errors), 1), 0.0
@@ -264,8 +287,21 @@ def _covariances(jackknife: Jackknife, x: np.ndarray, y: np.ndarray) -> np.ndarr
     return jackknife.mean(x * y) - jackknife.mean(x) * jackknife.mean(y)
 
 
+def _calibrated_variance(jackknife: Jackknife, chances: np.ndarray) -> float:
+    """Return half of the slope's variance if ``chances`` are true and subjects err as one.
+
+    Among few subjects, often none is predicted wrongly, and the jackknife sees no noise.
+    """
+    apart = chances - chances.mean(axis=1, keepdims=True)
+    by_subject = apart * np.sqrt(chances * (1 - chances)) @ (1 - jackknife.weights[1:]).T
+    return np.square(by_subject).sum() / max(2 * np.square(apart).sum() ** 2, 1e-30)
+
+
 def _slope(
-    jackknife: Jackknife, observed: list[np.ndarray], predicted: list[np.ndarray]
+    jackknife: Jackknife,
+    observed: list[np.ndarray],
+    predicted: list[np.ndarray],
+    least_variance: float = 0.0,
 ) -> Estimate:
     """Regress what was observed on what was predicted; a constant prediction has 0."""
     pairs = list(zip(observed, predicted, strict=True))
@@ -274,4 +310,4 @@ def _slope(
         np.sum([_covariances(jackknife, x, x) for _, x in pairs], axis=0),
     )
     slopes[0] = np.nan_to_num(slopes[0])
-    return jackknife.plain(slopes, _WIDEST_SLOPE)
+    return jackknife.plain(slopes, _WIDEST_SLOPE, least_variance)

@@ -110,15 +110,21 @@ def _sites(
     """
     variances = np.maximum(variances, _TINY)
     with torch.enable_grad():
-        moments = [torch.tensor(each, requires_grad=True) for each in (means, variances)]
+        moments = [_tensor(each).requires_grad_() for each in (means, variances)]
         latent = torch.distributions.Normal(
             moments[0], moments[1].sqrt(), validate_args=False
         )
-        total = _LIKELIHOOD.expected_log_prob(torch.tensor(labels), latent).sum()
-        by_mean, by_variance = torch.autograd.grad(total, moments)
-    root = np.sqrt(np.maximum(-2 * by_variance.numpy(), _LEAST_ROOT_PRECISION**2))
-    sites = np.log(root), by_mean.numpy() / root + root * means
+        total = _LIKELIHOOD.expected_log_prob(_tensor(labels), latent).sum()
+        gradients = torch.autograd.grad(total, moments)
+    by_mean, by_variance = (np.array(each.tolist()) for each in gradients)
+    root = np.sqrt(np.maximum(-2 * by_variance, _LEAST_ROOT_PRECISION**2))
+    sites = np.log(root), by_mean / root + root * means
     return total.item(), np.concatenate(sites)
+
+
+def _tensor(values: np.ndarray) -> torch.Tensor:
+    # By lists, both ways: torch 2.2, the last for Intel Macs, cannot exchange with numpy 2.
+    return torch.tensor(values.tolist(), dtype=torch.float64)
 
 
 def _feasible(state: np.ndarray, previous: np.ndarray) -> np.ndarray:

@@ -44,10 +44,14 @@ class Jackknife:
         among = np.ones(len(values)) if among is None else among
         return ratio(self.weights @ (values * among), self.weights @ among)
 
-    def plain(self, scores: np.ndarray, widest: float) -> Estimate:
+    def plain(
+        self, scores: np.ndarray, widest: float, least_variance: float = 0.0
+    ) -> Estimate:
         """The margin is at most ``widest``, and is that if some replicate has no score."""
         margin = np.fmin(
-            self._quantile(self._count) * np.sqrt(self._variance(scores)), widest
+            self._quantile(self._count)
+            * np.sqrt(np.maximum(self._variance(scores), least_variance)),
+            widest,
         )
         return Estimate(scores[0], scores[0] - margin, scores[0] + margin)
 
