@@ -1,7 +1,7 @@
 """The methods of core-analysis, as a paragraph for a manuscript."""
 
 from q2_otukernel.analysis.results import Results
-from q2_otukernel.common.citing import Citer, listed
+from q2_otukernel.common.citing import Citer
 from q2_otukernel.common.page import Section
 from q2_otukernel.comparison.methods_text import (
     community_sentences,
@@ -9,11 +9,11 @@ from q2_otukernel.comparison.methods_text import (
     sample_sentences,
 )
 from q2_otukernel.core.clustering.settings import METHODS as CLUSTERING
-from q2_otukernel.core.gp.intervals import LEVEL
 from q2_otukernel.core.kernels.description import KERNELS
 from q2_otukernel.core.sequences.footing import described
 from q2_otukernel.core.taxonomy.methods import METHODS as CLASSIFYING
 from q2_otukernel.core.taxonomy.model import Model
+from q2_otukernel.traits.report import method_sentences
 
 
 def methods_section(results: Results) -> Section:
@@ -27,7 +27,7 @@ def methods_section(results: Results) -> Section:
             *community_sentences(findings, cite),
             _distances(results.transform, results.sampling_depth),
             *(feature_sentences(differences, cite) if differences else []),
-            *_predicting(results, cite),
+            *method_sentences(results.predictions, cite),
         ]
     )
 
@@ -65,20 +65,3 @@ def _distances(transform: str | None, depth: int | None) -> str:
         "The distance matrix is that of the normalised spectrum kernel (k = "
         f"{KERNELS['spectrum'].default_k}), with the {transform} transform{rarefied}."
     )
-
-
-def _predicting(results: Results, cite: Citer) -> list[str]:
-    predictions, seed = results.predictions, results.findings.setting.seed
-    about, subject = predictions.attrs, predictions.attrs["subject_column"]
-    inputs = listed(["the community", *about["covariates"]])
-    folds = f"{predictions['fold'].nunique():,}-fold cross-validation"
-    folds += "" if seed is None else f" (seed {seed})"
-    whole = f", keeping the samples of each {subject} in one fold" if subject else ""
-    return [
-        f"A Gaussian process ({cite('rasmussen2006gp', 'ishhorowicz2022string')}) "
-        "predicted "
-        f"{about['trait']} from {inputs}, with kernels that were chosen in each training "
-        f"set (search: {about['search']}).",
-        f"Its accuracy is from {folds} of {len(predictions):,} samples{whole}, with "
-        f"{LEVEL:.0%} jackknife intervals.",
-    ]

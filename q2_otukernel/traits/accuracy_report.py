@@ -13,8 +13,8 @@ from q2_otukernel.traits.evaluation import Labelled
 
 # The measures that may head a report, each with its name and its format.
 _HEADLINES = {
-    "auc_gain": ("AUC that the community adds", "+.2f"),
-    "r2_gain": ("R² that the community adds", "+.2f"),
+    "auc_gain": ("AUC that the community adds", "+.3f"),
+    "r2_gain": ("R² that the community adds", "+.3f"),
     "auc": ("AUC", ".2f"),
     "r2": ("R²", ".2f"),
     "accuracy": ("Accuracy", ".0%"),
@@ -103,9 +103,10 @@ def _verdict(labelled: Labelled, scores: pd.DataFrame) -> str:
             f"The community {adds if clear else 'does not clearly add'} to what "
             f"{covariates} alone can tell of {trait.name}."
         )
-    better = "better" if clear else "not clearly better"
     note = f" The predictions also use {covariates}." if covariates else ""
-    return f"The model predicts {trait.name} {better} than guessing.{note}"
+    if clear:
+        return f"The model predicts {trait.name} better than guessing.{note}"
+    return f"The predictions of {trait.name} are not clearly better than guessing.{note}"
 
 
 def _in_words(labelled: Labelled, scores: pd.DataFrame) -> str:
@@ -113,7 +114,7 @@ def _in_words(labelled: Labelled, scores: pd.DataFrame) -> str:
     trait, count = labelled.trait, len(labelled.predictions)
     rival = "guessing the commonest class" if trait.classes else "guessing the mean"
     if trait.baseline_columns[0] in labelled.predictions:
-        rival = f"the better of the covariates alone and {rival}"
+        rival = "the best guess without the community"
     value, baseline = scores.loc[
         "accuracy" if trait.classes else "mae", ["value", "baseline"]
     ]

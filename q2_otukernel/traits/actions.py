@@ -141,10 +141,11 @@ def _summarize_trait_validation(
     part: pd.DataFrame = None,
     taxonomy: Lineages = None,  # type: ignore[assignment]
 ) -> None:
+    from q2_otukernel.common.citing import Citer
     from q2_otukernel.common.page import render
     from q2_otukernel.traits.explanation import Explanation
     from q2_otukernel.traits.model_report import reliance_section, search_section
-    from q2_otukernel.traits.report import validation_sections
+    from q2_otukernel.traits.report import method_sentences, validation_sections
 
     name = predictions.attrs["trait"]
     if (
@@ -158,4 +159,6 @@ def _summarize_trait_validation(
         explanation = Explanation.from_stored(stored)
         sections.insert(1, reliance_section(explanation, taxonomy))
         sections.insert(-1, search_section(explanation))
+    cite = Citer()
+    sections.insert(1, cite.section(method_sentences(predictions, cite)))
     render(output_dir, f"Predicting {name}: cross-validation", sections)

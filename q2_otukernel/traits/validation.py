@@ -80,6 +80,7 @@ def _cross_validate_traits_part(
         "description": {
             **description,
             "search": search,
+            "seed": seed,
             "blended": chosen.blended,
             "subject_column": subject_column,
             "covariates": list(study.covariates),

@@ -8,7 +8,7 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold
 
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.gp import accuracy
+from q2_otukernel.core.gp import accuracy, fitting
 from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.gp.validation import assign_folds
 from tests.support import data, metadata_of, table_artifact
@@ -137,7 +137,8 @@ def test_the_papers_search_classifies_by_elbo(otukernel, toy):
     assert totals["lpd"]["string"] == pytest.approx(np.log(chances).sum())
 
 
-def test_partitions_and_threads_change_nothing(otukernel, toy):
+def test_partitions_and_threads_change_nothing(otukernel, toy, monkeypatch):
+    monkeypatch.setattr(fitting, "LEAST_POOLED_WORK", 0)
     whole = validate(otukernel, *toy.inputs(), "y", folds=4)
     split = otukernel.cross_validate_traits(
         *toy.inputs(), "y", folds=4, num_partitions=3, threads=2

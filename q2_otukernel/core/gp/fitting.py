@@ -24,6 +24,8 @@ from q2_otukernel.core.threads import map_jobs, spans
 
 # Samples cubed times functions: a fit of about a second, the longest that shares the pool.
 MOST_POOLED_WORK = 4 * 10**9
+# Smaller fits spend their time in Python, where threads only wait for each other.
+LEAST_POOLED_WORK = 200**3
 _ENTRIES_AT_ONCE = 2 * 10**7  # a block of 160 MB
 
 
@@ -170,6 +172,11 @@ def _without_kernel(training: Training) -> tuple[Blender, Regression]:
     return blender, blender.fit(lambda _: np.eye(len(training.rows)), 1.0, 0.0)
 
 
+def pooled(work: int) -> bool:
+    """Say whether fits of this much work should share the threads, or take turns."""
+    return LEAST_POOLED_WORK <= work <= MOST_POOLED_WORK
+
+
 def torch_for(training: Training) -> AbstractContextManager[None]:
     """Hold torch to one thread, if these fits need it at all."""
     probit = training.trait.classes
@@ -181,8 +188,7 @@ def _posteriors(kernel: np.ndarray, training: Training) -> list[Posterior]:
         return [regression.fit(kernel, *_numbers(training))]
     fit = partial(_classification().fit, kernel, training.basis)
     label = "Classes" if len(training.targets) > 1 else None
-    small = len(kernel) ** 3 <= MOST_POOLED_WORK
-    return map_jobs(fit, list(training.targets), label, small=small)
+    return map_jobs(fit, list(training.targets), label, small=pooled(len(kernel) ** 3))
 
 
 def _numbers(training: Training) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -13,12 +13,13 @@ from scipy import sparse
 
 from q2_otukernel.core.gp import regression
 from q2_otukernel.core.gp.candidates import CLEAR_EVIDENCE, LOGS
+from q2_otukernel.core.gp.fitting import pooled
 from q2_otukernel.core.gp.model import Study, Training
 from q2_otukernel.core.gp.sampling import evenly_drawn
 from q2_otukernel.core.gp.thinned import Thinned
 from q2_otukernel.core.kernels.clades import KERNEL
 from q2_otukernel.core.kernels.similarity import similarity
-from q2_otukernel.core.threads import map_blocks, spans
+from q2_otukernel.core.threads import map_jobs, spans
 
 SHUFFLES = 19
 # Each shuffle is a fit, so the test takes only so many samples, features and classes.
@@ -66,7 +67,8 @@ class Evidence:
         rng, margin = np.random.default_rng(self._seed), np.inf
         for start, stop in spans(SHUFFLES, _SHUFFLES_AT_ONCE):
             orders = [rng.permutation(len(self._s)) for _ in range(start, stop)]
-            margin = min(margin, self._real - max(map_blocks(self._in_order, orders)))
+            found = map_jobs(self._in_order, orders, None, small=pooled(len(self._x) ** 3))
+            margin = min(margin, self._real - max(found))
             if margin <= 0:
                 return 0.0
         return margin

@@ -17,13 +17,13 @@ import pandas as pd
 from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.coordinates import Coordinates, Part, coordinates
 from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
-from q2_otukernel.core.gp.fitting import MOST_POOLED_WORK
+from q2_otukernel.core.gp.fitting import LEAST_POOLED_WORK, pooled
 from q2_otukernel.core.gp.intervals import Jackknife
 from q2_otukernel.core.gp.model import Clades, Member, Training, TraitModel
 from q2_otukernel.core.gp.prediction import training_products
 from q2_otukernel.core.gp.sampling import evenly_drawn
 from q2_otukernel.core.gp.thinned import clades_of, lineages
-from q2_otukernel.core.threads import map_blocks, map_jobs
+from q2_otukernel.core.threads import map_jobs
 
 CLADES = 24
 # Predictions for each clade: a small study is shuffled several times, a large one in part.
@@ -71,7 +71,7 @@ def reliance(model: TraitModel, grams: Grams) -> Reliance:
         lambda member: _Shuffler(model, member, known[member], rows, donors),
         model.members,
         None,
-        small=len(training.rows) ** 3 <= MOST_POOLED_WORK,
+        small=pooled(len(training.rows) ** 3),
     )
     means = np.zeros((len(training.targets), len(drawn)))
     shifts = np.zeros((len(nodes), len(means), len(rows)))
@@ -145,7 +145,9 @@ class _Shuffler:
         self, space: Coordinates, features: list[np.ndarray], nodes: list[np.ndarray]
     ) -> np.ndarray:
         """Return clades by functions by rows."""
-        return np.array(map_blocks(self._shift, list(space.parts(features, nodes))))
+        parts, samples = list(space.parts(features, nodes)), self._own.cross.shape[1]
+        shared = samples**3 >= LEAST_POOLED_WORK
+        return np.array(map_jobs(self._shift, parts, None, small=shared))
 
     def _shift(self, part: Part) -> np.ndarray:
         own, (cross, squares) = self._own, part.changes(self._rows, self._donors)

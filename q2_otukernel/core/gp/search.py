@@ -254,7 +254,7 @@ def _run(
             lambda key: work(key, grams[requests[key]]),
             ready,
             label,
-            small=size <= fitting.MOST_POOLED_WORK,
+            small=fitting.pooled(size),
         )
         results.update(zip(ready, done, strict=True))
     return results
