@@ -137,7 +137,7 @@ def test_known_features_with_one_sequence_stay_apart_under_identity(rng):
 
 
 @pytest.mark.usefixtures("either_route")
-@pytest.mark.parametrize("kernel", [KERNELS[i] for i in (0, 3, 8, 13, 14)], ids=str)
+@pytest.mark.parametrize("kernel", [KERNELS[i] for i in (0, 3, 8, 12, 14)], ids=str)
 def test_samples_that_each_bring_new_features_span_many_pages(rng, monkeypatch, kernel):
     monkeypatch.setattr(spectrum, "_PAGE", 16)
     monkeypatch.setattr(mismatch, "_PAGE", 16)

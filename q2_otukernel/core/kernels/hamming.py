@@ -1,7 +1,7 @@
 """Count the windows of LANES sequences at each Hamming distance from a k-mer.
 
 The count is bit-sliced. A lane is a sequence, and each of its BITS bits a window,
-so a *plane* holds one fact about 512 windows. With C chunks, chunk c holds the
+so a *plane* holds one fact about 256 windows. With C chunks, chunk c holds the
 windows c, C + c, 2C + c and so on:
 
     window    0 1 2 3 4 5 6 7 8     C = 3
@@ -10,6 +10,9 @@ windows c, C + c, 2C + c and so on:
 
 Base p of chunk c's windows is then the same plane for every c and p of one sum.
 Adders turn the k planes "differs from the k-mer here" into the distance's four bits.
+
+Most k-mers follow on from the one numbered before them. Such a k-mer's distance to a
+window is the earlier one's to the window before, less one base and plus another.
 """
 
 from collections.abc import Iterator
@@ -33,11 +36,11 @@ from q2_otukernel.core.panels import LANES
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
 from q2_otukernel.core.threads import map_blocks, spans
 
-BITS = 16
-DISTANCES = 12  # no weight reaches past twice the most mismatches
+BITS = 8
+DISTANCES = 11  # no weight reaches past twice the most mismatches
 
-# The largest weight, at k=15 and m=5, is 853,570: this many of them fit in 31 bits.
-_WINDOWS_AT_ONCE = 2048
+# A count fits in a byte; times the largest weight, 853,570 at k=15 and m=5, in 31 bits.
+_WINDOWS_AT_ONCE = 31 * BITS
 _LONGEST_K = 15
 _WIDTH = 64  # windows whose answers fill one mask
 # Blocks that are short enough for Ctrl-C to act between them.
@@ -52,6 +55,7 @@ class Windows(NamedTuple):
 
     differs: np.ndarray
     valid: np.ndarray
+    k: int
 
 
 def columns(
@@ -64,12 +68,14 @@ def columns(
     # Words are numbered as they appear, so the first sequences have the first pages.
     pages = np.count_nonzero(runs.sequence[runs.pages[:-1]] < rows)
     out = aligned_zeros((len(weights), rows, LANES), np.float64)
-    sums = aligned_zeros((len(weights), runs.size + 1, LANES), np.float64)
-    counts = aligned_zeros((DISTANCES, LANES), np.int32)
+    sums = aligned_zeros((runs.size + 1, LANES), np.float64)
+    counts = aligned_zeros((DISTANCES, (runs.size + 1) * LANES), np.uint8)
+    latest = aligned_zeros((_WINDOWS_AT_ONCE // BITS * 4 * LANES,), np.uint8)
+    limits = np.count_nonzero(weights, axis=1)
     for each in planes:
         step = _COMPARISONS_AT_ONCE // (runs.size * BITS * each.valid.size) + 1
         for stretch in spans(pages, step):
-            _compare(runs, stretch, words, each, weights, counts, sums, out)
+            _compare(runs, stretch, words, each, weights, limits, latest, counts, sums, out)
     return out
 
 
@@ -80,25 +86,31 @@ def _compare(
     words: np.ndarray,
     windows: Windows,
     weights: np.ndarray,
+    limits: np.ndarray,
+    latest: np.ndarray,
     counts: np.ndarray,
     sums: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    limits = np.zeros(len(weights), np.int64)
-    for term in range(len(weights)):
-        for distance in range(DISTANCES):
-            limits[term] += weights[term, distance] > 0
-    limit = limits.max()
+    """Add some pages' part of Q. Each term has weights below its limit of distance."""
+    limit, before = 0, -1
+    for each in limits:
+        limit = max(limit, each)
     for page in range(pages[0], pages[1]):
-        for u in range(min(runs.size, len(words) - page * runs.size)):
-            _count_distances(words[page * runs.size + u], windows, limit, counts)
-            for term in range(len(weights)):
-                total = filled(0, np.int32, LANES)
-                for distance in range(limits[term]):
-                    total += load(counts, (distance, 0), LANES) * weights[term, distance]
-                store(sums, (term, u, 0), total)
+        size = min(runs.size, len(words) - page * runs.size)
+        for u in range(size):
+            word = words[page * runs.size + u]
+            _count_distances(word, before, windows, limit, latest, counts, u * LANES)
+            before = word
+        # One term at a time, so that its sums stay in cache.
         for term in range(len(weights)):
-            to_sequences(runs, page, sums[term], out[term])
+            for u in range(size):
+                total = filled(0, np.int32, LANES)
+                for distance in range(np.uint64(limits[term])):
+                    found = convert(load(counts, (distance, u * LANES), LANES), np.int32)
+                    total += found * weights[term, distance]
+                store(sums, (u, 0), total)
+            to_sequences(runs, page, sums, out[term])
 
 
 def spelled(words: np.ndarray, k: int) -> np.ndarray:
@@ -114,10 +126,10 @@ def windows(sequences: Sequences, span: tuple[int, int], k: int) -> Iterator[Win
     bounds = sequences.offsets[span[0] : span[1] + 1]
     for start, stop in spans(int(np.diff(bounds).max()) - k + 1, _WINDOWS_AT_ONCE):
         chunks = -(-(stop - start) // BITS)
-        differs = aligned_zeros((chunks + _LONGEST_K, 5, LANES), np.uint16)
-        valid = aligned_zeros((chunks, LANES), np.uint16)
+        differs = aligned_zeros((chunks + _LONGEST_K, 5, LANES), np.uint8)
+        valid = aligned_zeros((chunks, LANES), np.uint8)
         _slice_bits(sequences.codes, bounds, start, k, differs, valid)
-        yield Windows(differs.ravel(), valid)
+        yield Windows(differs.ravel(), valid, k)
 
 
 @njit
@@ -143,20 +155,61 @@ def _slice_bits(
 
 
 @inline_no_refcount
-def _count_distances(word: int, windows: Windows, limit: int, out: np.ndarray) -> None:
-    """Set ``out[h]``, for h below ``limit``, to the windows at h from a spelled word."""
-    zero = filled(0, np.uint16, LANES)
+def _count_distances(
+    word: int,
+    before: int,
+    windows: Windows,
+    limit: int,
+    latest: np.ndarray,
+    out: np.ndarray,
+    column: int,
+) -> None:
+    """Count the windows at each distance below ``limit`` from a spelled word.
+
+    ``latest`` has the distances of the word ``before``, if any, and gets this one's.
+    """
+    last = windows.k - 1
+    follows = before >= 0 and not (before >> 4 ^ word) & (1 << 4 * last) - 1
+    zero = filled(0, np.uint8, LANES)
     near = middle = far = zero, zero, zero, zero
-    for chunk in range(len(windows.valid)):
-        ones, twos, fours, eights = _distance(word, windows, chunk)
+    for chunk in range(len(windows.valid) - 1, -1, -1):
+        if follows and chunk:
+            lost = _differs(before, windows, chunk - 1, 0)
+            gained = _differs(word, windows, chunk, last)
+            bits = _stepped(latest, (chunk - 1) * 4 * LANES, lost, gained)
+        else:
+            bits = _distance(word, windows, chunk)
+        ones, twos, fours, eights = bits
+        at = chunk * 4 * LANES
+        store(latest, at, ones)
+        store(latest, at + LANES, twos)
+        store(latest, at + 2 * LANES, fours)
+        store(latest, at + 3 * LANES, eights)
         valid = load(windows.valid, (chunk, 0), LANES)
-        near = _tally(near, ones, twos, valid & ~(fours | eights))
+        if bits_of(valid & ~(fours | eights) != 0):  # seldom, if words are long
+            near = _tally(near, ones, twos, valid & ~(fours | eights))
         if limit > 4:
             middle = _tally(middle, ones, twos, valid & fours & ~eights)
+        if limit > 8:
             far = _tally(far, ones, twos, valid & ~fours & eights)
-    for group, counts in enumerate((near, middle, far)):
-        for i in range(4):
-            store(out, (4 * group + i, 0), counts[i])
+    for i in range(4):
+        store(out, (i, column), near[i])
+        if limit > 4:
+            store(out, (4 + i, column), middle[i])
+        if limit > 8 and 8 + i < DISTANCES:
+            store(out, (8 + i, column), far[i])
+
+
+@inline_no_refcount
+def _stepped(planes: np.ndarray, at: int, lost: Any, gained: Any) -> Any:
+    """Count four planes of bits down by one plane and up by another."""
+    ones, twos = load(planes, at, LANES), load(planes, at + LANES, LANES)
+    fours, eights = load(planes, at + 2 * LANES, LANES), load(planes, at + 3 * LANES, LANES)
+    to_ones = lost ^ gained
+    to_twos = to_ones & (ones ^ lost)
+    to_fours = to_twos & (twos ^ lost)
+    to_eights = to_fours & (fours ^ lost)
+    return ones ^ to_ones, twos ^ to_twos, fours ^ to_fours, eights ^ to_eights
 
 
 @inline_no_refcount

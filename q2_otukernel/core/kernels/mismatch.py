@@ -25,7 +25,7 @@ from q2_otukernel.core.panels import LANES
 from q2_otukernel.core.sequences.encoding import Sequences
 
 MOST_COMPARISONS = 5 * 10**14  # hours of work
-_PAGE = 2**9  # words whose sums, 128 kB for each kernel, stay in cache
+_PAGE = 2**10  # words whose sums, 256 kB, stay in cache
 
 
 def mismatch_terms(
