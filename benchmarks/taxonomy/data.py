@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.harness import plain
 from q2_otukernel.common.fasta import read_fasta
-from q2_otukernel.common.lineages import read_lineages
+from q2_otukernel.common.lineages import read_any_layout
 from q2_otukernel.core.ids import locate
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineages
@@ -18,7 +18,10 @@ Labelled = tuple[Sequences, Lineages]
 
 
 def labelled(fasta: str, taxonomy: str) -> Labelled:
-    sequences, lineages = read_fasta(plain(fasta)), read_lineages(plain(taxonomy))
+    sequences, lineages = (
+        read_fasta(plain(fasta)),
+        Lineages.of(*read_any_layout(plain(taxonomy))),
+    )
     return sequences, lineages.take(locate(sequences.ids, lineages.ids, "Name them all."))
 
 

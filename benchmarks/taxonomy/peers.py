@@ -11,9 +11,9 @@ from pathlib import Path
 from benchmarks.harness import ROOT, THREADS, measure_command, scratch
 from benchmarks.taxonomy.data import Labelled, artifacts, plugin
 from q2_otukernel.common.fasta import read_fasta, write_fasta
-from q2_otukernel.common.lineages import read_lineages
+from q2_otukernel.common.lineages import read_any_layout
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.taxonomy.lineages import Lineage
+from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages
 
 # A read's lineage, and the confidence at each of its ranks.
 Answer = tuple[Lineage, list[float]]
@@ -157,7 +157,7 @@ def _run_feature_classifier(folder: Path) -> None:
     reads, sequences, taxonomy = artifacts(
         read_fasta(folder / "reads.fasta"),
         read_fasta(folder / "reference.fasta"),
-        read_lineages(folder / "reference.tax"),
+        Lineages.of(*read_any_layout(folder / "reference.tax")),
     )
     start = time.perf_counter()
     (classifier,) = actions["fit_classifier_naive_bayes"](sequences, taxonomy)

@@ -14,12 +14,8 @@ from q2_otukernel.core.ids import as_ids, require_unique
 from q2_otukernel.core.taxonomy.lineages import UNASSIGNED, Lineages, separator_of, tidied
 
 
-def read_lineages(path: str | PathLike[str]) -> Lineages:
-    """Read a table of any layout that ``LenientTaxonomyFormat`` takes."""
-    return Lineages.of(*_read_any_layout(path))
-
-
-def _read_any_layout(path: str | PathLike[str]) -> tuple[Sequence[str], Sequence[str]]:
+def read_any_layout(path: str | PathLike[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """Return the ids and lineages of a table that ``LenientTaxonomyFormat`` takes."""
     ids, texts = ids_and_lineages(read_text(path))
     require_unique(as_ids(ids), "the taxonomy")
     return ids, texts
@@ -56,7 +52,7 @@ class LenientTaxonomyFormat(TextFileFormat):
     def _validate_(self, level: str) -> None:
         if level == "max":
             try:
-                _read_any_layout(self.path)
+                read_any_layout(self.path)
             except InputError as error:
                 raise ValidationError(str(error)) from error
 
@@ -71,7 +67,7 @@ def _write(data: Lineages) -> TSVTaxonomyFormat:
 
 
 def _import(data: LenientTaxonomyFormat) -> TSVTaxonomyFormat:
-    return write_taxonomy(*_read_any_layout(data.path))
+    return write_taxonomy(*read_any_layout(data.path))
 
 
 def register(plugin: Plugin) -> None:

@@ -48,6 +48,11 @@ def use_threads(threads: int | str) -> Iterator[None]:
         _THREADS.reset(token)
 
 
+def thread_count() -> int:
+    """Count the blocks that may be in work at once, each with its own memory."""
+    return _THREADS.get()
+
+
 def permitted_cores() -> int:
     """Count the cores that affinity, a container's quota and a scheduler leave us."""
     from joblib import cpu_count  # slow to import

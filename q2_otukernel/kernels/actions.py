@@ -67,17 +67,21 @@ def beta_string_kernel(
     seed: int = 0,
     threads: int = 1,
 ) -> DistanceMatrixDirectoryFormat:
-    from q2_otukernel.core.kernels.samples import by_first_sample, to_distances
+    from q2_otukernel.core.kernels.samples import by_first_sample, gram_bytes, to_distances
     from q2_otukernel.core.kernels.similarity import similarity
 
     chosen = chosen_kernel(locals())
     require_matrix_ids(table)
     with use_threads(threads):
         require_size(chosen, sequences := sequences_of(table, sequences))
+        samples = len(table.sample_ids)
+        require_memory(
+            gram_bytes(chosen, sequences, samples),
+            f"{samples:,} samples of {len(sequences):,} features",
+            "Give fewer features or fewer samples",
+        )
         table, sequences, *_ = on_one_footing(table, sequences)
         table = at_sampling_depth(table, transform, sampling_depth, seed)
-        samples = len(table.sample_ids)
-        require_memory(8 * samples**2, f"{samples:,} samples", "Give fewer samples")
         counts, sequences = by_first_sample(table.matrix, sequences)
         gram = similarity(chosen, sequences).gram(Transform(transform)(counts))
         result = DistanceMatrixDirectoryFormat()

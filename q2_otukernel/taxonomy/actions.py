@@ -28,12 +28,13 @@ from q2_otukernel.core.taxonomy.model import (
     fit,
     refit,
 )
-from q2_otukernel.core.taxonomy.reference import Reference
+from q2_otukernel.core.taxonomy.reference import Reference, require_room
 from q2_otukernel.core.threads import use_threads
 
 _DIGITS = 4
 # The options that only some methods use.
 _DEFAULTS = {"priors": "flat", "components": 0, "novel_share": NOVEL_SHARE}
+_BYTES_A_LETTER = 4.5  # while a reference is sorted, turned and packed
 MOST_LETTERS = 4_000_000_000  # six times SILVA's non-redundant set
 
 
@@ -91,6 +92,7 @@ def usable_references(reads: Sequences, taxonomy: Lineages) -> tuple[Sequences, 
             f"Dereplicate or cluster the reference: it has {len(reads.letters):,} bases, "
             f"and the limit is {MOST_LETTERS:,}."
         )
+    require_room(_BYTES_A_LETTER * len(reads.letters), len(reads))
     reads = sorted_sequences(reads)
     pairs = enumerate(zip(taxonomy.ids.tolist(), taxonomy.lineages, strict=True))
     row_of = {id_: row for row, (id_, lineage) in pairs if lineage}
@@ -133,9 +135,8 @@ def classify(
     threads: int = 1,
     seed: int = 0,
 ) -> pd.DataFrame:
-    warn_unused([classifier.method], novel_share=novel_share)
-    reads, model = sorted_sequences(reads), _up_to_date(classifier, threads)
-    options = Options(novel_share, seed, _taxon_weights(class_weight, model.reference))
+    reads = sorted_sequences(reads)
+    model, options = _prepared(classifier, class_weight, novel_share, threads, seed)
     return _classified(reads, model, options, confidence, threads)
 
 
@@ -150,12 +151,11 @@ def _classify_part(
     num_partitions: int = 1,
     partition: int = 0,
 ) -> pd.DataFrame:
-    warn_unused([classifier.method], novel_share=novel_share)
     reads, reference = sorted_sequences(reads), classifier.reference
-    model = _up_to_date(classifier, threads)
-    weights = _taxon_weights(class_weight, model.reference)
+    model, options = _prepared(classifier, class_weight, novel_share, threads, seed)
     job = fingerprint(
-        *(reads.ids, reads.letters, reads.offsets, weights, confidence, novel_share, seed),
+        *(reads.ids, reads.letters, reads.offsets, options.weights),
+        *(confidence, novel_share, seed),
         *(classifier.method, classifier.word_length, classifier.priors),
         *(reference.taxa, reference.starts, reference.packed, *classifier.learned.values()),
     )
@@ -163,7 +163,6 @@ def _classify_part(
     own = reads.take(np.array_split(np.arange(len(reads)), num_partitions)[partition])
     table = taxonomy_frame([], Confidence=0.0)
     if len(own):
-        options = Options(novel_share, seed, weights)
         table = _classified(own, model, options, confidence, threads)
     table.attrs = {"part": asdict(part)}
     return table
@@ -182,12 +181,19 @@ def warn_if_outdated(model: Model) -> None:
         )
 
 
-def _up_to_date(model: Model, threads: int) -> Model:
+def _prepared(
+    model: Model,
+    class_weight: biom.Table | None,
+    novel_share: float,
+    threads: int,
+    seed: int,
+) -> tuple[Model, Options]:
+    warn_unused([model.method], novel_share=novel_share)
     warn_if_outdated(model)
-    if not model.outdated:
-        return model
-    with use_threads(threads):
-        return refit(model)
+    if model.outdated:
+        with use_threads(threads):
+            model = refit(model)
+    return model, Options(novel_share, seed, _taxon_weights(class_weight, model.reference))
 
 
 def _taxon_weights(table: biom.Table | None, reference: Reference) -> np.ndarray | None:

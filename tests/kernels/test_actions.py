@@ -1,16 +1,22 @@
+import tracemalloc
+
 import biom
 import numpy as np
 import pandas as pd
 import pytest
 from q2_types.distance_matrix import LSMatFormat
 from qiime2 import Artifact
+from scipy import sparse
 from skbio import DistanceMatrix
 
 from q2_otukernel.common import kernel_inputs
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.kernels import mismatch
 from q2_otukernel.core.kernels.description import Kernel
-from q2_otukernel.core.kernels.transforms import TRANSFORMS
+from q2_otukernel.core.kernels.samples import gram_bytes
+from q2_otukernel.core.kernels.similarity import similarity
+from q2_otukernel.core.kernels.transforms import TRANSFORMS, Transform
+from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.kernels import actions as kernels
 from tests.kernels import plain
 from tests.support import (
@@ -221,6 +227,22 @@ def test_a_matrix_that_memory_cannot_hold_is_refused(otukernel, beta, records, m
         beta()
     with pytest.raises(InputError, match="fewer sequences, or allow the job more memory"):
         otukernel.string_kernel(sequences_artifact(records))
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [Kernel("spectrum", 30), Kernel("gappy-pair", 4, gaps=3), Kernel("mismatch", 13, 1)],
+    ids=str,
+)
+def test_the_memory_asked_for_is_what_the_words_take(kernel, example):
+    sequences = example.reference_reads.view(Sequences)
+    x = Transform("none")(sparse.eye(2, len(sequences), format="csr"))
+    similarity(kernel, sequences).gram(x)  # loads the loops
+    tracemalloc.start()
+    similarity(kernel, sequences).gram(x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 0.7 < gram_bytes(kernel, sequences, 2) / peak < 2
 
 
 def test_an_id_that_would_read_as_a_comment_is_named(otukernel, counts, records):

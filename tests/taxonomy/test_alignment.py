@@ -1,7 +1,11 @@
+from itertools import compress
+
 import numpy as np
 import pytest
 
 from q2_otukernel.core.taxonomy.alignment import Target, Workspace, align
+from q2_otukernel.core.taxonomy.lineages import Lineages
+from q2_otukernel.core.taxonomy.reference import SortedSequences
 from tests.support import as_sequences, mutated, random_dna
 from tests.taxonomy.support import plain_edits, reference_of, texts_of
 
@@ -43,6 +47,18 @@ def test_overhangs_are_unknown_not_different(rng):
     work = aligned(gene, [gene[500:750], gene[:1300]])
     assert work.edits[:2].tolist() == [0, 0]
     assert work.known[:2].tolist() == work.match[:2].tolist() == [250, 1300]
+
+
+def test_a_part_of_sorted_sequences_is_the_reference_of_that_part(rng):
+    texts = [random_dna(rng, 30) + "N" for _ in range(12)]
+    pairs = [(texts[rng.integers(12)], f"A;{rng.integers(9)}") for _ in range(40)]
+    sequences, kept = as_sequences([text for text, _ in pairs]), rng.random(40) < 0.4
+    whole = SortedSequences(sequences, Lineages.of(sequences.ids, [n for _, n in pairs]))
+    part, alone = whole.reference(kept), reference_of(list(compress(pairs, kept)))
+    names = [";".join(part.taxa[taxon]) for taxon in part.taxon_of]
+    expected = sorted((name, text) for text, name in compress(pairs, kept))
+    assert list(zip(names, texts_of(part), strict=True)) == expected
+    assert part.ceilings.tolist() == alone.ceilings.tolist()
 
 
 @pytest.mark.parametrize("length", [1, 3, 4, 5, 33])

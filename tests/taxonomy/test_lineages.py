@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from qiime2.plugin import ValidationError
 
-from q2_otukernel.common.lineages import read_lineages
+from q2_otukernel.common.lineages import read_any_layout
 from q2_otukernel.core.clustering.assignments import consensus
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.taxonomy.lineages import Lineages, bare, lineage_text, parse_lineage
@@ -99,9 +99,9 @@ def test_the_layouts_of_other_programs(text):
 
 def test_real_layouts():
     folder = data("../cases/lineages")
-    expected = read_lineages(folder / "expected.tsv")
+    expected = Lineages.of(*read_any_layout(folder / "expected.tsv"))
     for path in folder.glob("*.tsv"):
-        found = read_lineages(path)
+        found = Lineages.of(*read_any_layout(path))
         assert found.ids.tolist() == expected.ids.tolist(), path
         assert [tuple(map(bare, x)) for x in found.lineages] == expected.lineages, path
 
@@ -207,7 +207,7 @@ def test_damaged_files_are_read_or_refused(rng, tmp_path):
             raw[position] = rng.choice(list(b'\t\n\r;" (_\x00\xff'))
         path.write_bytes(raw)
         try:
-            lineages = read_lineages(path)
+            lineages = Lineages.of(*read_any_layout(path))
         except InputError:
             refused += 1
         else:

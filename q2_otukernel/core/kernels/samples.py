@@ -6,11 +6,14 @@ from scipy import sparse
 from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.similarity import similarity
 from q2_otukernel.core.kernels.transforms import Profiles
+from q2_otukernel.core.panels import LANES
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.threads import map_blocks, spans
+from q2_otukernel.core.threads import map_blocks, spans, thread_count
 
 _NEW_SAMPLES_AT_ONCE = 2048
 _ROUNDING = 1e-14
+# For each base: while one term's words are numbered, and once they are.
+_NUMBERING_BYTES, _HELD_BYTES = 24, 5
 
 
 def by_first_sample(
@@ -25,6 +28,18 @@ def by_first_sample(
     absent = np.diff(by_feature.indptr) == 0
     order = np.argsort(np.where(absent, counts.shape[0], firsts), kind="stable")
     return by_feature[:, order].tocsr(), sequences.take(order)
+
+
+def gram_bytes(kernel: Kernel, sequences: Sequences, samples: int) -> int:
+    """Estimate the memory that ``X S X'`` takes: itself, the words, and the panels."""
+    terms = kernel.gaps + 1 if kernel.k else 0
+    a_letter = _NUMBERING_BYTES * min(terms, thread_count()) + _HELD_BYTES * kernel.gaps
+    panels = 2 * (min(thread_count(), -(-samples // LANES)) + 1)
+    return (
+        8 * samples**2
+        + a_letter * len(sequences.letters)
+        + panels * 8 * LANES * len(sequences)
+    )
 
 
 def to_distances(gram: np.ndarray) -> np.ndarray:

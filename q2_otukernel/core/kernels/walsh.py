@@ -10,9 +10,11 @@ import numpy as np
 
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.kernels.words import Runs, to_sequences, to_words
-from q2_otukernel.core.panels import get_row, new_panel, set_row
+from q2_otukernel.core.memory import require_memory
+from q2_otukernel.core.panels import LANES, get_row, new_panel, set_row
 
 LONGEST_TRANSFORMED = 10  # its panel of 4**k rows takes 268 MB
+_FEW_WORDS = 4**8
 
 
 def eigenvalues(k: int, m: int) -> np.ndarray:
@@ -44,6 +46,9 @@ def add_product(
     out: np.ndarray,
 ) -> None:
     """Add ``Phi W Phi' panel`` to ``out``, where ``scales`` are W's ``eigenvalues``."""
+    if len(scales) > _FEW_WORDS:
+        job = f"all {len(scales):,} words of a mismatch kernel"
+        require_memory(8 * LANES * len(scales), job, "Use a smaller k or fewer threads")
     every_word, sums = new_panel(len(scales)), new_panel(runs.size + 1)
     _to_every_word(runs, distinct, panel, used, sums, every_word)
     _walsh_hadamard(every_word)

@@ -112,7 +112,8 @@ class Contest:
         )
         out = Winners(
             np.full(len(reads), -np.finfo(float).max / 2),
-            *np.zeros((2, len(reads)), np.int64),
+            np.zeros(len(reads), np.int64),
+            np.zeros(len(reads), np.int64),
             np.zeros((len(reads), count), np.int64),
             np.full((len(reads), count), _NEVER << 32, np.int64),
         )

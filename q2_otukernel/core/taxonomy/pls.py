@@ -18,7 +18,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.taxonomy.model import Model
-from q2_otukernel.core.taxonomy.reference import Reference
+from q2_otukernel.core.taxonomy.reference import Reference, require_room
 from q2_otukernel.core.taxonomy.words import Words
 from q2_otukernel.core.threads import map_blocks, progress, spans, stream_blocks
 
@@ -40,6 +40,10 @@ def fit_projection(reference: Reference, k: int, components: int) -> dict[str, n
             f"{len(reference.taxa):,}."
         )
     most = min(len(reference) - 1, 4**k - 1, components or MOST_COMPONENTS)
+    # Two copies of the profiles, four of the scores, and two square matrices.
+    squares = len(reference.taxa) ** 2 + most**2
+    needed = 24 * reference.offsets[-1] + 8 * (4 * most * len(reference) + squares)
+    require_room(needed, len(reference))
     profiles = _profiles(reference, k)
     scores, duals = _components(profiles, reference, k, most)
     # Equal profiles have equal scores but for rounding, which must not break their tie.

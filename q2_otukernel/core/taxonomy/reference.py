@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from q2_otukernel.core.memory import require_memory
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
 from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages, shared_depth
 from q2_otukernel.core.threads import map_blocks, spans
@@ -16,6 +17,7 @@ from q2_otukernel.core.threads import map_blocks, spans
 # Four bases a byte, the first highest: two bytes in a row read as an 8-mer.
 _SHIFTS = np.array([6, 4, 2, 0], np.uint8)
 _UNPACKED = (np.arange(256, dtype=np.uint8)[:, None] >> _SHIFTS & 3).view(np.uint32).ravel()
+_GATHER = np.uint32(0x40100401)  # a product with this has four bases in its top byte
 _LETTERS = bytes.maketrans(bytes(range(5)), b"ACGTN")
 _CHUNK = 1 << 18
 _OUTGROUPS = 20  # one taxon in this many, at either end, may lie outside the main clade
@@ -41,18 +43,7 @@ class Reference:
     @classmethod
     def of(cls, sequences: Sequences, taxonomy: Lineages) -> "Reference":
         """Join sequences to their lineages. Neither ids nor order leave a trace."""
-        members = defaultdict(list)
-        for lineage, text in zip(taxonomy.lineages, sequences.texts(), strict=True):
-            members[lineage].append(text)
-        taxa = sorted(members)
-        starts = np.cumsum([0, *(len(members[taxon]) for taxon in taxa)])
-        pairs = [(taxon, text) for taxon in taxa for text in sorted(members.pop(taxon))]
-        ceilings = _ceilings(pairs)
-        ordered = Sequences.of((), [text for _, text in pairs])
-        del pairs
-        packed, ambiguous = _pack(ordered.codes)
-        separator, offsets = taxonomy.separator, ordered.offsets
-        return cls(taxa, separator, starts, offsets, packed, ambiguous, ceilings)
+        return SortedSequences(sequences, taxonomy).reference(np.ones(len(sequences), bool))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -121,35 +112,77 @@ class Reference:
         return max(shared_depth(lineage, taxon) for taxon in beside)
 
 
-def _ceilings(pairs: list[tuple[Lineage, bytes]]) -> np.ndarray:
+def require_room(needed: float, sequences: int) -> None:
+    """Refuse a step on a reference that needs more bytes than are free."""
+    job = f"{sequences:,} reference sequences"
+    require_memory(needed, job, "Dereplicate or cluster the reference")
+
+
+class SortedSequences:
+    """Sequences in order of lineage and letters, for making references of some of them."""
+
+    def __init__(self, sequences: Sequences, taxonomy: Lineages) -> None:
+        self._sequences, self._separator = sequences, taxonomy.separator
+        self._taxa, texts = sorted(set(taxonomy.lineages)), sequences.texts()
+        number_of = {taxon: number for number, taxon in enumerate(self._taxa)}
+        self._taxon_of = np.array([number_of[each] for each in taxonomy.lineages])
+        by_text = np.array(sorted(range(len(texts)), key=texts.__getitem__))
+        changes = [texts[a] != texts[b] for a, b in pairwise(by_text.tolist())]
+        self._text_of = np.cumsum([0, *changes])[np.argsort(by_text)]
+        self._order = np.lexsort([self._text_of, self._taxon_of])
+
+    def reference(self, kept: np.ndarray) -> Reference:
+        """Take the sequences where the mask is true."""
+        rows, codes = self._order[kept[self._order]], self._sequences.codes
+        numbers, firsts, sizes = np.unique(
+            self._taxon_of[rows], return_index=True, return_counts=True
+        )
+        taxa = [self._taxa[number] for number in numbers.tolist()]
+        taxon_of = np.repeat(np.arange(len(taxa)), sizes)
+        bounds = self._sequences.offsets[rows[:, None] + [0, 1]]
+        packed, ambiguous = _pack(np.concatenate([codes[a:b] for a, b in bounds.tolist()]))
+        return Reference(
+            taxa=taxa,
+            separator=self._separator,
+            starts=np.append(firsts, len(rows)),
+            offsets=np.append(0, np.cumsum(np.diff(bounds))),
+            packed=packed,
+            ambiguous=ambiguous,
+            ceilings=_ceilings(taxa, taxon_of, self._text_of[rows]),
+        )
+
+
+def _ceilings(taxa: list[Lineage], taxon_of: np.ndarray, text_of: np.ndarray) -> np.ndarray:
     """For each sequence, the depth that the taxa with most copies of it share.
 
     A copy whose lineage stops early does not dispute one that continues it.
     """
     rows_of = defaultdict(list)
-    for row, (_, text) in enumerate(pairs):
-        rows_of[text].append(row)
-    ceilings = np.array([len(lineage) for lineage, _ in pairs], np.uint8)
-    for rows in (rows for rows in rows_of.values() if len(rows) > 1):
+    for row in np.flatnonzero(np.bincount(text_of)[text_of] > 1).tolist():
+        rows_of[text_of[row]].append(row)
+    ceilings = np.array(list(map(len, taxa)), np.uint8)[taxon_of]
+    for rows in rows_of.values():
         # Lineages come sorted: one is just before any that continues it, and the first
         # and last leader bound their common ancestor.
-        copies = Counter(pairs[row][0] for row in rows)
+        copies = Counter(taxa[taxon_of[row]] for row in rows)
         rivals = [a for a, b in pairwise([*copies, ()]) if b[: len(a)] != a]
         most = max(copies[each] for each in rivals)
         leaders = [each for each in rivals if copies[each] == most]
         for row in rows:
-            ceilings[row] = min(shared_depth(pairs[row][0], leaders[i]) for i in (0, -1))
+            ceilings[row] = min(
+                shared_depth(taxa[taxon_of[row]], leaders[i]) for i in (0, -1)
+            )
     return ceilings
 
 
 def _pack(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the packed bases, with a spare byte, and where the ambiguous ones are."""
     packed = np.zeros(len(codes) // 4 + 2, np.uint8)
-    ambiguous = []
-    for start, stop in spans(len(codes), 4 * _CHUNK):
-        chunk = codes[start:stop]
-        ambiguous.append(start + np.flatnonzero(chunk >= AMBIGUOUS))
-        for place, shift in enumerate(_SHIFTS):
-            bases = chunk[place::4]
-            packed[start // 4 :][: len(bases)] |= (bases & 3) << shift
-    return packed, np.concatenate(ambiguous)
+
+    def pack(span: tuple[int, int]) -> np.ndarray:
+        chunk = codes[slice(*span)]
+        quads = (np.pad(chunk, (0, -len(chunk) % 4)) & 3).view("<u4")
+        packed[span[0] // 4 :][: len(quads)] = quads * _GATHER >> 24
+        return span[0] + np.flatnonzero(chunk >= AMBIGUOUS)
+
+    return packed, np.concatenate(map_blocks(pack, spans(len(codes), 4 * _CHUNK)))

@@ -24,7 +24,7 @@ from q2_otukernel.core.taxonomy.lineages import (
 )
 from q2_otukernel.core.taxonomy.methods import METHODS
 from q2_otukernel.core.taxonomy.model import Model, Options, fit
-from q2_otukernel.core.taxonomy.reference import Reference
+from q2_otukernel.core.taxonomy.reference import Reference, SortedSequences
 from q2_otukernel.core.threads import progress
 
 LEAVE_OUT = ("sequences", "taxa")
@@ -124,14 +124,13 @@ def tally_jobs(
     reads, sources = held_out
     sizes = Counter(taxonomy.lineages)
     ranks = rank_names(sizes)
-    rows, trained_fold = [], None
+    rows, trained_fold, whole = [], None, SortedSequences(sequences, taxonomy)
     for fold, method, k in progress(jobs, "Cross-validating", len(jobs)):
         tested = np.flatnonzero(folds[sources] == fold)
         if not len(tested):
             continue
         if fold != trained_fold:
-            kept, trained_fold = np.flatnonzero(folds != fold), fold
-            reference = Reference.of(sequences.take(kept), taxonomy.take(kept))
+            reference, trained_fold = whole.reference(folds != fold), fold
             truths = taxonomy.take(sources[tested]).lineages
             answers: dict[tuple[str, int], list[Lineage]] = {}
         key = method, METHODS[method].k(k)

@@ -13,7 +13,7 @@ from q2_otukernel.core.bits import full_adder, popcount
 from q2_otukernel.core.jit import inline_no_refcount, njit
 from q2_otukernel.core.lanes import aligned_zeros, convert, filled, load, mask_of, store
 from q2_otukernel.core.sequences.kmers import words_at
-from q2_otukernel.core.taxonomy.reference import Reference
+from q2_otukernel.core.taxonomy.reference import Reference, require_room
 from q2_otukernel.core.taxonomy.words import Words
 from q2_otukernel.core.threads import map_blocks, spans
 
@@ -32,6 +32,7 @@ class WordIndex(NamedTuple):
     @classmethod
     def of(cls, reference: Reference, k: int) -> "WordIndex":
         blocks = spans(len(reference), BLOCK)
+        require_room(4 * len(blocks) * 4**k + reference.offsets[-1], len(reference))
         # The spare last column is for what is no word.
         row_of = np.zeros((len(blocks), 4**k + 1), np.uint32)
         codes, longest = reference.codes, np.diff(reference.offsets).max()
@@ -46,6 +47,7 @@ class WordIndex(NamedTuple):
         numbers, nothing = range(len(blocks)), np.empty(0, np.uint64)
         starts = np.cumsum([0, *map_blocks(lambda b: index(b, nothing), numbers)])
         row_of += starts[:-1, None].astype(np.uint32)
+        require_room(starts[-1] * BLOCK // 8, len(reference))
         bits = aligned_zeros((starts[-1], _COLUMNS), np.uint64)
         map_blocks(lambda b: index(b, bits.ravel()), numbers, "Indexing words")
         return cls(k, row_of, bits)

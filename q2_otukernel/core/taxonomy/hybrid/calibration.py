@@ -24,8 +24,8 @@ from q2_otukernel.core.taxonomy.hybrid.inputs import (
 )
 from q2_otukernel.core.taxonomy.hybrid.measures import CANDIDATES, Evidence
 from q2_otukernel.core.taxonomy.hybrid.network import Network, train
-from q2_otukernel.core.taxonomy.reference import Reference
-from q2_otukernel.core.threads import map_blocks, spans
+from q2_otukernel.core.taxonomy.reference import Reference, require_room
+from q2_otukernel.core.threads import map_blocks, spans, thread_count
 
 _FEWEST_READS, _MOST_READS = 3000, 48_000
 _READS_SCALE, _READS_POWER = 120, 0.6  # between those, scale * sequences ** power
@@ -46,6 +46,7 @@ _PATCH = 12  # a far copy's rate varies from one stretch of this many bases to t
 # The most known reads that may find an identical twin of their hidden sequence. Beyond
 # that, the twins tell of how the reference was put together, not of samples.
 _MOST_TWINNED = 0.25
+_READS_AT_ONCE, _SCRATCH_BYTES = 128, 2**24
 _LETTERS = np.frombuffer(b"ACGTN", np.uint8)
 
 
@@ -80,6 +81,10 @@ def _examples(
     """Return each read's inputs, the log priors of its outcomes, and the true ones."""
     gatherer = Gatherer.of(reference, k, usual_priors(reference))
     names = input_names(reference)
+    # Three copies of the inputs; for each thread, its reads' counts and its scratch.
+    held = 3 * 4 * len(plan.source) * CANDIDATES * (len(names) + reference.depths.max())
+    each = 2 * _READS_AT_ONCE * len(reference) + _SCRATCH_BYTES
+    require_room(held + thread_count() * each, len(reference))
 
     def examples(span: tuple[int, int]) -> tuple[np.ndarray, ...]:
         own = _Plan(*(column[slice(*span)] for column in plan))
@@ -93,7 +98,9 @@ def _examples(
             _true_outcomes(evidence, reference, own) & np.isfinite(log_priors),
         )
 
-    parts = map_blocks(examples, spans(len(plan.source), 128), "Classifying the reference")
+    parts = map_blocks(
+        examples, spans(len(plan.source), _READS_AT_ONCE), "Classifying the reference"
+    )
     inputs, log_priors, true = map(np.concatenate, zip(*parts, strict=True))
     return inputs, log_priors, true
 

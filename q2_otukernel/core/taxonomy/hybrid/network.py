@@ -71,17 +71,21 @@ def train(
         for _ in range(_EPOCHS)
         for rows in np.array_split(rng.permutation(len(true)), len(true) // _BATCH + 1)
     ]
-    first, second = ({name: 0 * each for name, each in network.items()} for _ in range(2))
+    # The learned arrays are parts of one, so that a step takes few calls.
+    names = [f"{kind}{layer}" for kind in ("weights", "bias") for layer in _LAYERS]
+    values = np.concatenate([network[name].ravel() for name in names])
+    ends = np.cumsum([network[name].size for name in names])
+    for name, part in zip(names, np.split(values, ends[:-1]), strict=True):
+        network[name] = part.reshape(network[name].shape)
+    decays = np.float32(_DECAY) * (np.arange(len(values)) < ends[len(_LAYERS) - 1])
+    first, second = np.zeros_like(values), np.zeros_like(values)
     for step, rows in enumerate(progress(batches, "Calibrating", len(batches)), 1):
         rate = _RATE * min(step / _WARM_UP, 1 - step / len(batches))
         gradients = _gradient(network, inputs[rows], log_priors[rows], true[rows])
-        for name, gradient in gradients.items():
-            first[name] += _FIRST_GAIN * (gradient - first[name])
-            second[name] += max(_SECOND_GAIN, 1 / step) * (
-                gradient * gradient - second[name]
-            )
-            decay = _DECAY * network[name] if name.startswith("weights") else 0
-            network[name] -= rate * (first[name] / (np.sqrt(second[name]) + 1e-8) + decay)
+        gradient = np.concatenate([gradients[name].ravel() for name in names])
+        first += _FIRST_GAIN * (gradient - first)
+        second += max(_SECOND_GAIN, 1 / step) * (gradient * gradient - second)
+        values -= rate * (first / (np.sqrt(second) + 1e-8) + decays * values)
     return network
 
 
@@ -120,5 +124,6 @@ def _gradient(
         gradients[f"weights{layer}"] = values[layer].T @ errors
         gradients[f"bias{layer}"] = errors.sum(axis=0)
         if layer:
-            errors = errors @ network[f"weights{layer}"].T * (values[layer] > 0)
+            errors = errors @ network[f"weights{layer}"].T
+            errors *= values[layer] > 0
     return gradients

@@ -53,7 +53,7 @@ def choose(
     floor, count = _floor(shared, out), 0
     member = next_reaching(shared, 0, len(taxon_of), floor)
     while member < len(taxon_of):
-        taxon, most = taxon_of[member], 0
+        taxon, most = taxon_of[member], np.int64(0)
         stop = starts[taxon + 1]
         while member < stop:
             most = np.int64(shared[member])
@@ -82,7 +82,7 @@ def _floor(shared: np.ndarray, last: Shortlist) -> int:
     """Give a count that TAXA taxa reach: a full list for another read names some."""
     if not last.bounds[TAXA]:
         return 1
-    least = np.int64(shared[last.members[0]])
+    least = shared[last.members[0]]
     for i in range(TAXA):
         least = min(least, shared[last.members[last.bounds[i]]])
     return max(least, 1)
@@ -97,7 +97,7 @@ def next_reaching(shared: np.ndarray, start: int, stop: int, floor: int) -> int:
             skipped
         )
         if found:
-            return min(start + np.int64(trailing_zeros(found)), stop)
+            return min(start + int(np.int64(trailing_zeros(found))), stop)
         start += _AT_ONCE - skipped
     return stop
 
