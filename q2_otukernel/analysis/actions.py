@@ -13,6 +13,7 @@ from q2_otukernel.common.metadata import column_to_show
 from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.distances import Distances
+from q2_otukernel.core.gp.candidates import KernelSearch
 from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.ids import id_order, locate
 from q2_otukernel.core.mmd import ordination
@@ -24,6 +25,7 @@ from q2_otukernel.core.taxonomy.model import Model
 from q2_otukernel.core.threads import use_threads
 from q2_otukernel.kernels.clades import deep_enough
 from q2_otukernel.taxonomy.actions import warn_if_outdated
+from q2_otukernel.traits.validation import FOLDS, _collate_trait_folds, validated
 
 
 def principal_coordinates(distance_matrix: Distances, axes: int = 10) -> OrdinationResults:
@@ -44,6 +46,22 @@ def _leave_unassigned(reads: Sequences) -> pd.DataFrame:
     return taxonomy_frame(reads.ids, Confidence=0.0).sort_index()
 
 
+def _cross_validate_traits_result(
+    table: Counts,
+    sequences: Sequences,
+    metadata: Metadata,
+    column: str,
+    subject_column: str | None = None,
+    covariates: list | None = None,
+    folds: int = FOLDS,
+    seed: int = 0,
+    threads: int = 1,
+) -> (pd.DataFrame, pd.DataFrame, TraitModel):  # type: ignore[syntax]
+    given = table, sequences, metadata, column, subject_column, covariates
+    part, model = validated(*given, KernelSearch.auto(), folds, seed, threads)
+    return _collate_trait_folds([part])[0], part, model
+
+
 def _summarize_analysis(
     output_dir: str,
     table: Counts,
@@ -51,10 +69,7 @@ def _summarize_analysis(
     stats: pd.DataFrame,
     classification: Lineages,
     result: Findings,
-    predictions: pd.DataFrame,
-    scores: pd.DataFrame,
-    model: TraitModel,
-    threads: int = 1,
+    part: pd.DataFrame,
     features: Differences = None,  # type: ignore[assignment]
     clades: Differences = None,  # type: ignore[assignment]
     classifier: Model = None,  # type: ignore[assignment]
@@ -66,6 +81,7 @@ def _summarize_analysis(
     from q2_otukernel.analysis.report import analysis_sections
     from q2_otukernel.analysis.results import Results
     from q2_otukernel.common.page import render
+    from q2_otukernel.traits.explanation import Explanation
 
     # QIIME 2's own types hold no notes, so those steps' checks are made again here.
     if transform is None:
@@ -77,6 +93,7 @@ def _summarize_analysis(
         _note_again("classify", warn_if_outdated, classifier)
     ids, remedy = table.feature_ids, "Give the results of this table's features."
     second = column_to_show(metadata, second_column, result.setting.sample_ids)
+    predictions, scores = _collate_trait_folds([part])
     results = Results(
         table=table,
         taxonomy=classification.take(locate(ids, classification.ids, remedy)),
@@ -87,12 +104,11 @@ def _summarize_analysis(
         differences=[each for each in (features, clades) if each is not None],
         predictions=predictions,
         scores=scores,
-        model=model,
+        explanation=Explanation.from_stored(part.attrs["explanation"]),
         transform=transform,
         sampling_depth=sampling_depth,
     )
-    with use_threads(threads):
-        sections = analysis_sections(results, second)
+    sections = analysis_sections(results, second)
     render(output_dir, f"Communities and {result.setting.column}", sections)
 
 

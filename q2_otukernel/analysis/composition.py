@@ -56,10 +56,9 @@ def composition_section(
     levels = range(depth, min(depth + 1, len(ranks)) + 1)
     named = (f"{reads[depths >= i].sum():.1%} to {ranks[i - 1]}" for i in levels)
     parts: list[Part] = [
-        f"Each feature was classified by its own sequence. Of the reads, "
+        "Each feature was classified by its own sequence. Of the reads, "
         f"{reads[depths > 0].sum():.1%} have a name, {' and '.join(named)}. A name stops "
-        "at "
-        "the last rank that the classifier is confident of."
+        "at the last rank that the classifier is confident of."
     ]
     remedy = "Give the table of the samples that were tested."
     tested = table.take_samples(

@@ -36,11 +36,10 @@ def _classifying(classifier: Model, cite: Citer) -> str:
     paper = "wang2007rdp" if classifier.method == "rdp" else "vinje2015kmer"
     after = "after " if classifier.method == "hybrid" else ""
     return (
-        f"Each feature was classified by the {classifier.method} method ({after}"
-        f"{cite(paper)}), with words of {classifier.word_length} bases, "
-        f"{classifier.priors} "
-        f"priors and a confidence of {CLASSIFYING[classifier.method].confidence:g}, "
-        "against "
+        f"Each feature was classified by the {classifier.method} method "
+        f"({after}{cite(paper)}), with words of {classifier.word_length} bases, "
+        f"{classifier.priors} priors and a confidence of "
+        f"{CLASSIFYING[classifier.method].confidence:g}, against "
         f"{len(classifier.reference):,} reference sequences [name and cite the reference]."
     )
 

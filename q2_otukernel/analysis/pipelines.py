@@ -83,12 +83,12 @@ def core_analysis(
     features, clades = run("compare_features", *study, **names, **design, **levels, **depth)
     # Cage mates are alike too, so a fold holds out the outermost level whole.
     design["subject_column"] = nested_in[-1] if nested_in else subject_column
-    (part,) = run("_cross_validate_traits_part", table, sequences, folds=folds, **design)
-    predictions, scores = run("_collate_trait_folds", [part])
-    (model,) = run("fit_trait_model", table, sequences, **design)
+    predictions, part, model = run(
+        "_cross_validate_traits_result", *study, folds=folds, **design
+    )
     (visualization,) = run(
         "_summarize_analysis",
-        *(table, assignments, stats, classification, result, predictions, scores, model),
+        *(table, assignments, stats, classification, result, part),
         features=features,
         clades=clades,
         classifier=classifier,
@@ -96,7 +96,6 @@ def core_analysis(
         second_column=second_column,
         transform=transform,
         **depth,
-        threads=threads,
     )
     return (
         *(otu_table, otu_sequences, assignments, classification, distances, pcoa),

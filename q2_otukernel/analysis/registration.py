@@ -17,7 +17,7 @@ from q2_otukernel.traits.arguments import ARGUMENTS as TRAITS
 _OTUS = "clustered_table", "clustered_sequences", "assignments"
 ARGUMENTS: Arguments = {
     **{name: CLUSTERING[name] for name in (*_OTUS, "stats", "cutoff")},
-    **{name: TRAITS[name] for name in ("folds", "predictions", "scores", "model")},
+    **{name: TRAITS[name] for name in ("folds", "predictions", "part", "model")},
     **{name: DIFFERENCES[name] for name in ("features", "clades")},
     "classifier": TAXONOMY["classifier"],
     "column": (
@@ -82,20 +82,26 @@ def register(plugin: Plugin) -> None:
         examples={"name_nothing": {}},
         citations=["vinje2015kmer"],
     )
-    parts = [made_by("_cross_validate_traits_part", column="trait")]
+    topic.add(
+        actions._cross_validate_traits_result,
+        "Cross-validate a trait model, and fit it",
+        "The work of cross-validate-traits and of fit-trait-model, which share their "
+        "kernels.",
+        outputs=["predictions", "part", "model"],
+        examples={"validate_and_fit": {"column": "trait", "folds": 3}},
+        model="The model of all samples.",
+    )
     results = {
         "assignments": made_by("cluster_features_de_novo", "assignments"),
         "stats": made_by("cluster_features_de_novo", "stats"),
         "classification": reference_taxonomy,
         "result": made_by("compare_communities", column="trait"),
-        "predictions": made_by("_collate_trait_folds", "predictions", parts=parts),
-        "scores": made_by("_collate_trait_folds", "scores", parts=parts),
-        "model": made_by("fit_trait_model", column="trait"),
+        "part": made_by("_cross_validate_traits_result", "part", column="trait", folds=3),
     }
     topic.add(
         actions._summarize_analysis,
         "Summarize a whole analysis",
         "The report of core-analysis, from the results of its steps.",
         examples={"report_on_results": results},
-        model="The model of all samples.",
+        part="The folds, and what the model of all samples relies on.",
     )

@@ -8,7 +8,6 @@ from q2_otukernel.analysis.composition import composition_section
 from q2_otukernel.analysis.methods_text import methods_section
 from q2_otukernel.analysis.results import Results
 from q2_otukernel.clustering.report import quality_section
-from q2_otukernel.common.citing import listed
 from q2_otukernel.common.page import Answers, Facts, Section, shown
 from q2_otukernel.comparison import feature_report, report
 from q2_otukernel.comparison.method_report import method_section
@@ -16,7 +15,8 @@ from q2_otukernel.comparison.sample_report import depth_section
 from q2_otukernel.core.gp.intervals import LEVEL
 from q2_otukernel.core.mmd.findings import Setting
 from q2_otukernel.traits.evaluation import Labelled
-from q2_otukernel.traits.report import features_section, validation_sections
+from q2_otukernel.traits.model_report import reliance_section
+from q2_otukernel.traits.report import validation_sections
 
 
 def analysis_sections(results: Results, second: pd.Series | None) -> list[Section]:
@@ -33,14 +33,14 @@ def analysis_sections(results: Results, second: pd.Series | None) -> list[Sectio
         reading = feature_report.reading(differences[0])
         hits[0] = replace(hits[0], parts=[*reading, *hits[0].parts])
     return [
-        # The section on accuracy opens with its verdict.
-        _brief_section(results, str(accuracy.parts[0])),
+        # The section on accuracy opens with its verdict, and how often the model is right.
+        _brief_section(results, " ".join(map(str, accuracy.parts[:2]))),
         *([depth_section(setting)] if setting.depths else []),
         composition_section(results.table, taxonomy, results.otus, setting),
         *report.evidence_sections(findings, second),
         *hits,
         accuracy,
-        features_section(results.model, taxonomy if any(taxonomy.lineages) else None),
+        reliance_section(results.explanation, taxonomy if any(taxonomy.lineages) else None),
         phylogeny,
         method_section(findings),
         quality_section(results.stats),
@@ -71,8 +71,7 @@ def _brief_section(results: Results, on_accuracy: str) -> Section:
     if setting.interaction:
         on_accuracy += (
             f" The model sees each sample alone, whatever its {setting.interaction}, so "
-            "this "
-            "is no test of change."
+            "this is no test of change."
         )
     answers[f"Can {column} be predicted from a sample's community?"] = on_accuracy
     answers["What do these answers rest on?"] = f"{_size(results)} {_design(setting)}"
@@ -85,28 +84,17 @@ def _estimate(score: pd.Series, style: str, named: bool = False) -> str:
 
 
 def _accuracy(predictions: pd.DataFrame, scores: pd.DataFrame) -> str:
-    about, count = predictions.attrs, len(predictions)
-    unseen = f"Tested on each {about['subject_column'] or 'sample'} as if it were new"
-    alone = (
-        f"guessing, or {listed(about['covariates'])} alone," if about["covariates"] else ""
-    )
-    if not about["classes"]:
+    if predictions.attrs["classes"]:
+        text = f"That is an accuracy of {_estimate(scores.loc['accuracy'], '.0%', True)}"
+        if "auc" in scores.index:
+            text += f", with an AUC of {_estimate(scores.loc['auc'], '.2f')}"
+    else:
+        text = f"Its R² is {_estimate(scores.loc['r2'], '.2f', True)}"
+    if subject := predictions.attrs["subject_column"]:
         return (
-            f"{unseen}, it explained a share of {_estimate(scores.loc['r2'], '.2f', True)} "
-            f"of the variation (R²). Its mean error was {scores['value']['mae']:.3g}, "
-            "where "
-            f"{alone or 'guessing the mean'} is off by {scores['baseline']['mae']:.3g}."
+            f"{text}. Each sample was predicted by a model that had not seen its {subject}."
         )
-    right = (predictions["prediction"] == predictions["observed"]).sum()
-    text = (
-        f"{unseen}, it named the {about['trait']} of {right:,} of {count:,} samples: "
-        f"{_estimate(scores.loc['accuracy'], '.0%', True)}, where {alone or 'guessing'} "
-        "gets "
-        f"{scores['baseline']['accuracy']:.0%}."
-    )
-    if "auc" in scores.index:
-        text += f" The AUC is {_estimate(scores.loc['auc'], '.2f')}; chance gives 0.5."
-    return text
+    return f"{text}. Each sample was predicted by a model that had not seen it."
 
 
 def _size(results: Results) -> str:
@@ -126,8 +114,7 @@ def _design(setting: Setting) -> str:
     if setting.independent_samples and setting.subject_column:
         return (
             f"The tests take the samples of one {setting.subject_column} to be "
-            "independent, "
-            "so their answers are about these subjects only."
+            "independent, so their answers are about these subjects only."
         )
     if levels := [name for name in (setting.subject_column, *setting.nested_in) if name]:
         return (

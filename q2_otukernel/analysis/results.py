@@ -6,11 +6,11 @@ import pandas as pd
 
 from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.mmd.differences import Differences
 from q2_otukernel.core.mmd.findings import Findings
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.taxonomy.model import Model
+from q2_otukernel.traits.explanation import Explanation
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,6 @@ class Results:
     differences: list[Differences]
     predictions: pd.DataFrame
     scores: pd.DataFrame
-    model: TraitModel
+    explanation: Explanation
     transform: str | None
     sampling_depth: int | None

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from q2_otukernel.common.figures import GREY, new_figure
+from q2_otukernel.common.axes import Axis, linear_axis, named_axis
+from q2_otukernel.common.chart import Chart, Panel
+from q2_otukernel.common.marks import Style
 from q2_otukernel.common.page import Facts, Plot, Section, Table
 from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.clustering.metrics import METRICS, Confusion
@@ -147,29 +148,31 @@ def _otu_table(
     return otus.sort_values(otus.columns[-1], ascending=False, kind="stable")
 
 
-def _metric_figure(stats: pd.DataFrame, metric: str) -> Figure:
+def _metric_figure(stats: pd.DataFrame, metric: str) -> Chart:
     scores = [each.score(METRICS.index(metric)) for each in _confusions(stats)]
-    figure, (whole, detail) = new_figure(1, 2, (8, 3.2))
+    panels = []
     # The first pass does nearly all, so the second panel starts after it.
-    for axes, first in ((whole, 0), (detail, 1)):
+    for first, title in enumerate(["All stages", "From the first pass on"]):
         places = np.arange(first, len(stats))
-        axes.plot(places, scores[first:], marker="o")
-        ticks = places[:: -(len(places) // 6 + 1)]
-        axes.set_xticks(ticks, stats.index[ticks])
-        axes.ticklabel_format(axis="y", useOffset=False)
-    whole.set_ylabel(metric)
-    detail.set_title("From the first pass on", color=GREY, fontsize="medium")
-    return figure
+        ticks = {i: str(stats.index[i]) for i in places[:: -(len(places) // 5 + 1)]}
+        x = Axis("", first - 0.5, len(stats) - 0.5, ticks)
+        panel = Panel(x, linear_axis(metric, scores[first:]), 320, 200, title)
+        panel.line(places, scores[first:], Style())
+        panel.points(places, scores[first:], Style())
+        panels.append(panel)
+    return Chart(panels)
 
 
-def _sizes_figure(sizes: np.ndarray, counts: np.ndarray) -> Figure:
+def _sizes_figure(sizes: np.ndarray, counts: np.ndarray) -> Chart:
     """Draw bars for 1, 2, 3-4, 5-8 and so on."""
     totals = np.bincount(np.ceil(np.log2(sizes)).astype(int), counts, 1).astype(int)
     names = [
         f"{2**i // 2 + 1:,}-{2**i:,}" if i > 1 else str(2**i) for i in range(len(totals))
     ]
-    figure, axes = new_figure(size=(6.4, 1.2 + 0.28 * len(totals)))
-    axes.bar_label(axes.barh(names, totals), [f"{total:,}" for total in totals], padding=3)
-    axes.invert_yaxis()
-    axes.set(xlabel="OTUs", ylabel="Features in the OTU")
-    return figure
+    x = linear_axis("OTUs", [0, 1.2 * max(totals.max(), 1)], margin=0, whole=True)
+    rows = np.arange(len(totals))
+    panel = Panel(x, named_axis("Features in the OTU", names), 460, 26 * (len(rows) + 0.2))
+    panel.boxes(0, rows - 0.4, totals, rows + 0.4, Style())
+    for row, total in enumerate(totals.tolist()):
+        panel.note(total, row, f"{total:,}", "start")
+    return Chart([panel])

@@ -1,12 +1,13 @@
-"""The look that all figures share. pyplot and its global state are not used."""
+"""matplotlib figures, for pictures of pixels, which a ``Chart`` does not draw.
+
+pyplot and its global state are not used.
+"""
 
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from q2_otukernel.common.marks import COLOURS, GREY
-
-__all__ = ["COLOURS", "GREY", "label", "new_figure"]
+from q2_otukernel.common.marks import COLOURS
 
 
 def new_figure(

@@ -37,12 +37,9 @@ def short_ids(ids: np.ndarray) -> list[str]:
     Sequences that serve as ids start alike, so each is named by the start of its MD5
     hash, which is the id that QIIME 2's denoisers give it.
     """
-    starts, ends = zip(*map(_start_and_end, ids), strict=True)
-    uses = Counter(starts + ends)
-    return [
-        start if uses[start] == 1 else end if uses[end] == 1 else id_
-        for id_, start, end in zip(ids, starts, ends, strict=True)
-    ]
+    choices = {id_: _start_and_end(id_) for id_ in ids}
+    uses = Counter(name for pair in choices.values() for name in pair)
+    return [next((x for x in choices[id_] if uses[x] == 1), id_) for id_ in ids]
 
 
 def _start_and_end(id_: str) -> tuple[str, str]:

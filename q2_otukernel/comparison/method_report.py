@@ -49,8 +49,7 @@ def method_section(findings: Findings) -> Section:
     if len(findings.distances):
         statistic += (
             " The statistic is studentised, so that a small group which scatters widely "
-            "does "
-            "not pass for a different one."
+            "does not pass for a different one."
         )
         if setting.numeric and not setting.interaction:
             statistic += f" It uses the ranks of {setting.column}, and R² its values."

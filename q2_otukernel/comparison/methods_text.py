@@ -55,8 +55,7 @@ def community_sentences(findings: Findings, cite: Citer) -> list[str]:
     if len(findings.rows(PAIR)):
         sentences.append(
             "Pairs of groups were tested likewise, with control of the false discovery "
-            "rate "
-            f"({cite('benjamini1995fdr')})."
+            f"rate ({cite('benjamini1995fdr')})."
         )
     strongest = " of the kernel with most evidence" if len(findings.explained) > 1 else ""
     sentences.append(
@@ -111,7 +110,6 @@ def _kernels(findings: Findings, cite: Citer) -> str:
         depth = f"by their expected values when rarefied to {setting.depth:,.0f} reads"
     return (
         f"Communities were compared {depth}, and one p-value joined {len(kernels)} "
-        "kernels: "
-        f"{listed(kernels)}. Clades came from an average-linkage tree of the sequences' "
-        f"{CLADE_KERNEL.k}-mer spectrum kernel ({paper})."
+        f"kernels: {listed(kernels)}. Clades came from an average-linkage tree of the "
+        f"sequences' {CLADE_KERNEL.k}-mer spectrum kernel ({paper})."
     )

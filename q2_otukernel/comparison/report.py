@@ -135,10 +135,9 @@ def _kernels_section(findings: Findings) -> Section:
     depth, rows = findings.setting.depth, findings.rows(KERNEL)
     text = (
         f"The p-value joins {len(rows)} kernels, or ways of comparing samples, and allows "
-        "for trying them all. "
-        "Presence counts a rare organism as much as a common one, and logs compare "
-        "abundances. Clades pool similar sequences, and features keep close relatives "
-        "apart. "
+        "for trying them all. Presence counts a rare organism as much as a common one, "
+        "and logs compare abundances. Clades pool similar sequences, and features keep "
+        "close relatives apart. "
     )
     text += (
         f"Samples were compared as if each had {depth:,.0f} reads."

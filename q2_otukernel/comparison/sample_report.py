@@ -149,9 +149,8 @@ def spread_section(findings: Findings) -> Section:
         clearest = kernels.loc[kernels["spread-p-value"].idxmin()]
         text += (
             f" The p-value joins all {len(kernels)} kernels, and the plot shows only the "
-            "one "
-            f"in which the averages differ most clearly, {own['comparison']}. That alone "
-            f"gives p = {shown(own['spread-p-value'])} ({permdisp})."
+            f"one in which the averages differ most clearly, {own['comparison']}. That "
+            f"alone gives p = {shown(own['spread-p-value'])} ({permdisp})."
         )
         if clearest["spread-p-value"] < min(own["spread-p-value"], LEVEL):
             text += (

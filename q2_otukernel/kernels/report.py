@@ -9,15 +9,14 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from q2_otukernel.common.figures import COLOURS, GREY, label, new_figure
+from q2_otukernel.common.figures import label, new_figure
+from q2_otukernel.common.marks import FILLS, GREY
 from q2_otukernel.common.page import Facts, Plot, Section, Table
 from q2_otukernel.core.kernels.matrix import SimilarityMatrix, pixel_starts
 from q2_otukernel.core.taxonomy.lineages import UNASSIGNED, Lineage, Lineages, is_name
 
 _PIXELS = 800
 _MOST_LABELS = 60
-# The second five are from Paul Tol's muted palette.
-_TAXON_COLOURS = (*COLOURS, "#882255", "#DDCC77", "#332288", "#44AA99", "#999933")
 _NO_NAME_COLOUR = "#E8E8E8"
 
 
@@ -114,7 +113,7 @@ def _heat_map(
 def _add_bars(axes: Any, taxa: list[Lineage]) -> list[Patch]:
     """Colour the largest taxa, and return the legend. A pixel shows its commonest."""
     sizes = Counter(filter(None, taxa))
-    colours = dict(zip(dict(sizes.most_common()), _TAXON_COLOURS, strict=False))
+    colours = dict(zip(dict(sizes.most_common()), FILLS, strict=False))
     namesakes = Counter(taxon[-1] for taxon in colours)
     names = {
         t: label("; ".join(t[-2:] if namesakes[t[-1]] > 1 else t[-1:]), 32) for t in colours

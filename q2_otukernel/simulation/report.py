@@ -1,11 +1,12 @@
 """The report of a power simulation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from q2_otukernel.common.figures import COLOURS, GREY, new_figure
+from q2_otukernel.common.axes import linear_axis, named_axis
+from q2_otukernel.common.chart import Chart, Legend, Panel
+from q2_otukernel.common.marks import COLOURS, SHAPES, Style
 from q2_otukernel.common.page import Facts, Plot, Section, Table
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.simulation.power import LEAST_PILOT, REACH, largest_group
@@ -52,9 +53,13 @@ def power_sections(power: pd.DataFrame, plan: Plan) -> list[Section]:
         "Bands are 95% intervals for this pilot; another pilot would give other curves."
     )
     needs = (_need(epsilon, rows, plan) for epsilon, rows in power.groupby("epsilon"))
-    figure = Plot("power", _figure(power, plan.level), plotted)
+    by_epsilon = _figure(power, plan.level, "epsilon", _SIZE)
+    figures = [
+        Plot("power", _figure(power, plan.level, _SIZE, "epsilon"), plotted),
+        Plot("power-by-epsilon", by_epsilon, "The same, against epsilon."),
+    ]
     return [
-        Section("Power", [*_limits(plan), *needs, figure]),
+        Section("Power", [*_limits(plan), *needs, *figures]),
         Section("Estimates", [Table("power", power, "Power, with its 95% interval.")]),
         Section("The pilot", _pilot(plan)),
         Section("What was simulated", _method(power, plan)),
@@ -78,9 +83,8 @@ def _limits(plan: Plan) -> list[str]:
     if plan.samples < TRUSTED_PILOT:
         limits.append(
             f"Do not settle a study's size on {plan.samples} pilot samples. In real "
-            "studies, pilots of 10 promised up to "
-            f"58 points more power than there was. Give a pilot of {TRUSTED_PILOT} samples "
-            "or more."
+            "studies, pilots of 10 promised up to 58 points more power than there was. "
+            f"Give a pilot of {TRUSTED_PILOT} samples or more."
         )
     return limits
 
@@ -155,30 +159,19 @@ def _method(power: pd.DataFrame, plan: Plan) -> list[str]:
     return [swaps, samples, caution]
 
 
-def _figure(power: pd.DataFrame, level: float) -> Figure:
-    figure, panels = new_figure(1, 2, (9.6, 4.2), sharey=True)
-    for axes, (x, line) in zip(
-        panels, [(_SIZE, "epsilon"), ("epsilon", _SIZE)], strict=True
-    ):
-        ticks = pd.Index(sorted(set(power[x])))
-        for i, (value, rows) in enumerate(power.groupby(line)):
-            at, colour = ticks.get_indexer(rows[x]), COLOURS[i % len(COLOURS)]
-            share, low, high = rows[["power", "lower", "upper"]].to_numpy().T
-            marker = "o^sv"[i // len(COLOURS) % 4]
-            axes.plot(at, share, marker=marker, c=colour, label=f"{value:g}")
-            axes.fill_between(at, low, high, color=colour, alpha=0.15, linewidth=0)
-        for mark in (level, ENOUGH):
-            axes.axhline(mark, c=GREY, ls="--", linewidth=1)
-        names = [f"{tick:g}" for tick in ticks]
-        axes.set_xticks(range(len(ticks)), names, rotation=90 * (len(ticks) > 8))
-        axes.set(xlabel=x.capitalize(), ylim=(-0.03, 1.03))
-        axes.legend(
-            title=line.capitalize(),
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
-            ncol=5,
-            columnspacing=1,
-            frameon=False,
-        )
-    panels[0].set_ylabel("Power")
-    return figure
+def _figure(power: pd.DataFrame, level: float, x: str, line: str) -> Chart:
+    """Draw power against the column ``x``, for each value of the column ``line``."""
+    ticks = pd.Index(sorted(set(power[x])))
+    axis = named_axis(x.capitalize(), (f"{tick:g}" for tick in ticks), downwards=False)
+    width = max(420, 44 * len(ticks))
+    panel, keys = Panel(axis, linear_axis("Power", [0, 1], percent=True), width, 240), {}
+    for mark in (level, ENOUGH):
+        panel.horizontal(mark)
+    for i, (value, rows) in enumerate(power.groupby(line)):
+        shape, colour = divmod(i, len(COLOURS))
+        keys[f"{value:g}"] = style = Style(COLOURS[colour], SHAPES[shape % len(SHAPES)])
+        at = ticks.get_indexer(rows[x])
+        panel.band(at, rows["lower"], rows["upper"], replace(style, opacity=0.15))
+        panel.line(at, rows["power"], style)
+        panel.points(at, rows["power"], style, rows["power"].map("{:.0%}".format))
+    return Chart([panel], [Legend(line.capitalize(), keys)])

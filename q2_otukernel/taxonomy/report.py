@@ -1,8 +1,13 @@
 """The report on cross-validated classifiers."""
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.figures import COLOURS, GREY, new_figure
+from q2_otukernel.common.axes import linear_axis, log_axis, named_axis
+from q2_otukernel.common.chart import Chart, Legend, Panel
+from q2_otukernel.common.marks import COLOURS, GREY, Style
 from q2_otukernel.common.page import Facts, Plot, Section, Table
 from q2_otukernel.core.taxonomy.methods import METHODS
 from q2_otukernel.core.taxonomy.validation import LOWEST, Protocol
@@ -71,29 +76,20 @@ def _summary(best: pd.DataFrame, protocol: Protocol, untested: int | None) -> Se
 
 
 def _errors(lowest: pd.DataFrame, by_size: pd.DataFrame) -> Section:
-    figure, (left, right) = new_figure(1, 2, (9.6, 3.8))
-    for method, rows in lowest.groupby("method", sort=False):
-        style = {"marker": "o", "color": _COLOUR_OF[method]}
-        left.plot(
-            rows["word_length"].to_numpy(),
-            100 * rows["error"].to_numpy(),
-            label=method,
-            **style,
-        )
-        own = by_size[by_size["method"] == method]
-        right.plot(own["size"].to_numpy(), 100 * own["error"].to_numpy(), **style)
-    left.set(xlabel="Word length", ylabel="Error, %", xticks=lowest["word_length"].unique())
-    if lowest["error"].max() > 4 * lowest["error"].min() > 0:
-        left.set_yscale("log")
-        left.yaxis.set_major_formatter("{x:g}")
-    else:
-        left.set_ylim(bottom=0)
-    sizes = sorted(by_size["size"].unique())
-    right.set(xlabel="Sequences in the taxon, at least", ylabel="Error, %", xscale="log")
-    right.set_xticks(sizes, sizes)
-    right.minorticks_off()
-    right.set_ylim(bottom=0)
-    left.legend(frameon=False)
+    errors, sizes = 100 * lowest["error"].dropna(), 100 * by_size["error"].dropna()
+    y = linear_axis("Error, %", [0, *errors])
+    if errors.max() > 4 * errors.min() > 0:
+        y = log_axis("Error, %", errors)
+    left = Panel(linear_axis("Word length", lowest["word_length"], whole=True), y, 330, 240)
+    x = log_axis("Sequences in the taxon, at least", by_size["size"])
+    x = replace(x, ticks={size: str(size) for size in by_size["size"].tolist()})
+    right = Panel(x, linear_axis("Error, %", [0, *sizes]), 330, 240)
+    styles = {method: Style(_COLOUR_OF[method]) for method in lowest["method"]}
+    for panel, frame, column in (left, lowest, "word_length"), (right, by_size, "size"):
+        for method, own in frame.dropna(subset="error").groupby("method"):
+            panel.line(own[column], 100 * own["error"], styles[method])
+            panel.points(own[column], 100 * own["error"], styles[method])
+    figure = Chart([left, right], [Legend("", styles)])
     caption = (
         "Reads of known taxa that were named wrongly or not at all: by word length, and by "
         "the size of their taxon (the genus, in most references) at the best word length. "
@@ -111,20 +107,19 @@ def _ranks(scores: pd.DataFrame, chosen: pd.DataFrame) -> Section:
 
 def _by_rank(chosen: pd.DataFrame, kind: str) -> Plot:
     chosen = chosen[chosen[kind] > 0]
-    methods = chosen["method"].unique()
-    size = 2.2 + 1.5 * len(methods), 1.2 + 0.28 * chosen["rank"].nunique()
-    figure, (row,) = new_figure(1, len(methods), size, sharey=True, squeeze=False)
-    for method, axes in zip(methods, row, strict=True):
-        own, start = chosen[chosen["method"] == method], 0
-        for outcome, colour in _OUTCOMES[kind].items():
-            percent = (100 * own[outcome] / own[kind]).to_numpy()
-            name = outcome.replace("_", "-")
-            axes.barh(own["rank"].tolist(), percent, left=start, color=colour, label=name)
-            start = start + percent
-        axes.set_title(f"{method}, k={own['word_length'].iloc[0]}", fontsize="medium")
-        axes.set(xlabel=f"% of {kind}", xlim=(0, 100))
-    row[0].invert_yaxis()
-    row[-1].legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    ranks, panels = pd.Index(chosen["rank"].unique()), []
+    x = linear_axis(f"% of {kind}", [0, 100], margin=0, most_ticks=5)
+    styles = {name: Style(colour, "square", 6) for name, colour in _OUTCOMES[kind].items()}
+    for method, own in chosen.groupby("method", sort=False):
+        title = f"{method}, k={own['word_length'].iloc[0]}"
+        panels.append(Panel(x, named_axis("", ranks), 190, 24 * (len(ranks) + 0.2), title))
+        rows, start = ranks.get_indexer(own["rank"]), np.zeros(len(own))
+        for outcome, style in styles.items():
+            stop = start + 100 * (own[outcome] / own[kind]).to_numpy()
+            panels[-1].boxes(start, rows - 0.4, stop, rows + 0.4, style)
+            start = stop
+    keys = {name.replace("_", "-"): style for name, style in styles.items()}
+    figure = Chart(panels, [Legend("", keys)])
     return Plot(
         f"classifiers-{kind}", figure, f"Reads whose clade at each rank was {kind}."
     )

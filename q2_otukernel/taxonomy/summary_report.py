@@ -1,12 +1,14 @@
 """The report on a classification."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import PercentFormatter
 
-from q2_otukernel.common.figures import new_figure
+from q2_otukernel.common.axes import linear_axis, named_axis
+from q2_otukernel.common.chart import Chart, Legend, Panel
+from q2_otukernel.common.marks import COLOURS, Style
 from q2_otukernel.common.page import Facts, Plot, Section, Table
 from q2_otukernel.core.taxonomy.lineages import (
     Lineage,
@@ -91,15 +93,11 @@ def _named(lineages: list[Lineage], shares: pd.DataFrame) -> Section:
         named = {each for each in distinct if len(named_prefix(each[:depth])) == depth}
         rows.append(100 * shares[[each in named for each in lineages]].sum())
     percent = pd.DataFrame(rows, pd.Index(ranks, name="rank"))
-    figure, axes = new_figure(size=(6.4, 1.2 + 0.4 * len(ranks)))
-    height = 0.8 / percent.shape[1]
-    for i, (name, values) in enumerate(percent.items()):
-        places = np.arange(len(ranks)) - 0.4 + (i + 0.5) * height
-        axes.barh(places, values.to_numpy(), height, label=name)
-    axes.set_yticks(range(len(ranks)), ranks)
-    axes.set(xlabel="Named, %", xlim=(0, 100))
-    axes.invert_yaxis()
-    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    x = linear_axis("Named, %", [0, 100], margin=0)
+    panel = Panel(x, named_axis("", ranks), 460, 36 * (len(ranks) + 0.2))
+    for name, start, stop, style in _side_by_side(percent, np.arange(len(ranks))):
+        panel.boxes(0, start, percent[name], stop, style)
+    figure = Chart([panel], [_legend(percent)])
     caption = "A placeholder such as 'uncultured' does not count as a name."
     table = Table("named", percent.round(1).add_prefix("% of "), "The same, as numbers.")
     return Section(heading, [Plot("named", figure, caption), table])
@@ -113,24 +111,34 @@ def _identity(identity: np.ndarray, shares: pd.DataFrame) -> Section:
             "The methods hybrid, nn and plsnn give them."
         )
         return Section(heading, [text])
-    figure, axes = new_figure(size=(6.4, 3.2))
     # Rounded down, so that the last bar holds exact matches only.
     percent = np.floor(100 * identity[known].clip(_LEAST_PLOTTED, 1) + 1e-9)
-    axes.hist(
-        [percent] * shares.shape[1],
-        np.arange(100 * _LEAST_PLOTTED - 0.5, 101),
-        weights=[values[known].to_numpy() for _, values in shares.items()],
-        label=list(shares.columns),
-    )
-    axes.set(xlabel="Identity to the nearest reference, %", ylabel="Share")
-    axes.set_xticks(np.arange(100 * _LEAST_PLOTTED, 101, 5))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(frameon=False)
+    bars = shares[known].groupby(percent).sum()
+    x = linear_axis("Identity to the nearest reference, %", [100 * _LEAST_PLOTTED, 100])
+    y = linear_axis("Share", [0, bars.to_numpy().max()], margin=0, percent=True)
+    panel = Panel(x, y, 480, 200)
+    for name, start, stop, style in _side_by_side(bars, bars.index.to_numpy()):
+        panel.boxes(start, 0, stop, bars[name], style)
+    figure = Chart([panel], [_legend(bars)])
     caption = (
         f"The bar at 100 is exact matches, and that at {100 * _LEAST_PLOTTED:.0f} includes "
         "all that are lower. Features that match no reference are left out."
     )
     return Section(heading, [Plot("identity", figure, caption)])
+
+
+def _side_by_side(
+    bars: pd.DataFrame, places: np.ndarray
+) -> Iterator[tuple[str, np.ndarray, np.ndarray, Style]]:
+    """Yield each column's name, the two edges of its bars, and their style."""
+    width = 0.8 / bars.shape[1]
+    for i, (name, style) in enumerate(_legend(bars).keys.items()):
+        yield name, places - 0.4 + i * width, places - 0.4 + (i + 1) * width, style
+
+
+def _legend(bars: pd.DataFrame) -> Legend:
+    styles = (Style(colour, "square", 6) for colour in COLOURS)
+    return Legend("", dict(zip(bars.columns, styles, strict=False)))
 
 
 def _listed(kind: str, features: pd.DataFrame) -> Section:

@@ -5,9 +5,11 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from q2_otukernel.common.names import short_ids
 from q2_otukernel.common.page import Part, Plot, Section, Table
 from q2_otukernel.core.gp.candidates import CLADE, LOGS, PRESENCE
 from q2_otukernel.core.gp.intervals import LEVEL
+from q2_otukernel.core.ids import as_ids
 from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text
 from q2_otukernel.traits import figures
 from q2_otukernel.traits.explanation import Explanation
@@ -25,7 +27,7 @@ _QUANTITIES = {
 def reliance_section(found: Explanation, taxonomy: Lineages | None) -> Section:
     clades = list(zip(found.features, found.reads, strict=True))
     leads = [ids[int(np.argmax(reads))] for ids, reads in clades]
-    names = [id_ if len(id_) <= 16 else id_[:8] + "…" for id_ in leads]
+    names = short_ids(as_ids(leads))
     table = found.clades.rename(columns={"loss": "importance"})
     table.insert(0, "commonest_feature", leads)
     caption = (

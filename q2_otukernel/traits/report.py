@@ -83,10 +83,6 @@ def model_sections(model: TraitModel, taxonomy: Lineages | None = None) -> list[
     ]
 
 
-def features_section(model: TraitModel, taxonomy: Lineages | None = None) -> Section:
-    return reliance_section(Explanation.of(model, Grams.of(model)), taxonomy)
-
-
 def _held_out_section(predictions: pd.DataFrame) -> Section:
     about = predictions.attrs
     grouping = (

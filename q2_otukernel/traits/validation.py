@@ -10,7 +10,8 @@ from q2_otukernel.common.metadata import metadata_columns
 from q2_otukernel.common.notes import warn
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.gp.model import Study
+from q2_otukernel.core.gp.candidates import KernelSearch
+from q2_otukernel.core.gp.model import Study, TraitModel
 from q2_otukernel.core.gp.trait import INTERVAL, SUBJECT, Trait
 from q2_otukernel.core.ids import id_order
 from q2_otukernel.core.partitions import Part, fingerprint, part_order
@@ -45,10 +46,32 @@ def _cross_validate_traits_part(
     seed: int = 0,
     threads: int = 1,
 ) -> pd.DataFrame:
+    chosen = chosen_search(locals())
+    given = table, sequences, metadata, column, subject_column, covariates
+    job = interval, partition, num_partitions, explain
+    return validated(*given, chosen, folds, seed, threads, *job)[0]
+
+
+def validated(
+    table: Counts,
+    sequences: Sequences,
+    metadata: Metadata,
+    column: str,
+    subject_column: str | None,
+    covariates: list | None,
+    chosen: KernelSearch,
+    folds: int,
+    seed: int,
+    threads: int,
+    interval: float = INTERVAL,
+    partition: int = 0,
+    num_partitions: int = 1,
+    explain: bool = True,
+) -> tuple[pd.DataFrame, TraitModel | None]:
+    """Return one job's part and, if it is to ``explain`` that, the model of all samples."""
     from q2_otukernel.core.gp.validation import assign_folds, cross_validate
     from q2_otukernel.traits.explanation import Explanation
 
-    chosen = chosen_search(locals())
     with use_threads(threads):
         study = trait_study(
             table, sequences, metadata, column, subject_column, covariates, chosen
@@ -59,14 +82,14 @@ def _cross_validate_traits_part(
         job = fingerprint(*_content(study), assigned, chosen, description, seed)
         part = Part(partition, num_partitions, job)
         own = range(partition, folds, num_partitions)
-        results, explanation = [], None
+        results, model, explanation = [], None, None
         if explain:
             require_room(len(assigned), effects=True)
         if own or explain:
             found = cross_validate(study, chosen, assigned, own, interval, seed, explain)
-            results = found.folds
-            if found.model:
-                explanation = Explanation.of(found.model, found.grams).stored()
+            results, model = found.folds, found.model
+            if model:
+                explanation = Explanation.of(model, found.grams).stored()
     frames = [result.predictions for result in results]
     predictions = pd.concat(frames) if frames else pd.DataFrame(columns=["fold"])
     if subject_column and frames:
@@ -79,7 +102,7 @@ def _cross_validate_traits_part(
         "explanation": explanation,
         "description": {
             **description,
-            "search": search,
+            "search": chosen.name,
             "seed": seed,
             "blended": chosen.blended,
             "subject_column": subject_column,
@@ -87,7 +110,7 @@ def _cross_validate_traits_part(
             "dropped": len(table.sample_ids) - len(assigned),
         },
     }
-    return predictions
+    return predictions, model
 
 
 def _collate_trait_folds(parts: pd.DataFrame) -> (pd.DataFrame, pd.DataFrame):  # type: ignore[syntax]

@@ -55,6 +55,12 @@ def test_the_outputs_are_those_of_the_separate_actions(otukernel, example, resul
     )
     for ours, theirs in ((results.result, test), (results.predictions, predictions)):
         pd.testing.assert_frame_equal(ours.view(pd.DataFrame), theirs.view(pd.DataFrame))
+    (model,) = otukernel.fit_trait_model(*inputs, example.metadata, "trait", **DESIGN)
+    ours, theirs = (
+        otukernel.predict_traits(each, *inputs, example.metadata)[0].view(pd.DataFrame)
+        for each in (results.model, model)
+    )
+    pd.testing.assert_frame_equal(ours, theirs)
 
 
 def test_the_features_that_differ_have_their_own_names(
