@@ -8,6 +8,7 @@ SUITES = {
     "studies": timing.whole_studies,
     "power": power.run,
     "designs": calibration.by_design,
+    "main-effects": calibration.by_main_effect,
     "depths": calibration.by_depth,
     "features-planted": features.by_planting,
     "features-splits": features.by_split,
@@ -15,4 +16,5 @@ SUITES = {
     "vegan": vegan.run,
     "paper": paper.run,
     "planning": planning.run,
+    "planning-whole": planning.of_whole_studies,
 }

@@ -30,6 +30,8 @@ from q2_otukernel.core.threads import use_threads
 
 REPLICATES, PERMUTATIONS, LEVEL = 1_000, 99, 0.05
 SCANNED = (30, 10, 4)
+# The shares of features that a main effect lowers, leaves and raises.
+CHANGED = (0.15, 0.7, 0.15)
 
 
 def _kernels(table: Counts, sequences: Sequences) -> list[np.ndarray]:
@@ -82,6 +84,32 @@ def _designs() -> Iterator[list[object]]:
     yield ["parkinsons, a random label for each cage's two mice", *_rates(p_values)]
 
 
+def _changed_counts() -> Iterator[list[object]]:
+    """Give real samples the main effects of a design, as fold changes in their reads."""
+    whole = whole_study("mouse-age")[0]
+    table, sequences = samples_of("mouse-age", np.flatnonzero(whole.sample_totals >= 5000))
+    found, reads = Communities.of(table.matrix, sequences), table.matrix.toarray()
+    for name, null in designs().items():
+        design, others = Design.of(null.question), null.question.adjusted
+        if not others.size or name.startswith("A skewed"):
+            continue
+        if null.question.interaction is not None:
+            others = np.column_stack(null.question.factors)
+        p_values = []
+        for seed in range(REPLICATES):
+            rng = np.random.default_rng(seed)
+            signs = rng.choice([-1, 0, 1], (others.shape[1], reads.shape[1]), p=CHANGED)
+            shares = reads[rng.choice(len(reads), len(others), False)] * 4.0 ** (
+                others @ signs
+            )
+            counts = rng.multinomial(3_000, shares / shares.sum(axis=1, keepdims=True))
+            matrix = sparse.csr_matrix(1.0 * counts)
+            drawn = Communities.on(found.tree, found.placement, matrix, Thinning.of(matrix))
+            kernels = community_kernels(drawn)
+            p_values.append([joint_p_value(kernels, design, PERMUTATIONS, seed, WHITENED)])
+        yield [name, *_rates(p_values)]
+
+
 def _depths() -> Iterator[list[object]]:
     whole = whole_study("mouse-age")[0]
     table, sequences = samples_of("mouse-age", np.flatnonzero(whole.sample_totals >= 5000))
@@ -129,3 +157,9 @@ def by_depth() -> None:
     with use_threads(1):
         header = ["Deeper by", "Singletons", "Shallow:deep", "compare-communities", *PEERS]
         print_table("False positives by depth", header, _depths())
+
+
+def by_main_effect() -> None:
+    with use_threads(1):
+        header = ["Design", "compare-communities"]
+        print_table("False positives with changed reads", header, _changed_counts())

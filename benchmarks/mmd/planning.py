@@ -4,11 +4,14 @@ from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+import pandas as pd
+from qiime2 import Metadata
 from scipy import sparse
 
 from benchmarks.harness import DATA, load, print_table, study
 from q2_otukernel.common.depth import deep_samples
 from q2_otukernel.common.inputs import sequences_of
+from q2_otukernel.comparison.actions import compare_communities
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.kernels.clades import CladeTree
 from q2_otukernel.core.kernels.description import Kernel
@@ -31,6 +34,7 @@ from q2_otukernel.core.threads import use_threads
 CHOSEN_ON = "mouse-age", "soils", "fatigue", "twins"
 CONFIRMED_ON = "tumour", "moving-pictures", "ravel", "colitis"
 PILOTS, MOST_A_GROUP = (10, 20, 40), 80
+WHOLE_PILOTS, WHOLE_SIZES = ("mouse-age", "fatigue"), [10, 20, 40]
 REPLICATES, PERMUTATIONS, LEVEL = 80, 99, 0.05
 # Epsilon is set where the larger study is predicted about this power, as a planner would.
 AIM = 0.7
@@ -102,12 +106,16 @@ def _real(
     return float(np.mean(np.array(p_values) <= LEVEL))
 
 
-def _cases(name: str, test_of: TestOf) -> Iterator[tuple[int, float, int, float, float]]:
-    """Yield the pilot's samples, epsilon, a group's samples, and the two powers."""
+def _usable(name: str) -> tuple[Counts, Sequences]:
     inputs = study(name)
     table = inputs["table"].view(Counts)
     table = table.take_samples(np.flatnonzero(deep_samples(table, None)[0]))
-    sequences = sequences_of(table, inputs["sequences"].view(Sequences))
+    return table, sequences_of(table, inputs["sequences"].view(Sequences))
+
+
+def _cases(name: str, test_of: TestOf) -> Iterator[tuple[int, float, int, float, float]]:
+    """Yield the pilot's samples, epsilon, a group's samples, and the two powers."""
+    table, sequences = _usable(name)
     real_test, samples = test_of(table, sequences), len(table.sample_ids)
     for count in (count for count in PILOTS if count < samples):
         order = np.random.default_rng([7, count]).permutation(samples)
@@ -150,3 +158,47 @@ def run() -> None:
             ("The paper's kernel in mmd-test", ("mouse-age", "tumour"), _papers_test),
         ):
             print_table(title, header, _rows(names, test_of))
+
+
+def _compared(
+    table: Counts, sequences: Sequences, clusters: np.ndarray, size: int
+) -> float:
+    """Return the power of the action itself, which builds each study's own tree."""
+    rng, p_values = np.random.default_rng(size), []
+    ids = np.array([f"s{i:03}" for i in range(2 * size)], object)
+    groups = pd.DataFrame({"group": np.repeat(["a", "b"], size)}, pd.Index(ids, name="id"))
+    for seed in range(REPLICATES):
+        first, second = rng.choice(len(table.sample_ids), (2, size), replace=False)
+        parts = table.matrix[first], table.matrix[second][:, draw_swaps(clusters, rng)]
+        drawn = Counts(ids, table.feature_ids, sparse.vstack(parts, "csr").sorted_indices())
+        found = compare_communities(
+            drawn,
+            sequences,
+            Metadata(groups),
+            "group",
+            permutations=PERMUTATIONS,
+            seed=seed,
+        )
+        p_values.append(found.table["p-value"].iloc[0])
+    return float(np.mean(np.array(p_values) <= LEVEL))
+
+
+def _whole_rows() -> Iterator[list[object]]:
+    for name in WHOLE_PILOTS:
+        table, sequences = _usable(name)
+        table = table.without_absent_features()
+        sequences = sequences_of(table, sequences)
+        test = _default_test(table, sequences)
+        linkage = Linkage.of(_tree(name, table, sequences).tips(table.feature_ids))
+        epsilon = _epsilon(table, linkage, WHOLE_SIZES[1], test)
+        clusters = linkage.partition(epsilon)
+        predicted = _predicted(table, clusters, WHOLE_SIZES, test)
+        for size, power in zip(WHOLE_SIZES, predicted, strict=True):
+            powers = 100 * power, 100 * _compared(table, sequences, clusters, size)
+            yield [name, f"{epsilon:.2g}", size, *(f"{each:.0f}" for each in powers)]
+
+
+def of_whole_studies() -> None:
+    header = ["Study", "Epsilon", "Samples a group", "Predicted", "Real"]
+    with use_threads(1):
+        print_table("A whole study as the pilot", header, _whole_rows())
