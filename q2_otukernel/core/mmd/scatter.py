@@ -1,7 +1,6 @@
 """What unequal scatter does to the tests of single features, and how they allow for it.
 
-Both allowances rest on how widely each sample scatters over all the common features, and
-vanish where the sides of a contrast scatter alike.
+Both allowances rest on how widely each sample scatters over all the common features.
 
 - Abundances level off near zero. So on the side that scatters more, variable features
   seem higher, and steady ones lower than their mode. That adds to every effect's error.
@@ -112,7 +111,12 @@ def _welch(residuals: np.ndarray, contrast: Contrast) -> tuple[float, float]:
     evidence = heavier @ widths / max(float(np.linalg.norm(heavier * left)), 1e-8)
     variances = weights * widths**2
     freedom = variances.sum() ** 2 / max(variances @ variances, 1e-30) - 1
-    return float(np.clip(evidence / _CLEARLY_WIDER, 0, 1)), max(freedom, 1.0)
+    least = 0.0
+    if contrast.design.question.interaction is not None:
+        # An arm's main effect lets a feature change more, or less, than in the other arm.
+        sides = np.sum(contrast.cards > 0), np.sum(contrast.cards < 0)
+        least = 1 - min(sides) / max(sides)
+    return float(np.clip(evidence / _CLEARLY_WIDER, least, 1)), max(freedom, 1.0)
 
 
 def _widths(residuals: np.ndarray) -> np.ndarray:
