@@ -1,4 +1,4 @@
-# From a clone: conda env create -n q2-otukernel -f environment-files/<this file>
+# QIIME 2 2026.10 and all that q2-otukernel needs. See docs/installing.md.
 # This file has not been solved: the project's test machines cannot reach its first channel.
 channels:
   - https://packages.qiime2.org/qiime2/2026.10/qiime2/released
@@ -6,13 +6,9 @@ channels:
   - bioconda
 dependencies:
   - rachis-qiime2
-  - pytorch-cpu
+  # The build that needs neither CUDA nor another BLAS than QIIME 2's.
+  - pytorch=*=cpu_generic*
   - gpytorch
-  - numba
-  - threadpoolctl
+  - numba<0.69
   - tqdm
   - pip
-  - pip:
-      # conda runs pip in this file's folder. For the QIIME 2 Library, this line
-      # becomes q2-otukernel@git+<the repository's public address>.
-      - ..

@@ -184,7 +184,7 @@ class OTUAssignmentDirectoryFormat(BundleFormat):
         if table is None or table.empty or len(cutoffs) != table.shape[1]:
             raise ValueError("it lacks its OTUs or their cutoffs")
         if (
-            any(kind != "O" for kind in [table.index.dtype, *table.dtypes])
+            any(each.kind != "O" for each in [table.index.dtype, *table.dtypes])
             or not table.index.is_unique
         ):
             raise ValueError("it does not give each feature one OTU")
