@@ -52,12 +52,16 @@ _STUDY = {
 } | {"reads": sequences}
 
 
+def run(action_id: str, /, **given: object) -> Any:
+    """Run an action, on the study wherever it needs an argument that is not given."""
+    return action(action_id)(**_filled_in(action_id, given, lambda _, factory: factory()))
+
+
 def made_by(action_id: str, output: int | str = 0, /, **given: object) -> Callable[[], Any]:
     """Return a factory of one output of an action, to be another example's input."""
 
     def make() -> Any:
-        arguments = _filled_in(action_id, given, lambda _, factory: factory())
-        results = action(action_id)(**arguments)
+        results = run(action_id, **given)
         return results[output] if isinstance(output, int) else getattr(results, output)
 
     return make

@@ -7,9 +7,11 @@ import sys
 import numba
 import numpy as np
 import pytest
+from llvmlite import binding
 from numba.core import config
 
 from q2_otukernel.core.compiler.pipeline import Compiler
+from q2_otukernel.core.compiler.processors import Processor, family
 from q2_otukernel.core.jit import inline, njit
 from tests.support import ROOT
 
@@ -34,6 +36,14 @@ PROGRAM = (
     "from q2_otukernel.core.caller import loop as f; print(f(1), len(f.stats.cache_hits))"
 )
 
+# For the slowest kind of processor alone, which any that runs the tests can stand in for.
+AHEAD = """
+from q2_otukernel.core.compiler import ahead, processors
+from q2_otukernel.core.caller import loop
+ahead.family = lambda triple: processors.family(triple)[-1:]
+ahead.compile_ahead(lambda: loop(1))
+"""
+
 
 def double(x):
     return 2 * x
@@ -44,8 +54,8 @@ def core(tmp_path):
     """A package that holds only the wrapper and two small files."""
     core = tmp_path / "q2_otukernel" / "core"
     core.mkdir(parents=True)
-    for name in ("__init__.py", "core/__init__.py", "core/jit.py"):
-        shutil.copy(ROOT / "q2_otukernel" / name, core.parent / name)
+    for name in ("../__init__.py", "__init__.py", "jit.py", "threads.py", "blas.py"):
+        shutil.copy(ROOT / "q2_otukernel/core" / name, core / name)
     shutil.copytree(ROOT / "q2_otukernel/core/compiler", core / "compiler")
     (core / "caller.py").write_text(CALLER)
     (core / "callee.py").write_text(CALLEE.format(1))
@@ -134,3 +144,23 @@ def test_a_step_gets_no_machine_code_of_its_own_and_still_raises():
     assert gc.isenabled()
     # Other people's functions compile as they always did.
     assert numba.cfunc("float64(int64)")(lambda n: len(np.ones(n))).ctypes(4) == 4
+
+
+def test_loops_compiled_ahead_serve_another_processor_and_path(core, tmp_path):
+    assert result_and_hits(start(core, AHEAD)) == ["2", "0"]
+    moved = tmp_path / "elsewhere"
+    moved.mkdir()
+    core = core.parent.rename(moved / "q2_otukernel") / "core"
+    (core / "__pycache__").touch()
+    slowest = family(binding.get_process_triple())[-1]
+    other = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": slowest.features}
+    assert result_and_hits(start(core, HOME=os.devnull, **other)) == ["2", "1"]
+
+
+@pytest.mark.parametrize(
+    ("lacking", "kinds"), [("avx512vbmi", 3), ("avx512f", 2), ("fma", 1)]
+)
+def test_a_processor_takes_no_code_that_it_cannot_run(lacking, kinds):
+    x86 = family("x86_64-unknown-linux-gnu")
+    host = Processor("some", f"{x86[0].features},".replace(f"+{lacking},", f"-{lacking},"))
+    assert list(filter(host.runs, x86)) == x86[-kinds:]

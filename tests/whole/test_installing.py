@@ -1,13 +1,16 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support import ROOT, peer
 
 SHIPPED = ["q2_otukernel", "setup.py", "pyproject.toml", "README.md", "LICENSE"]
+BUILT = {"__pycache__", "compiled"}
 MAIN_JOB = """
 import sys
 from qiime2.sdk import PluginManager
@@ -19,6 +22,23 @@ results = actions["core_analysis"](
 )
 results.visualization.export_data("report")
 results.visualization.citations.save("cited.bib")
+"""
+REHEARSAL = """
+import importlib, json, pathlib, pkgutil
+from numba.extending import is_jitted
+from q2_otukernel import core, precompile
+from q2_otukernel.core.compiler.ahead import imported_loops
+precompile.rehearse()
+callees = set()
+for found in pkgutil.walk_packages(core.__path__, "q2_otukernel.core."):
+    if "@njit" in pathlib.Path(importlib.util.find_spec(found.name).origin).read_text():
+        for value in vars(importlib.import_module(found.name)).values():
+            callees.update(value.py_func.__code__.co_names if is_jitted(value) else ())
+called = {
+    f"{module}.{name}": bool(loop.signatures) or name in callees
+    for (module, name), loop in imported_loops().items()
+}
+pathlib.Path("called.json").write_text(json.dumps(called))
 """
 
 
@@ -32,7 +52,7 @@ def contents(folder):
     return {
         path.relative_to(package): path.read_bytes()
         for path in package.rglob("*")
-        if path.is_file() and "__pycache__" not in path.parts
+        if path.is_file() and not BUILT & set(path.relative_to(package).parts)
     }
 
 
@@ -45,7 +65,7 @@ def installed(tmp_path_factory):
         ROOT,
         source,
         ignore=lambda folder, names: (
-            set(names) - set(SHIPPED) if folder == str(ROOT) else {"__pycache__"}
+            set(names) - set(SHIPPED) if folder == str(ROOT) else BUILT
         ),
     )
     git = peer("git"), "-c", "user.name=Test", "-c", "user.email=test@example.org"
@@ -68,15 +88,34 @@ def test_every_file_of_the_package_is_installed(installed, kind):
     assert contents(installed[kind]) == contents(ROOT)
 
 
-def test_the_main_job_runs_read_only_with_no_home(installed, tmp_path):
-    site = shutil.copytree(installed["wheel"], tmp_path / "site")
+@pytest.fixture(scope="module")
+def job(installed, tmp_path_factory):
+    """The folder of a job that ran from a read-only installation, with no home."""
+    folder = tmp_path_factory.mktemp("job")
+    site = shutil.copytree(installed["wheel"], folder / "site")
+    # What the other tests compiled stands in for minutes of precompiling.
+    (site / "q2_otukernel/compiled").mkdir()
+    cache = Path(os.environ.get("NUMBA_CACHE_DIR", ROOT / "q2_otukernel"))
+    for file in cache.rglob("q2_otukernel.*.nbc"):
+        shutil.copy(file, site / "q2_otukernel/compiled")
     # Permissions do not stop root, but a file where a folder should be does.
     for module in list(site.rglob("__init__.py")):
         module.with_name("__pycache__").touch()
     before = sorted(site.rglob("*"))
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("NUMBA", "XDG"))}
     variables = {**kept, "PYTHONPATH": str(site), "HOME": os.devnull}
-    run(sys.executable, "-c", MAIN_JOB, site, cwd=tmp_path, env=variables)
-    assert "Overall test" in (tmp_path / "report" / "index.html").read_text()
-    assert "OptiClust" in (tmp_path / "cited.bib").read_text()
+    run(sys.executable, "-c", MAIN_JOB + REHEARSAL, site, cwd=folder, env=variables)
     assert sorted(site.rglob("*")) == before
+    return folder
+
+
+def test_the_main_job_runs_read_only_with_no_home(job):
+    assert "Overall test" in (job / "report" / "index.html").read_text()
+    assert "OptiClust" in (job / "cited.bib").read_text()
+
+
+def test_precompiling_reaches_every_loop(job):
+    called = json.loads((job / "called.json").read_text())
+    assert called
+    missed = [name for name, reached in called.items() if not reached]
+    assert not missed, "add a call that needs each to rehearse() in precompile.py"
