@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.bits import full_adder, popcount
+from q2_otukernel.core.bits import full_adder
 from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 from q2_otukernel.core.lanes import (
     aligned_zeros,
@@ -140,21 +140,6 @@ def distance_of(result: int, length: int) -> float:
     return (result >> 2) / (length + 2 - (result & 3))
 
 
-@inline_no_refcount
-def count_substitutions(packed: Packed, query: int, partner: int) -> int:
-    """Count the differences of one placement: flush at the start, with no indel."""
-    words, length = packed.words, packed.lengths[np.uint64(query)]
-    a, b = packed.starts[np.uint64(query)], packed.starts[np.uint64(partner)]
-    count = np.uint64(packed.lengths[np.uint64(partner)] > length)
-    while length > 0:
-        unequal = np.uint64(0)
-        for plane in range(PLANES):
-            unequal |= words[np.uint64(a + plane)] ^ words[np.uint64(b + plane)]
-        count += popcount(unequal << np.uint64(max(64 - length, 0)))
-        a, b, length = a + PLANES, b + PLANES, length - 64
-    return int(np.int64(count))
-
-
 @njit(_nrt=False)
 def measure(
     packed: Packed,
@@ -174,15 +159,19 @@ def measure(
     lengths, costs = packed.lengths, table.costs
     first = 0
     while first < len(chosen):
-        query = queries[chosen[first]]
+        query = np.uint32(queries[chosen[first]])
         length, size = lengths[query], min(BATCH, len(chosen) - first)
-        alone = size >= _LEAST_ALONE and queries[chosen[first + _LEAST_ALONE - 1]] == query
-        lane = widest = equal = 0
+        lane = since = widest = equal = 0
         while lane < size:
             pair = np.uint32(chosen[np.uint64(first + lane)])
             ours, theirs = np.uint32(queries[pair]), np.uint32(partners[pair])
-            if ours != query and (alone or lengths[ours] != length):
-                break
+            if ours != query:
+                # A query with many partners shares no batch.
+                ahead = first + lane + _LEAST_ALONE
+                many = ahead < len(chosen) and queries[chosen[ahead]] == ours
+                if many or lane - since >= _LEAST_ALONE or lengths[ours] != length:
+                    break
+                query, since = ours, lane
             at, extra = np.uint64(lane), lengths[theirs] - length
             table.queries[at], table.partners[at], table.extra[at] = ours, theirs, extra
             widest, equal = max(widest, extra), equal | (extra == 0)

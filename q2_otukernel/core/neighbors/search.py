@@ -81,6 +81,8 @@ def close_pairs(
 def close_links(sequences: Sequences, cutoff: float, distance: Distance) -> Links:
     """Return only which pairs are within the cutoff: quicker, and in far less memory."""
     search = _prepare(sequences, cutoff, distance)
+    if isinstance(search, EditSearch):
+        search.lay_out_crowds()
     rows, packer = np.arange(len(sequences)), Packer(len(sequences))
 
     def keep(hits: Hits) -> Words:

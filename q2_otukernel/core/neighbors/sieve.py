@@ -29,6 +29,8 @@ GROUP = 8
 _GRADE_EDGES = (0.97, 0.85, 0.5, 0.1, 0.0)
 USELESS = len(_GRADE_EDGES)
 _MOST_COUNTER_BITS = 24
+# After a round that drops sequences from fewer bytes of a tile, another would rarely pay.
+_LEAST_DROPPED = 3
 
 
 @typed_once
@@ -161,8 +163,8 @@ def sift(
                 far = far | carry
                 if not bits_of(far != 255):
                     break
-            # After a round that drops nobody, the others would rarely pay.
-            if not bits_of(far != 255) or not bits_of(far != before):
+            dropped = popcount(bits_of(far != before))
+            if not bits_of(far != 255) or dropped < np.uint64(_LEAST_DROPPED):
                 break
         if bits_of(far != 255):
             store(counter, 0, ~far)

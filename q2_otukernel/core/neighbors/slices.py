@@ -24,7 +24,10 @@ LETTERS, PLANES = 5, 3
 
 @typed_once
 class Packed(NamedTuple):
-    """Sequences in chunks of 64 letters. A chunk is a word for each bit of their codes."""
+    """Sequences in chunks of 64 letters. A chunk is a word for each bit of their codes.
+
+    Twice the longest sequence's length may be read from any start.
+    """
 
     words: np.ndarray
     starts: np.ndarray
@@ -54,14 +57,15 @@ def spell(
     ``unequal[letter]`` gets 64 slices from ``first`` on, set where a sequence has another
     letter. What lies past a sequence's end is arbitrary.
     """
-    words, last = packed.words, len(packed.words) - PLANES
-    ambiguous = np.uint64(0)
-    for lane in range(len(sequences)):
-        at = min(packed.starts[np.uint32(sequences[lane])] + PLANES * chunk, last)
-        place = (lane & 63) * WORDS + (lane >> 6)
-        for plane in range(PLANES):
-            square[np.uint64(plane * BATCH + place)] = words[np.uint64(at + plane)]
-        ambiguous |= words[np.uint64(at + 2)]
+    words, starts, ambiguous = packed.words, packed.starts, np.uint64(0)
+    for word in range(WORDS):
+        place = np.uint64(word)
+        for sequence in sequences[64 * word : 64 * word + 64]:
+            at = np.uint64(starts[np.uint32(sequence)] + PLANES * chunk)
+            one, two, four = words[at], words[at + np.uint64(1)], words[at + np.uint64(2)]
+            square[place], square[place + np.uint64(BATCH)] = one, two
+            square[place + np.uint64(2 * BATCH)] = four
+            ambiguous, place = ambiguous | four, place + np.uint64(WORDS)
 
     # Transpose each square of 64 x 64 bits, by swapping ever smaller corners.
     slices = 64 * (PLANES if ambiguous else PLANES - 1)

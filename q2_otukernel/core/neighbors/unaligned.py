@@ -6,6 +6,7 @@ Each of the k ways to cut is a round. Survivors are then measured exactly.
 """
 
 import threading
+from collections import ChainMap
 
 import numpy as np
 
@@ -15,15 +16,14 @@ from q2_otukernel.core.neighbors.edits import (
     FAR,
     NO_FLOORS,
     Candidates,
-    count_substitutions,
     distance_of,
     edit_limit,
     measure,
     new_table,
-    sure_limit,
 )
 from q2_otukernel.core.neighbors.floors import LEAST_LIMIT, with_floors
 from q2_otukernel.core.neighbors.graph import Closeness
+from q2_otukernel.core.neighbors.pivots import LEAST_CROWD, Layouts, lay_out, settle
 from q2_otukernel.core.neighbors.sieve import (
     Hits,
     Sifter,
@@ -43,9 +43,13 @@ from q2_otukernel.core.neighbors.word_index import (
     words_of,
 )
 from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.threads import map_blocks, spans
 
 # The sieve of tiles only saves work, so it tries just a few of the ways to cut.
 _CUTS_FOR_TILES = 3
+# Pivots are sought among one row in so many. They do not repay their compiling among few
+# sequences, nor their alignments where a close pair may have more than so many edits.
+_SAMPLE_STEP, _FEWEST_FOR_PIVOTS, _MOST_FOR_PIVOTS = 48, 4000, 48
 
 
 class EditSearch:
@@ -60,18 +64,54 @@ class EditSearch:
         typical = np.sqrt(np.mean(sequences.lengths**2.0))
         self.steps_per_pair = typical * (1 + 2 * self._cutoff * typical) / BATCH
         self._spaces = threading.local()
+        self._layouts: Layouts | None = None
+
+    def lay_out_crowds(self) -> None:
+        """Spend a little on pivots, for a search that needs no distances."""
+        lengths = self._index.packed.lengths
+        limit = edit_limit.py_func(lengths[len(lengths) // 2], self._cutoff)
+        if len(lengths) < _FEWEST_FOR_PIVOTS or limit > _MOST_FOR_PIVOTS:
+            return
+
+        def crowds_among(rows: np.ndarray) -> dict[int, np.ndarray]:
+            counts, found = (
+                np.empty_like(rows),
+                np.empty(len(rows) * len(lengths), np.int32),
+            )
+            self._list(Hits(rows, counts, found, np.empty(0)))
+            lists = zip(rows, np.split(found, np.cumsum(counts)), strict=False)
+            return {row: each.copy() for row, each in lists if len(each) >= LEAST_CROWD}
+
+        sample = np.arange(0, len(lengths), _SAMPLE_STEP)
+        blocks = [sample[slice(*span)].copy() for span in spans(len(sample), 32)]
+        crowds = dict(ChainMap(*map_blocks(crowds_among, blocks)))
+        if sum(map(len, crowds.values())) * _SAMPLE_STEP >= LEAST_CROWD * len(lengths):
+            self._layouts = lay_out(self._index, crowds, 2 * limit + 4)
+
+    def _list(self, hits: Hits) -> None:
+        index, space = self._index, self._spaces
+        if not hasattr(space, "by_row"):
+            space.by_tile = new_sifter(self._tile_sieve, _CUTS_FOR_TILES, self._longest)
+            space.by_row = new_sifter(index.sieve, index.k, self._longest)
+        _list_survivors(index, self._cutoff, space.by_tile, space.by_row, hits)
 
     def run(self, hits: Hits) -> None:
         index, cutoff, space = self._index, self._cutoff, self._spaces
         if not hasattr(space, "table"):
             space.table = new_table(self._longest, cutoff)
-            space.by_tile = new_sifter(self._tile_sieve, _CUTS_FOR_TILES, self._longest)
-            space.by_row = new_sifter(index.sieve, index.k, self._longest)
             space.lists = np.empty((3, len(hits.partners)), np.int32)
         queries, results, chosen = space.lists
-        candidates = Candidates(queries, hits.partners, results)
-        count = _list(index, cutoff, space.by_tile, space.by_row, hits, candidates, chosen)
-        chosen, floors = chosen[:count], NO_FLOORS
+        candidates, floors = Candidates(queries, hits.partners, results), NO_FLOORS
+        self._list(hits)
+        if self._layouts is None:
+            count = hits.counts.sum()
+            queries[:count] = np.repeat(hits.queries, hits.counts)
+            chosen[:count] = np.arange(count)
+        else:
+            count = settle(
+                self._layouts, index.packed.lengths, cutoff, hits, candidates, chosen
+            )
+        chosen = chosen[:count]
 
         length = index.packed.lengths[hits.queries[0]]
         if long := count and edit_limit.py_func(length, cutoff) >= LEAST_LIMIT:
@@ -80,41 +120,25 @@ class EditSearch:
             measure(index.packed, candidates, chosen, cutoff, False, floors, space.table)
             found = results.take(chosen)
             chosen = chosen[found != FAR if len(hits.distances) else found == DOUBTFUL]
-        measure(index.packed, candidates, chosen, cutoff, True, floors, space.table)
+        if len(chosen):
+            measure(index.packed, candidates, chosen, cutoff, True, floors, space.table)
         _keep_close(index.packed.lengths, cutoff, results, hits)
 
 
 @njit
-def _list(
-    index: WordIndex,
-    cutoff: float,
-    by_tile: Sifter,
-    by_row: Sifter,
-    hits: Hits,
-    candidates: Candidates,
-    chosen: np.ndarray,
-) -> int:
-    """List what the sieve lets through; choose and count those that must be aligned.
-
-    Where only closeness matters, one placement within the cutoff settles it, and the one
-    with no indel is quick to try.
-    """
-    packed = index.packed
-    words = np.empty(packed.lengths[hits.queries[-1]], np.int64)
-    total = count = np.uint64(0)
+def _list_survivors(
+    index: WordIndex, cutoff: float, by_tile: Sifter, by_row: Sifter, hits: Hits
+) -> None:
+    """Make a hit of whatever the sieves let through."""
+    lengths = index.packed.lengths
+    words = np.empty(lengths[hits.queries[-1]], np.int64)
+    total = 0
     for q, query in enumerate(hits.queries):
-        length = packed.lengths[query]
-        limit, sure = edit_limit(length, cutoff), sure_limit(length, cutoff)
+        limit = edit_limit(lengths[query], cutoff)
         survivors = _candidates(index, query, limit, by_tile, by_row, words)
-        hits.counts[q] = len(survivors)
-        for partner in survivors:
-            edits = FAR
-            if not len(hits.distances):
-                edits = count_substitutions(packed, query, np.int64(partner))
-            candidates.queries[total], candidates.partners[total] = query, partner
-            candidates.results[total], chosen[count] = 4 * edits + 2, total
-            total, count = total + np.uint64(1), count + np.uint64(edits > sure)
-    return int(np.int64(count))
+        for place in range(len(survivors)):
+            hits.partners[np.uint64(total + place)] = survivors[place]
+        hits.counts[q], total = len(survivors), total + len(survivors)
 
 
 @njit

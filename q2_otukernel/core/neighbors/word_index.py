@@ -57,7 +57,9 @@ def index_words(sequences: Sequences, k: int, min_coverage: float) -> WordIndex:
     lengths = sequences.lengths[order]
     stops = np.searchsorted(lengths * min_coverage, lengths + ROUNDING, "right")
     starts = np.concatenate([[0], np.cumsum(PLANES * (lengths // 64 + 1))])
-    packed = Packed(np.zeros(starts[-1], np.uint64), starts, lengths)
+    packed = Packed(
+        np.zeros(starts[-1] + PLANES * (lengths[-1] // 32 + 3), np.uint64), starts, lengths
+    )
     sieve = empty_sieve(4**k, len(order))
     index = WordIndex(sequences.codes, sequences.offsets, order, stops, k, packed, sieve)
     map_blocks(lambda span: _fill(index, *span), spans(len(order), 8 * TILE))
