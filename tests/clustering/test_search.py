@@ -125,6 +125,24 @@ def test_full_batches_of_reads_with_indels(rng, monkeypatch, length, cutoff):
     assert {pair: pairs[pair] for pair in pairs if pair[1] < 8} == some
 
 
+@pytest.mark.parametrize("length", [150, 256])
+def test_pivots_settle_only_close_pairs(rng, monkeypatch, length):
+    texts = [text for _ in range(2) for text in relatives(rng, length, 0.04, 200)]
+    monkeypatch.setattr(unaligned, "_FEWEST_FOR_PIVOTS", 0)
+    monkeypatch.setattr(unaligned, "LEAST_CROWD", 4)
+    settle, left = unaligned.settle, []
+
+    def counting(*arguments):
+        count = settle(*arguments)
+        left.append((count, arguments[3].counts.sum()))
+        return count
+
+    monkeypatch.setattr(unaligned, "settle", counting)
+    pairs = found(texts, 0.04)
+    aligned, candidates = np.sum(left, axis=0)
+    assert candidates - aligned > len(pairs) / 10
+
+
 def test_the_sieve_of_tiles_loses_nothing(rng, monkeypatch):
     texts = [text for _ in range(120) for text in relatives(rng, 120, 0.04, 40)]
     arguments = as_sequences(texts), 0.05, Distance()

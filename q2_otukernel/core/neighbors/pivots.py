@@ -145,7 +145,7 @@ def settle(
     candidates: Candidates,
     chosen: np.ndarray,
 ) -> int:
-    """Give results to the pairs that their layouts prove close; choose and count the rest."""
+    """Give results to the pairs that layouts prove close; choose and count the rest."""
     words, starts, columns, spilled = layouts
     queries, partners, results = candidates
     ours = np.empty(lengths[-1] // 64 + 2 * _WORDS, np.uint64)

@@ -61,8 +61,12 @@ def spell(
     for word in range(WORDS):
         place = np.uint64(word)
         for sequence in sequences[64 * word : 64 * word + 64]:
-            at = np.uint64(starts[np.uint32(sequence)] + PLANES * chunk)
-            one, two, four = words[at], words[at + np.uint64(1)], words[at + np.uint64(2)]
+            own = np.uint64(starts[np.uint32(sequence)] + PLANES * chunk)
+            one, two, four = (
+                words[own],
+                words[own + np.uint64(1)],
+                words[own + np.uint64(2)],
+            )
             square[place], square[place + np.uint64(BATCH)] = one, two
             square[place + np.uint64(2 * BATCH)] = four
             ambiguous, place = ambiguous | four, place + np.uint64(WORDS)

@@ -47,6 +47,8 @@ from q2_otukernel.core.threads import map_blocks, spans
 
 # The sieve of tiles only saves work, so it tries just a few of the ways to cut.
 _CUTS_FOR_TILES = 3
+# Above this, most survivors are far, and one pass drops them before the exact passes.
+_LEAKY_CUTOFF = 0.045
 # Pivots are sought among one row in so many. They do not repay their compiling among few
 # sequences, nor their alignments where a close pair may have more than so many edits.
 _SAMPLE_STEP, _FEWEST_FOR_PIVOTS, _MOST_FOR_PIVOTS = 48, 4000, 48
@@ -116,7 +118,7 @@ class EditSearch:
         length = index.packed.lengths[hits.queries[0]]
         if long := count and edit_limit.py_func(length, cutoff) >= LEAST_LIMIT:
             chosen, floors = with_floors(index, candidates, chosen, cutoff)
-        if long or not len(hits.distances):
+        if long or cutoff > _LEAKY_CUTOFF or not len(hits.distances):
             measure(index.packed, candidates, chosen, cutoff, False, floors, space.table)
             found = results.take(chosen)
             chosen = chosen[found != FAR if len(hits.distances) else found == DOUBTFUL]
