@@ -164,14 +164,14 @@ def test_average_neighbor_widens_its_search_again():
     distances, radii = np.abs(places[:, None] - places), []
 
     def search(features, radius):
-        radii.append(radius)
+        radii.append((len(features), radius))
         return pairs_within(distances[np.ix_(features, features)], radius).neighbors
 
     result = cluster(
         pairs_within(distances, 0.03), reads, Settings(method="average"), None, search
     )
     assert last(result).otus == 1
-    assert radii == pytest.approx([0.06, 0.09])
+    assert radii == [(4, 0.06), (2, pytest.approx(0.09))]
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -7,13 +7,13 @@ look too good, so the result is exact if no OTU holds such a pair.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from q2_otukernel.core.clustering.components import components, root_of, roots
 from q2_otukernel.core.clustering.graph import Measured, Pairs
-from q2_otukernel.core.clustering.otus import otus_of
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.neighbors.graph import LARGEST_CUTOFF, Neighbors
@@ -23,6 +23,8 @@ from q2_otukernel.core.neighbors.links import BLOCK_WORDS, Graph
 _PRECISION = 1e-12
 # A radius must be above 0 to grow, and grows gently since its pairs grow much faster.
 _LEAST_RADIUS, _WIDENING = 0.01, 1.5
+# The searches among doubtful features alone, before all are searched more widely.
+_REPAIRS = 4
 # Five times the usual cutoff, so that one more search is likely to be the last.
 _LEAST_ADVISED_RADIUS = 0.15
 
@@ -79,14 +81,38 @@ def average_by_search(
         max(2 * cutoff, _LEAST_RADIUS),
     )
     while len(pending):
-        pairs = Pairs.of_all(search(pending, radius))
-        found, unsure = _average(
-            pairs, abundances[pending], cutoff, radius, component[pending]
-        )
+        near = known = search(pending, radius)
+        doubted, wider = np.zeros(len(pending), bool), radius
+        for repair in range(_REPAIRS + 1):
+            found, unsure = _average(
+                Pairs.of_all(known), abundances[pending], cutoff, radius, component[pending]
+            )
+            if repair == _REPAIRS or not unsure.any():
+                break
+            # Few features have a mate at an unknown distance. Measure further among them.
+            doubted |= unsure
+            wider = min(_WIDENING * wider, 1.0)
+            known = _with_farther(near, search(pending[doubted], wider), doubted, radius)
         labels[pending] = pending[found]
         pending = pending[np.isin(component[pending], component[pending[unsure]])]
         radius = min(_WIDENING * radius, 1.0)
     return labels
+
+
+def _with_farther(
+    near: Neighbors, wide: Neighbors, chosen: np.ndarray, radius: float
+) -> Neighbors:
+    """Append as more rows the pairs of the ``chosen`` features beyond ``radius``."""
+    places = np.flatnonzero(chosen).astype(np.int32)
+    new = np.flatnonzero(wide.distances > radius)
+    ends = near.offsets[-1] + np.searchsorted(new, wide.offsets[1:])
+    return replace(
+        near,
+        owners=np.append(near.owners, places[wide.owners]),
+        offsets=np.append(near.offsets, ends),
+        partners=np.append(near.partners, places[wide.partners[new]]),
+        distances=np.append(near.distances, wide.distances[new]),
+    )
 
 
 def _average(
@@ -96,17 +122,25 @@ def _average(
     radius: float,
     groups: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Cluster the pairs within ``radius``, weighing features by their reads.
+    """Cluster pairs that include all within ``radius``, weighing features by their reads.
 
     Return labels, and a mask of the features with a mate at an unknown distance.
     """
-    graph = pairs.measured(radius, groups)
+    graph = pairs.measured(np.inf, groups)
     weights = np.where(abundances > 0, abundances, 1.0)
     labels = _agglomerate(graph, weights, cutoff, min(radius + _PRECISION, 1.0))
+    unknown = np.bincount(labels)[labels] - 1 - _known_mates(graph, labels)
     # At a radius of 1, only pairs that cannot be compared are absent: they count as 1.
-    linked = pairs.links(radius).graph
-    far_mates = otus_of(linked, labels[linked.features]).far_mates[linked.rows]
-    return labels, (far_mates > 0) & (radius < 1)
+    return labels, (unknown > 0) & (radius < 1)
+
+
+@njit
+def _known_mates(graph: Measured, labels: np.ndarray) -> np.ndarray:
+    counts = np.zeros(len(labels), np.int64)
+    for feature, label in enumerate(labels):
+        for link in range(graph.offsets[feature], graph.offsets[feature + 1]):
+            counts[feature] += labels[graph.partners[link]] == label
+    return counts
 
 
 def _agglomerate(
