@@ -1,6 +1,7 @@
 """What the readers and writers of other programs' files share."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from os import PathLike
@@ -37,35 +38,50 @@ def importing() -> Iterator[None]:
         raise ValidationError(str(error)) from error
 
 
-def read_lines(path: str | PathLike[str]) -> list[str]:
-    """Return the lines that hold anything, without blanks around them or R's quotes."""
-    text = read_text(path)
-    if "\0" in text:
-        raise InputError("Save the file as plain UTF-8 text: it holds a zero byte.")
-    if '"' in text:
-        text = _QUOTED_CELL.sub(r"\1", text)
-    lines = [line for line in map(str.strip, text.split("\n")) if line]
-    if not lines:
+def each_line(path: str | PathLike[str]) -> Iterator[str]:
+    """Yield the lines that hold anything, without blanks around them or R's quotes.
+
+    Only one is in memory at a time.
+    """
+    empty = True
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            for line in file:
+                if "\0" in line:
+                    raise InputError(
+                        "Save the file as plain UTF-8 text: it holds a zero byte."
+                    )
+                if text := (_QUOTED_CELL.sub(r"\1", line) if '"' in line else line).strip():
+                    empty = False
+                    yield text
+    except UnicodeDecodeError:
+        read_text(path)  # which refuses the file, and says which byte is at fault
+        raise
+    if empty:
         raise InputError("Give a file with at least one row. This one is empty.")
-    return lines
 
 
-def read_table(path: str | PathLike[str], second: str, header: str) -> list[str]:
+def read_lines(path: str | PathLike[str]) -> list[str]:
+    return list(each_line(path))
+
+
+def read_table(path: str | PathLike[str], second: str, header: str) -> Iterator[str]:
     """Return a table's lines from its header on, whose second cell is ``second``.
 
     Titles and comments above it are skipped. If a spreadsheet put commas or semicolons
     between the cells, they become tabs.
     """
-    lines = read_lines(path)
+    lines = each_line(path)
     pattern = re.compile(rf"[^\s,;]+(\s+|[,;]){second}($|[\s,;])", re.IGNORECASE)
-    for number, line in enumerate(lines):
+    for line in lines:
         if found := pattern.match(line):
-            if found[1].isspace():
-                return lines[number:]
-            rows = (row.replace(found[1], "\t").strip() for row in lines[number:])
-            return list(filter(None, rows))
+            rows, mark = itertools.chain([line], lines), found[1]
+            if mark.isspace():
+                return rows
+            return filter(None, (row.replace(mark, "\t").strip() for row in rows))
+    first = next(each_line(path))
     raise InputError(
-        f"Give the table the header {header}. It starts with {quoted(lines[:1])}."
+        f"Give the table the header {header}. It starts with {quoted([first])}."
     )
 
 

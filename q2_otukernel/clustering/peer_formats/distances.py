@@ -10,9 +10,9 @@ import pandas as pd
 
 from q2_otukernel.clustering.peer_formats.common import (
     PeerFormat,
+    each_line,
     full_row,
     importing,
-    read_lines,
     require_plain_names,
     written,
 )
@@ -23,12 +23,15 @@ from q2_otukernel.clustering.types import (
     write_neighbors,
 )
 from q2_otukernel.core.errors import InputError, quoted
-from q2_otukernel.core.ids import as_ids, require_unique
+from q2_otukernel.core.ids import as_ids, id_order, require_unique
+from q2_otukernel.core.memory import require_memory
 from q2_otukernel.core.neighbors.graph import Neighbors
 from q2_otukernel.core.threads import spans
 
 # The file of this many has 2.5 GB.
 MOST_IN_A_MATRIX = 50_000
+# Peak memory for an imported distance.
+_BYTES_PER_CELL = 32
 _ROWS_AT_ONCE = 1 << 18
 _TITLE_LINES = 20
 _HEADER = re.compile(r'[\s,;]"?dist(ances?)?"?$', re.IGNORECASE)
@@ -95,25 +98,62 @@ def _import_column(data: MothurColumnDistanceFormat) -> OTUNeighborsDirectoryFor
 
 def _import_phylip(data: MothurPhylipDistanceFormat) -> OTUNeighborsDirectoryFormat:
     with importing():
-        header, *lines = read_lines(data.path)
-        if not header.isdecimal() or not 0 < int(header[:12]) <= len(lines):
+        lines = each_line(data.path)
+        header, more = next(lines), sum(1 for _ in each_line(data.path)) - 1
+        if not header.isdecimal() or not 0 < int(header[:12]) <= more:
             raise InputError(
                 "Start a phylip file with its number of sequences, and give a row for "
-                f"each. It starts with {quoted([header])} and has {len(lines):,} more "
-                "lines."
+                f"each. It starts with {quoted([header])} and has {more:,} more lines."
             )
-        ids, rows = zip(*_matrix_rows(lines, int(header)), strict=True)
-        require_unique(as_ids(ids), "the matrix")
-        first = np.repeat(np.arange(len(ids)), [len(row) for row in rows])
-        second = np.concatenate([np.arange(len(row)) for row in rows])
         return write_neighbors(
-            listed_neighbors(as_ids(ids), first, second, np.concatenate(rows))
+            _matrix_neighbors(_matrix_rows(lines, int(header)), int(header))
         )
 
 
-def _matrix_rows(lines: list[str], count: int) -> Iterator[tuple[str, np.ndarray]]:
+def _matrix_neighbors(rows: Iterator[tuple[str, np.ndarray]], count: int) -> Neighbors:
+    """Fill a triangle whose rows and columns run backwards, as ``Neighbors`` wants them."""
+    pairs = count * (count - 1) // 2
+    require_memory(
+        pairs * _BYTES_PER_CELL,
+        f"the {pairs:,} distances of this matrix",
+        "Import only the close pairs, as MothurColumnDistanceFormat",
+    )
+    ids, distances = np.empty(count, object), np.full(pairs, -1.0)
+    starts = np.arange(count) * np.arange(-1, count - 1) // 2
+    for row, (id_, cells) in enumerate(rows):
+        ids[row] = id_
+        # A square gave these pairs before, the other way round.
+        ours, held = cells[:row], distances[starts[row] : starts[row] + row]
+        both = np.stack([ours, held])
+        fine = (np.isfinite(both) & ((both >= 0) | (both == -1))).all()
+        if not fine or np.any((ours != held) & (both >= 0).all(axis=0)):
+            # This refuses them, by name.
+            ends = np.full(2 * row, row), np.tile(np.arange(row), 2)
+            listed_neighbors(ids[: row + 1], *ends, both.ravel())
+        np.maximum(held, ours, out=held)
+        if len(cells) > row:
+            distances[starts[row + 1 :] + row] = cells[row + 1 :]
+    require_unique(ids, "the matrix")
+    order = id_order(ids)
+    places, offsets = np.argsort(order).astype(np.int32), np.zeros(count + 1, np.int64)
+    partners, total = np.empty(pairs, np.int32), 0
+    for row in range(count):
+        held = distances[starts[row] : starts[row] + row]
+        close = np.flatnonzero(held >= 0)
+        kept, total = slice(total, total + len(close)), total + len(close)
+        distances[kept], partners[kept], offsets[row + 1] = (
+            held[close],
+            places[close],
+            total,
+        )
+    found = partners[:total][::-1], distances[:total][::-1]
+    return Neighbors(ids[order], places[::-1], total - offsets[::-1], *found, None)
+
+
+def _matrix_rows(lines: Iterator[str], count: int) -> Iterator[tuple[str, np.ndarray]]:
     """Yield each id with its distances, which may run on over several lines."""
-    square, rest = len(lines[0].split()) > 1, map(str.split, lines)
+    first = next(lines)
+    square, rest = len(first.split()) > 1, map(str.split, itertools.chain([first], lines))
     for row in range(count):
         cells: list[str] = []
         wanted = count if square else row

@@ -1,6 +1,7 @@
 """mothur's tables: shared (samples by OTUs) and count_table (features by samples)."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -82,35 +83,33 @@ def _table(samples: list[str], features: list[str], matrix: sparse.spmatrix) -> 
 
 
 def _read_shared(data: MothurSharedFormat) -> TablesByLabel:
-    header, *lines = read_table(data.path, "Group", "'label Group numOtus' and the OTUs")
-    if not lines:
-        raise InputError("Give a whole shared file. This one has only its header.")
-    by_label: dict[str, list[list[str]]] = {}
+    """Read each label's rows. The header is as long as those of the lowest cutoff."""
+    lines = read_table(data.path, "Group", "'label Group numOtus' and the OTUs")
+    otus = names_in(next(lines), 3)
+    widths: dict[str, int] = {}
+    samples, rows = defaultdict(list), defaultdict(list)
     for line in lines:
         # Between tabs, a sample's name may hold spaces.
         tabbed = line.count("\t") >= 3 and " " not in line.partition("\t")[0].strip()
         label, *cells = map(
             str.strip, re.split(r"\t\s*" if tabbed else r"\s+", line, maxsplit=2)
         )
-        by_label.setdefault(label, []).append(cells)
-    otus = names_in(header, 3)
-    return TablesByLabel({key: _shared_table(rows, otus) for key, rows in by_label.items()})
-
-
-def _shared_table(cells: list[list[str]], otus: list[str]) -> Counts:
-    """Read one label's rows. The header is as long as those of the lowest cutoff."""
-    rows, width = [], 0
-    for row in cells:
-        numbers = _numbers(row[1], row[0]) if len(row) == 2 else np.zeros(1)
-        width = width or min(int(numbers[0]), len(otus)) or len(otus)
-        if not numbers[0] == len(numbers) - 1 == width:
+        numbers = _numbers(cells[1], cells[0]) if len(cells) == 2 else np.zeros(1)
+        width = widths.setdefault(label, min(int(numbers[0]), len(otus)) or len(otus))
+        if len(cells) != 2 or not numbers[0] == len(numbers) - 1 == width:
             raise InputError(
                 f"Give each row a label, a sample, the number {width} and that many "
-                f"counts. One reads {quoted([' '.join(row)])} after its label."
+                f"counts. One reads {quoted([' '.join(cells)])} after its label."
             )
         filled = np.flatnonzero(numbers[1:])
-        rows.append((filled, numbers[1:][filled]))
-    return _table([row[0] for row in cells], otus[:width], _matrix(rows, width))
+        samples[label].append(cells[0])
+        rows[label].append((filled, numbers[1:][filled]))
+    if not widths:
+        raise InputError("Give a whole shared file. This one has only its header.")
+    return TablesByLabel(
+        (label, _table(samples[label], otus[:width], _matrix(rows[label], width)))
+        for label, width in widths.items()
+    )
 
 
 def _import_shared(data: MothurSharedFormat) -> BIOMV210Format:
@@ -132,15 +131,17 @@ def _import_every_label(data: MothurSharedFormat) -> OTUTablesDirectoryFormat:
 def _import_count_table(data: MothurCountTableFormat) -> BIOMV210Format:
     with importing():
         expected = "'Representative_Sequence total' and the samples"
-        header, *lines = read_table(data.path, "total", expected)
-        samples = names_in(header, 2)
-        cells = [[*line.split(None, 1), ""][:2] for line in lines]
-        rows = [_count_row(name, text, len(samples)) for name, text in cells]
+        lines = read_table(data.path, "total", expected)
+        samples, names, rows = names_in(next(lines), 2), [], []
+        for line in lines:
+            name, text = [*line.split(None, 1), ""][:2]
+            names.append(name)
+            rows.append(_count_row(name, text, len(samples)))
         samples = samples or ["total"]
         matrix = _matrix(rows, len(samples))
-        if cells[-1][0].lower() == "total" and 2 * matrix[-1].sum() == matrix.sum():
+        if names[-1].lower() == "total" and 2 * matrix[-1].sum() == matrix.sum():
             raise InputError("Remove the last row, which is the total of the others.")
-        return write_counts(_table(samples, [name for name, _ in cells], matrix.T))
+        return write_counts(_table(samples, names, matrix.T))
 
 
 def _count_row(name: str, text: str, samples: int) -> tuple[np.ndarray, np.ndarray]:
