@@ -106,12 +106,12 @@ def on_one_footing(
 
 
 def without_tails(sequences: Sequences) -> Sequences:
-    """Cut off poly-G and like tails, for sequences that come with no table."""
+    """Cut off adapters and poly-G tails, for sequences that come with no table."""
     tails = _tails(sequences)
     if (tailed := tails.any(axis=1)).any():
         warn(
-            f"{tailed.sum():,} of {len(tailed):,} sequences lost a tail of one repeated "
-            f"letter, as poly-G: {quoted(sequences.ids[tailed])}.",
+            f"{tailed.sum():,} of {len(tailed):,} sequences lost a tail, such as poly-G "
+            f"or an adapter: {quoted(sequences.ids[tailed])}.",
             sequences.ids[tailed],
         )
     return without_ends(sequences, tails)

@@ -127,6 +127,7 @@ RUNS = {
     "primer": (stools, str, lambda text: [each + text for each in PRIMERS], 150),
     "primer, one length": (stools, str, lambda text: (PRIMERS[0] + text)[:150], 131),
     "spacers": (stools, str, lambda text: [(each + text)[:150] for each in SPACERS], 143),
+    "an adapter": (stools, str, lambda text: text + "CTGTCTCTTATACACATCTCCGAGCCCACG", 150),
     "poly-G": (stools, str, lambda text: text + "G" * 20 + "T" + "G" * 20, 150),
     "overlapping regions": (genes, V3V4, V4, 253),
     "whole genes": (genes, str, V4, 253),

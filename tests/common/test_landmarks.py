@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 from scipy import sparse
 
 from q2_otukernel.core.sequences.landmarks import (
@@ -127,3 +128,14 @@ def test_each_samples_quantiles(rng):
     held = Occurrences.of(sparse.csr_matrix(matrix))
     expected = [sorted(values[row])[row.sum() // 2] if row.any() else 0 for row in matrix]
     assert held.quantiles(values).tolist() == expected
+
+
+@pytest.mark.parametrize("adapter", ["CTGTCTCTTATACACATCTCC", "AGATCGGAAGAGCACACGTCTGAAC"])
+def test_an_adapter_is_a_tail_on_either_strand(rng, adapter):
+    texts = [random_dna(rng, size) + adapter for size in range(60, 130)]
+    # Across two reads it is none, and a read that is nothing else is left whole.
+    texts += [random_dna(rng, 70) + adapter[:9], adapter[9:] + random_dna(rng, 70), adapter]
+    expected = np.array([[0, len(adapter)]] * 70 + [[0, 0]] * 3)
+    reads = as_sequences(texts)
+    assert np.array_equal(tail_lengths(reads), expected)
+    assert np.array_equal(tail_lengths(reads.reverse_complemented()), expected[:, ::-1])

@@ -57,7 +57,7 @@ def described(record: dict[str, Any]) -> str:
             f"{len(samples):,} samples ({quoted(samples)}) lost {' and '.join(losses)}."
         )
     if tails := record.get("tails"):
-        parts.append(f"{tails:,} features lost a tail of one repeated letter, as poly-G.")
+        parts.append(f"{tails:,} features lost a tail, such as poly-G or an adapter.")
     if record.get("features_before") != record.get("features_after"):
         parts.append(
             f"Features that were then equal count as one: {record['features_before']:,} "

@@ -1,12 +1,15 @@
 """Tails that a sequencer writes when it has nothing left to read.
 
 Two-colour machines call darkness G, others run into poly-A, and some programs pad with
-N. On the other strand, such a tail leads the read.
+N. A read that is longer than its insert first runs into an adapter. On the other strand,
+such a tail leads the read.
 """
 
 import numpy as np
 
+from q2_otukernel.core.bits import trailing_zeros
 from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.lanes import bits_of, load
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
 
 # A tail scores one for each letter that continues it, and loses this for any other.
@@ -16,11 +19,18 @@ _LEAST_SCORE = 15
 _LEAST_REST = 16
 # How many of the gene's own last letters may look like the start of a tail.
 _MOST_MISTAKEN = 12
+# How Illumina's adapters begin: Nextera's, and TruSeq's for each mate.
+_ADAPTERS = Sequences.of(
+    "abc", [b"CTGTCTCTTATACACATCT", b"AGATCGGAAGAGCACACGT", b"AGATCGGAAGAGCGTCGTG"]
+)
+# So many letters of an adapter are compared before asking whether any place still fits.
+_FIRST_LETTERS = 6
 
 
 def tail_lengths(sequences: Sequences) -> np.ndarray:
     """Return the letters of tail at the start and at the end of each sequence."""
     tails = _tails(sequences.codes, sequences.offsets)
+    _add_adapters(sequences, tails)
     tailed = tails.any(axis=1)
     if not tailed.any():
         return tails
@@ -34,6 +44,39 @@ def tail_lengths(sequences: Sequences) -> np.ndarray:
                 tails[row] = start, end
                 break
     return tails
+
+
+def _add_adapters(sequences: Sequences, tails: np.ndarray) -> None:
+    """Lengthen the tails to take in any adapter, and all that lies beyond it."""
+    offsets, size, found = sequences.offsets, _ADAPTERS.lengths[0], tails.copy()
+    codes = np.append(sequences.codes, np.full(64 + size, AMBIGUOUS, np.uint8))
+    places = np.empty(len(codes) // _FIRST_LETTERS, np.int64)
+    for side, adapters in enumerate((_ADAPTERS.reverse_complemented(), _ADAPTERS)):
+        for adapter in adapters.codes.reshape(-1, size):
+            starts = places[: _find(codes, adapter, places)]
+            rows = np.searchsorted(offsets, starts, "right") - 1
+            whole = starts + size <= offsets[rows + 1]
+            lengths = offsets[rows + 1] - starts if side else starts + size - offsets[rows]
+            np.maximum.at(found[:, side], rows[whole], lengths[whole])
+    enough = sequences.lengths - found.sum(axis=1) >= _LEAST_REST
+    tails[enough] = found[enough]
+
+
+@njit
+def _find(codes: np.ndarray, word: np.ndarray, places: np.ndarray) -> int:
+    """List and count the places of a word, as far as there is room, 64 at a time."""
+    count = 0
+    for first in range(0, len(codes) - 63 - len(word), 64):
+        fits = load(codes, first, 64) ^ word[0]
+        for letter in range(1, _FIRST_LETTERS):
+            fits |= load(codes, first + letter, 64) ^ word[letter]
+        mask = bits_of(fits == 0)
+        for letter in range(_FIRST_LETTERS, len(word) if mask else 0):
+            mask &= bits_of(load(codes, first + letter, 64) == word[letter])
+        while mask and count < len(places):
+            places[count] = first + np.int64(trailing_zeros(mask))
+            count, mask = count + 1, mask & mask - np.uint64(1)
+    return count
 
 
 @njit
