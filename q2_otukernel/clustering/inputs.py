@@ -86,14 +86,6 @@ def scoring_cutoff(
                 f"given hold no pair that is further apart than {neighbors.cutoff:g}."
             )
     check_cutoff(cutoff)
-    if neighbors.cutoff is None:
-        largest = neighbors.distances.max(initial=0)
-        if cutoff - largest > COARSEST_STEP + ROUNDING:
-            warn(
-                f"The imported distances end at {largest:g}, and the OTUs were scored at "
-                f"{cutoff:g}. If the file was made with a lower cutoff, it lacks close "
-                "pairs and the scores are wrong."
-            )
     return cutoff
 
 
@@ -177,6 +169,13 @@ def positions_among(ids: np.ndarray, neighbors: Neighbors, cutoff: float) -> np.
         raise InputError(
             "Give distances between the same features. The distances name "
             f"{quoted(neighbors.ids)}, and none of them is among {quoted(ids)}."
+        )
+    largest = cutoff if neighbors.cutoff is not None else neighbors.distances.max(initial=0)
+    if cutoff - largest > COARSEST_STEP + ROUNDING:
+        warn(
+            f"The imported distances end at {largest:g}, and the cutoff is {cutoff:g}. If "
+            "the file was made with a lower cutoff, it lacks close pairs, and the OTUs or "
+            "their scores are wrong."
         )
     return positions
 
