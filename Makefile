@@ -2,7 +2,7 @@
 
 FRAMEWORK = qiime q2-types q2cli q2templates python3-venv libopenblas0-pthread
 ORACLES = q2-taxa mothur vsearch swarm sumaclust r-cran-vegan chromium git
-PEERS = $(ORACLES) q2-feature-classifier r-bioc-dada2 time
+PEERS = $(ORACLES) q2-feature-classifier r-bioc-dada2 time vsearch-examples
 TORCH = torch==2.13.0
 TOOLS = pytest edlib build
 DEBIAN_SITE = /usr/lib/python3/dist-packages

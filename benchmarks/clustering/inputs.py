@@ -1,5 +1,6 @@
 """Real and simulated sets of reads, as FASTA files with an abundance for each."""
 
+import gzip
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,9 @@ from scipy import stats
 from benchmarks.harness import DATA, plain, scratch
 from q2_otukernel.common.fasta import read_fasta, write_fasta
 from q2_otukernel.core.sequences.encoding import Sequences
+
+# From Debian's package vsearch-examples.
+BIOMARKS = Path("/usr/share/doc/vsearch-examples/BioMarKs50k.fsa.gz")
 
 _BASES = np.frombuffer(b"ACGT", np.uint8)
 
@@ -63,6 +67,37 @@ def real(name: str) -> Reads:
     return reads
 
 
+def whole_genes(count: int) -> Reads:
+    """Draw some of Greengenes' 97% OTUs."""
+    genes = read_fasta(plain("greengenes/seqs.fasta.gz"))
+    rows = np.random.default_rng(0).permutation(len(genes))[:count]
+    return _saved("whole_genes", genes.take(rows), [1] * count)
+
+
+def biomarks() -> Reads:
+    """Read 50,000 unique 454 reads, whose headers end in their abundances."""
+    records = gzip.decompress(BIOMARKS.read_bytes()).split(b">")[1:]
+    headers, texts = zip(*(record.split(None, 1) for record in records), strict=True)
+    ids, sizes = zip(*(header.decode().split(";size=") for header in headers), strict=True)
+    sequences = Sequences.of(ids, [b"".join(text.split()).upper() for text in texts])
+    return _saved("biomarks", sequences, list(map(int, sizes)))
+
+
+def operons(count: int, taxa: int = 30) -> Reads:
+    """Stand in for noisy reads of rRNA operons: three whole genes joined, 4% in error.
+
+    Six errors in ten are indels.
+    """
+    rng = np.random.default_rng(0)
+    genes = real("soils").sequences().texts()
+    reads = []
+    for chosen in rng.choice(len(genes), (taxa, 3), replace=False):
+        operon = b"".join(genes[gene] for gene in chosen)
+        reads += _with_errors(operon, count // taxa, rng, 0.04 * len(operon), 0.6)
+    ids = [f"r{number}" for number in rng.permutation(len(reads))]
+    return _saved("operons", Sequences.of(ids, reads), [1] * len(reads))
+
+
 def simulated(count: int, taxa: int | None = None) -> Reads:
     """Make unique reads of real V4 regions, at log-normal abundances, with errors.
 
@@ -88,11 +123,17 @@ def simulated(count: int, taxa: int | None = None) -> Reads:
     )
 
 
-def _with_errors(region: bytes, count: int, rng: np.random.Generator) -> list[bytes]:
-    owners = np.repeat(np.arange(count), 1 + rng.poisson(1.5, count))
+def _with_errors(
+    region: bytes,
+    count: int,
+    rng: np.random.Generator,
+    mean: float = 2.5,
+    indels: float = 0.05,
+) -> list[bytes]:
+    owners = np.repeat(np.arange(count), 1 + rng.poisson(mean - 1, count))
     places = (np.sqrt(1 + 3 * rng.random(len(owners))) - 1) * (len(region) - 4)
     # A letter replaces a letter; an insertion replaces none, and a deletion two.
-    widths = rng.choice([1, 0, 2], len(owners), p=[0.95, 0.025, 0.025])
+    widths = rng.choice([1, 0, 2], len(owners), p=[1 - indels, indels / 2, indels / 2])
     errors = owners, places.astype(int), widths, rng.choice(_BASES, len(owners))
     reads = [bytearray(region) for _ in range(count)]
     for owner, place, width, base in zip(*(each.tolist() for each in errors), strict=True):

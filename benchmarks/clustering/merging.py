@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from qiime2 import Artifact
 
-from benchmarks.clustering.inputs import Reads, real
+from benchmarks.clustering.inputs import Reads, real, whole_genes
 from benchmarks.clustering.ours import run
 from benchmarks.harness import (
     THREADS,
@@ -104,9 +104,9 @@ def merging() -> None:
     print_table("Merged runs", header, rows())
 
 
-def _closed(reads: Reads) -> Callable[[], Any]:
+def _closed(reads: Reads, reference: Reads) -> Callable[[], Any]:
     warnings.filterwarnings("ignore", ".*fit no reference OTU")
-    genes = real("twins").artifacts()["sequences"]
+    genes = reference.artifacts()["sequences"]
     inputs = {**reads.artifacts(), "reference_sequences": genes}
     return partial(run, "cluster_features_fit", **inputs, mode="closed")
 
@@ -115,8 +115,8 @@ def _matches(results: Any) -> dict[str, str]:
     return results.assignments.view(pd.Series).to_dict()
 
 
-def _usearch_global(reads: Reads) -> tuple[Any, dict[str, str]]:
-    command = ["vsearch", "--usearch_global", reads.fasta, "--db", real("twins").fasta]
+def _usearch_global(reads: Reads, reference: Reads) -> tuple[Any, dict[str, str]]:
+    command = ["vsearch", "--usearch_global", reads.fasta, "--db", reference.fasta]
     command += ["--id", 0.97, "--strand", "both", "--qmask", "none", "--dbmask", "none"]
     timed = measure_command([*command, "--threads", THREADS, "--blast6out", "hits.tsv"])
     lines = (scratch() / "hits.tsv").read_text().splitlines()
@@ -126,8 +126,8 @@ def _usearch_global(reads: Reads) -> tuple[Any, dict[str, str]]:
 def reference() -> None:
     def rows() -> Iterator[list[object]]:
         for name, size in MATCHED.items():
-            reads = real(name).sample(size)
-            ours, (_, theirs) = _matches(_closed(reads)()), _usearch_global(reads)
+            both_sets = real(name).sample(size), real("twins")
+            ours, (_, theirs) = _matches(_closed(*both_sets)()), _usearch_global(*both_sets)
             both, same = ours.keys() & theirs.keys(), ours.items() & theirs.items()
             yield [name, *(f"{n:,}" for n in (size, *map(len, (ours, theirs, both, same))))]
 
@@ -137,10 +137,13 @@ def reference() -> None:
 
 def reference_speed() -> None:
     def rows() -> Iterator[list[object]]:
-        for name, size in MATCHED.items():
+        runs = [(name, size, real("twins")) for name, size in MATCHED.items()]
+        for name, size, genes in [*runs, ("greengenes/v4", 5000, whole_genes(12_321))]:
             reads = real(name).sample(size)
-            ours, (theirs, _) = measure_call(_closed, reads), _usearch_global(reads)
-            yield [name, f"{size:,}", ours, theirs, ratio(theirs, ours)]
+            ours = measure_call(_closed, reads, genes)
+            theirs, _ = _usearch_global(reads, genes)
+            sizes = f"{size:,}", f"{len(genes.sequences()):,}"
+            yield [name, *sizes, ours, theirs, ratio(theirs, ours)]
 
-    header = ["Data", "Reads", "Ours", "vsearch", "Speed-up"]
+    header = ["Data", "Reads", "Genes", "Ours", "vsearch", "Speed-up"]
     print_table("Time to match whole genes", header, rows())

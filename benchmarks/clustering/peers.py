@@ -1,4 +1,4 @@
-"""Run each peer at 0.03. A measurement's value is its assignments, as an artifact."""
+"""Run each peer. A measurement's value is its assignments, as an artifact."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +9,7 @@ from qiime2.sdk import PluginManager
 from benchmarks.clustering.inputs import Reads
 from benchmarks.harness import THREADS, Measurement, measure_command, scratch
 from q2_otukernel.common.fasta import write_fasta
+from q2_otukernel.core.neighbors.graph import DEFAULT_CUTOFF
 from q2_otukernel.core.sequences.encoding import Sequences
 
 # mothur compares with the cutoff in single precision, which puts 3/100 above 0.03.
@@ -30,9 +31,18 @@ def _with_otus(run: Measurement, file: str, format_: str) -> Measurement:
     return replace(run, value=otus)
 
 
-def vsearch(reads: Reads, *options: str) -> Measurement:
+def vsearch(reads: Reads, *options: str, cutoff: float = DEFAULT_CUTOFF) -> Measurement:
     command = ["vsearch", "--cluster_size", _annotated(reads, "{};size={}"), "--sizein"]
-    command += ["--id", 0.97, "--qmask", "none", "--threads", THREADS, "--uc", "out.uc"]
+    command += [
+        "--id",
+        1 - cutoff,
+        "--qmask",
+        "none",
+        "--threads",
+        THREADS,
+        "--uc",
+        "out.uc",
+    ]
     return _with_otus(measure_command([*command, *options]), "out.uc", "UCClustersFormat")
 
 
@@ -45,8 +55,8 @@ def swarm(reads: Reads) -> Measurement:
     return _with_otus(measure_command(command), "out.swarms", "SwarmClustersFormat")
 
 
-def sumaclust(reads: Reads) -> Measurement:
-    command = ["sumaclust", "-t", 0.97, "-p", THREADS, "-f", "-O", "out.map"]
+def sumaclust(reads: Reads, cutoff: float = DEFAULT_CUTOFF) -> Measurement:
+    command = ["sumaclust", "-t", 1 - cutoff, "-p", THREADS, "-f", "-O", "out.map"]
     run = measure_command([*command, _annotated(reads, "{} count={};")])
     return _with_otus(run, "out.map", "SumaclustClustersFormat")
 

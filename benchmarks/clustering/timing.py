@@ -1,17 +1,21 @@
 """Time and memory."""
 
-import time
 from collections.abc import Iterator
 from statistics import geometric_mean
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.clustering import peers
-from benchmarks.clustering.inputs import Reads, real, simulated
-from benchmarks.clustering.ours import de_novo, measured, neighbors_of, scored
-from benchmarks.harness import print_table, ratio
+from benchmarks.clustering.inputs import Reads, biomarks, operons, real, simulated
+from benchmarks.clustering.ours import measured, neighbors_of, scored
+from benchmarks.harness import THREADS, Measurement, print_table, ratio
+from q2_otukernel.core.clustering.methods import evaluate
 from q2_otukernel.core.clustering.settings import METHODS
-from q2_otukernel.core.errors import InputError
+from q2_otukernel.core.neighbors.graph import Distance
+from q2_otukernel.core.neighbors.links import Links
+from q2_otukernel.core.neighbors.search import close_links
+from q2_otukernel.core.threads import use_threads
 
 SHORT_READS = ("mouse-reads", "seaweed", "mackerel", "greengenes/v4")
 LONG_READS = ("pacbio", "fungi-its")
@@ -36,6 +40,38 @@ def speed() -> None:
 
     header = ["Data", "Ours", "Peer", "Its time", "Speed-up", "Our MCC", "Its MCC"]
     print_table("Clustering speed", header, rows())
+    hard()
+
+
+def hard() -> None:
+    """Dense graphs, and long reads at wide cutoffs."""
+
+    def rows() -> Iterator[list[object]]:
+        genes = real("soils").subset(np.arange(3000), "genes")
+        for name, reads, cutoff in (
+            ("BioMarKs50k", biomarks(), 0.03),
+            ("60,000 reads of 40 taxa", simulated(60_000, taxa=40), 0.03),
+            ("3,000 whole genes", genes, 0.1),
+            ("600 noisy operons", operons(600), 0.15),
+        ):
+            ours = measured(reads, cutoff=cutoff)
+            with use_threads(THREADS):
+                links = close_links(reads.sequences(), cutoff, Distance())
+            start = [name, cutoff, f"{links.graph.pairs:,}", ours]
+            for peer in (peers.vsearch, peers.sumaclust):
+                theirs = peer(reads, cutoff=cutoff)
+                times = peer.__name__, theirs, ratio(theirs, ours)
+                yield [*start, *times, ours.value["mcc"], _mcc(theirs, links)]
+
+    header = ["Data", "Cutoff", "Close pairs", "Ours", "Peer", "Its time", "Speed-up"]
+    print_table("Dense graphs and long reads", [*header, "Our MCC", "Its MCC"], rows())
+
+
+def _mcc(peer: Measurement, links: Links) -> float:
+    """Score a peer's OTUs, in which a read that it dropped is alone."""
+    otus = peer.value.view(pd.Series).rename(lambda id_: id_.partition(";")[0])
+    labels, _ = pd.factorize([otus.get(id_, id_) for id_ in links.ids])
+    return evaluate(links.graph, labels).history["given"].reported()["mcc"]
 
 
 def scale() -> None:
@@ -53,18 +89,14 @@ def scale() -> None:
 
     header = ["Unique reads", "Close pairs", "Ours", "Exponent of growth", "MCC"]
     print_table("Clustering a million reads", header, rows())
-    header = ["Unique reads", "Seconds", "Outcome"]
-    print_table("A job that is too large", header, [_too_large(164_000, taxa=20)])
 
 
-def _too_large(size: int, taxa: int) -> list[object]:
-    call, start = de_novo(simulated(size, taxa), {}, None), time.perf_counter()
-    try:
-        call()
-        outcome = "Finished."
-    except InputError as error:
-        outcome = str(error).partition(". ")[2]
-    return [f"{size:,}", time.perf_counter() - start, outcome]
+def crowded() -> None:
+    ours = measured(simulated(164_000, taxa=20), simulated(6000, taxa=20))
+    row = ["164,000", f"{ours.value['tp'] + ours.value['fn']:,}", ours, ours.value["mcc"]]
+    print_table(
+        "Two billion close pairs", ["Unique reads", "Close pairs", "Ours", "MCC"], [row]
+    )
 
 
 def methods() -> None:
