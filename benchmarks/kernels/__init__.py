@@ -5,6 +5,7 @@ from benchmarks.kernels import defaults, timing
 SUITES = {
     "speed": timing.speed,
     "scale": timing.scale,
+    "long-words": timing.long_words,
     "power": defaults.power,
     "unifrac": defaults.unifrac,
     "depth": defaults.depth,

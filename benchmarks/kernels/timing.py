@@ -123,6 +123,15 @@ def speed() -> None:
     print_table("Distances between samples", header, _distance_rows(jobs, repeats=1))
 
 
+def long_words() -> None:
+    jobs = [
+        ((300, features), Kernel("mismatch", k, m), "relative")
+        for k, m, features in ((12, 1, 10_000), (12, 1, 30_000), (15, 5, 10_000))
+    ]
+    header = ["Samples x features", "Kernel", "Transform", "Ours"]
+    print_table("Long mismatch words", header, _distance_rows(jobs, repeats=1, warm=False))
+
+
 def scale() -> None:
     default, once = Kernel("spectrum", 30), {"repeats": 1, "warm": False}
     jobs = [

@@ -4,6 +4,7 @@ from benchmarks.taxonomy import accuracy, calibration, holdout, species, tails, 
 
 SUITES = {
     "speed": timing.speed,
+    "references": timing.references,
     "scale": timing.scale,
     "plsnn": timing.plsnn,
     "holdout": holdout.holdout,

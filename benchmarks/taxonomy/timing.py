@@ -62,6 +62,27 @@ def speed() -> None:
     print_table("Speed", _HEADER, rows())
 
 
+def references() -> None:
+    def rows() -> Iterator[list[Any]]:
+        for name, reads in (
+            ("rdp19", "diverse"),
+            ("tax-credit/its", "its"),
+            ("greengenes", "some"),
+        ):
+            label, read = _READS[reads]
+            whole, job = reference(name), name.replace("/", "-")
+            sintax = run_peer("sintax", job, whole, read()).seconds
+            ours = [
+                _train_and_classify(name, method, reads)[1] for method in ("hybrid", "rdp")
+            ]
+            cells = [f"{run.seconds:.3g} s ({sintax / run.seconds:.1f}x)" for run in ours]
+            sizes = f"{len(whole[0]):,}", f"{len(set(whole[1].lineages)):,}"
+            yield [name, *sizes, label, f"{sintax:.3g} s", *cells]
+
+    header = ["Reference", "Sequences", "Taxa", "Reads", "sintax", "hybrid", "rdp"]
+    print_table("Other references", header, rows())
+
+
 def plsnn() -> None:
     reads = mouse_reads()
     sintax = len(reads) / run_peer("sintax", "speed", reference("rdp9"), reads).seconds
@@ -94,8 +115,16 @@ def scale() -> None:
 _READS: dict[str, tuple[str, Callable[[], Sequences]]] = {
     "all": ("20,027 V4", mouse_reads),
     "thousand": ("1,000 V4", lambda: mouse_reads(1000)),
+    "some": ("4,000 V4", lambda: mouse_reads(4000)),
+    "diverse": ("20,000 V4 of Greengenes", lambda: _last("greengenes/v4.fasta.gz", 20_000)),
+    "its": ("1,099 ITS1", lambda: read_fasta(plain("tax-credit/its/queries.fasta.gz"))),
     "pacbio": ("1,411 whole", lambda: read_fasta(plain("pacbio/rep-seqs.fasta.gz"))),
 }
+
+
+def _last(fasta: str, count: int) -> Sequences:
+    reads = read_fasta(plain(fasta))
+    return reads.take(np.arange(len(reads) - count, len(reads)))
 
 
 def _row(
@@ -113,7 +142,9 @@ def _train_and_classify(
 
 def _train(name: str, method: str) -> Measurement:
     """Make the inputs here, so that the measured process holds only what a user's does."""
-    folders = [scratch() / f"{name}-{part}" for part in ("reads", "taxonomy")]
+    folders = [
+        scratch() / f"{name}-{part}".replace("/", "-") for part in ("reads", "taxonomy")
+    ]
     if not folders[-1].exists():
         whole = _silva_sized() if name == "simulated" else reference(name)
         for artifact, folder in zip(artifacts(*whole), folders, strict=True):
