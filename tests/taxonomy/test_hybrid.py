@@ -27,6 +27,12 @@ def named(reference, reads, share=0.2, confidence=0.8):
 
 def test_the_index_counts_shared_words(rng):
     pairs = simulated(rng, families=15, genera=15, length=300)  # more than one block
+    for i in range(0, len(pairs), 7):
+        text, name = pairs[i]
+        pairs[i] = (
+            "N" * (i % 2) + text[: i % 20] + "N" + text[i % 20 :] + "N" * (i % 3),
+            name,
+        )
     reference, read = reference_of(pairs), mutated(rng, pairs[-1][0], 2)
     (shared,) = WordIndex.of(reference, 7).shared_words(Words.of(as_sequences([read]), 7))
     held = [set(words_of(text, 7)) for text in texts_of(reference)]

@@ -23,7 +23,7 @@ _BIT = 16
 _CLEAR_EACH, _CLEAR_TOTAL = _BIT, 64 * _BIT
 # A block within these takes well under a second, and little memory.
 _BLOCK_COST, _BLOCK_BASES = 4e8, 1e5
-_LEAST_BASES = 200  # that a read counts as, since its row of scores is no shorter
+_LEAST_BASES = 200  # that a read counts as, since its samples and counts are no fewer
 
 
 def classify_reads(model: Model, reads: Sequences, options: Options) -> Calls:
@@ -59,7 +59,9 @@ def _strand_log_odds(reference: Reference) -> np.ndarray:
     """For each word, the log of how much commoner it is than its reverse complement."""
     step = max(len(reference) // _SAMPLED_SEQUENCES, 1)
     runs = spans(len(reference), _SAMPLED_TOGETHER)[::step]
-    held = [Words.of(reference, _K, distinct=True, span=run).words for run in runs]
+    held = map_blocks(
+        lambda run: Words.of(reference, _K, distinct=True, span=run).words, runs
+    )
     logs = np.rint(_BIT * np.log2(np.bincount(np.concatenate(held), minlength=4**_K) + 0.5))
     # Counting down complements each base, and reversing the axes reverses their order.
     return logs - logs[::-1].reshape([4] * _K).T.ravel()

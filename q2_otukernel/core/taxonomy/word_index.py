@@ -12,10 +12,9 @@ import numpy as np
 from q2_otukernel.core.bits import full_adder, popcount
 from q2_otukernel.core.jit import inline_no_refcount, njit
 from q2_otukernel.core.lanes import aligned_zeros, convert, filled, load, mask_of, store
-from q2_otukernel.core.sequences.kmers import words_at
 from q2_otukernel.core.taxonomy.reference import Reference, require_room
 from q2_otukernel.core.taxonomy.words import Words
-from q2_otukernel.core.threads import map_blocks, spans
+from q2_otukernel.core.threads import map_blocks
 
 BLOCK = 512
 _COLUMNS = BLOCK // 64  # of a row
@@ -31,25 +30,39 @@ class WordIndex(NamedTuple):
 
     @classmethod
     def of(cls, reference: Reference, k: int) -> "WordIndex":
-        blocks = spans(len(reference), BLOCK)
-        require_room(4 * len(blocks) * 4**k + reference.offsets[-1], len(reference))
-        # The spare last column is for what is no word.
-        row_of = np.zeros((len(blocks), 4**k + 1), np.uint32)
-        codes, longest = reference.codes, np.diff(reference.offsets).max()
+        blocks = -(-len(reference) // BLOCK)
+        require_room(4 * blocks * 4**k + reference.offsets[-1], len(reference))
+        row_of = np.zeros((blocks, 4**k), np.uint32)
+        stretches, longest = _stretches(reference, k), np.diff(reference.offsets).max()
+        # Where the stretches of each column of each block begin.
+        bounds = np.searchsorted(stretches[:, 2], 64 * np.arange(blocks * _COLUMNS + 1))
 
-        def index(block: int, bits: np.ndarray) -> int:
-            bounds = reference.offsets[block * BLOCK :][: BLOCK + 1]
-            return _index(
-                codes, bounds, k, np.empty(longest, np.int64), row_of[block], bits
+        def mark(first: int, last: int, marks: np.ndarray) -> None:
+            own, found = (
+                stretches[bounds[first] : bounds[last]],
+                np.empty(longest + 8, np.uint32),
             )
+            _mark(reference.packed, own, k, found, marks)
+
+        def number(block: int) -> int:
+            marks = np.zeros(4**k, np.uint64)
+            mark(block * _COLUMNS, (block + 1) * _COLUMNS, marks)
+            held = np.flatnonzero(marks != 0)
+            row_of[block, held] = np.arange(1, len(held) + 1)
+            return len(held) + 1
+
+        def fill(block: int) -> None:
+            marks, held = np.zeros(4**k, np.uint64), np.flatnonzero(row_of[block] != 0)
+            for column in range(_COLUMNS):
+                mark(block * _COLUMNS + column, block * _COLUMNS + column + 1, marks)
+                _move(marks, held, bits[starts[block] + 1 :], column)
+            row_of[block] += np.uint32(starts[block])
 
         # Two passes, so that the rows are written straight to their final places.
-        numbers, nothing = range(len(blocks)), np.empty(0, np.uint64)
-        starts = np.cumsum([0, *map_blocks(lambda b: index(b, nothing), numbers)])
-        row_of += starts[:-1, None].astype(np.uint32)
+        starts = np.cumsum([0, *map_blocks(number, range(blocks))])
         require_room(starts[-1] * BLOCK // 8, len(reference))
         bits = aligned_zeros((starts[-1], _COLUMNS), np.uint64)
-        map_blocks(lambda b: index(b, bits.ravel()), numbers, "Indexing words")
+        map_blocks(fill, range(blocks), "Indexing words")
         return cls(k, row_of, bits)
 
     def shared_words(self, reads: Words) -> np.ndarray:
@@ -66,33 +79,37 @@ class WordIndex(NamedTuple):
         return shared
 
 
-@njit
-def _index(
-    codes: np.ndarray,
-    bounds: np.ndarray,
-    k: int,
-    found: np.ndarray,
-    row_of: np.ndarray,
-    bits: np.ndarray,
-) -> int:
-    """Set a block's ``bits`` or, given none, number its rows and return how many there are.
+def _stretches(reference: Reference, k: int) -> np.ndarray:
+    """List the start, stop and sequence of each run of k or more unambiguous bases."""
+    starts = np.sort(np.r_[reference.offsets[:-1], reference.ambiguous + 1])
+    stops = np.sort(np.r_[reference.offsets[1:], reference.ambiguous])
+    owners = np.searchsorted(reference.offsets, starts, "right") - 1
+    return np.stack([starts, stops, owners], axis=1)[stops - starts >= k]
 
-    Rows are numbered as their words appear, so that a sequence's lie together in memory.
-    """
-    rows, last = 1, np.uint64(len(row_of) - 1)
-    for i in range(len(bounds) - 1):
-        count = words_at(codes[bounds[i] : bounds[i + 1]], k, found)
-        if len(bits):
-            column, bit = np.uint64(i // 64), np.uint64(1) << np.uint64(i % 64)
-            for j in range(count):
-                row = row_of[min(np.uint64(found[j]), last)]
-                bits[row * np.uint64(_COLUMNS) + column] |= bit
-        else:
-            for j in range(count):
-                word = min(np.uint64(found[j]), last)
-                if not row_of[word]:
-                    row_of[word], rows = rows, rows + 1
-    return rows
+
+@njit
+def _mark(
+    packed: np.ndarray, stretches: np.ndarray, k: int, found: np.ndarray, marks: np.ndarray
+) -> None:
+    """Set, in the mark of each word of the stretches, the bit of its sequence."""
+    mask = (1 << 2 * k) - 1
+    for i in range(len(stretches)):
+        start, stop, bases = stretches[i, 0], stretches[i, 1], 0
+        # Four words end in each packed byte.
+        for byte in range((stop + 3) // 4 - start // 4):
+            bases = bases << 8 | packed[np.uint64(start // 4 + byte)]
+            for base in range(4):
+                found[np.uint64(4 * byte + base)] = bases >> 6 - 2 * base & mask
+        bit = np.uint64(1) << np.uint64(stretches[i, 2] % 64)
+        for end in range(np.uint64(start % 4 + k - 1), np.uint64(start % 4 + stop - start)):
+            marks[found[end]] |= bit
+
+
+@njit
+def _move(marks: np.ndarray, held: np.ndarray, bits: np.ndarray, column: int) -> None:
+    for row in range(len(held)):
+        word = np.uint64(held[row])
+        bits[row, np.uint64(column)], marks[word] = marks[word], 0
 
 
 @njit
