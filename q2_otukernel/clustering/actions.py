@@ -143,7 +143,15 @@ def evaluate_clustering(
     cutoff = scoring_cutoff(cutoff, assignments, neighbors)
     assignments = spelled_like(assignments, neighbors.ids)
     ids, (labels, _) = assignments.ids, assignments.numbered()
-    pairs = Pairs(neighbors, positions_among(ids, neighbors, cutoff), len(ids))
+    positions = positions_among(ids, neighbors, cutoff)
+    if len(unlisted := neighbors.ids[positions < 0]):
+        warn(
+            f"{len(unlisted):,} of {len(positions):,} features are in no OTU, and were "
+            "left "
+            f"out of the scores: {quoted(unlisted)}.",
+            unlisted,
+        )
+    pairs = Pairs(neighbors, positions, len(ids))
     with use_threads(threads):
         return evaluate(pairs.links(cutoff).graph, labels).stats({"cutoff": cutoff})
 

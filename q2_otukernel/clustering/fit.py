@@ -32,7 +32,7 @@ from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, locate
 from q2_otukernel.core.neighbors.graph import DEFAULT_COVERAGE, DEFAULT_CUTOFF, Distance
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.sequences.footing import cut_to_reference
+from q2_otukernel.core.sequences.footing import Footing, cut_to_reference
 from q2_otukernel.core.sequences.occurrences import Occurrences
 from q2_otukernel.core.threads import use_threads
 
@@ -82,7 +82,7 @@ def cluster_features_fit(
         if by_nearest or not (reference.aligned and given.aligned):
             reference, given = on_one_strand(reference.degapped()), given.degapped()
         footing = on_one_footing(table, given, reference, regions_may_differ=True)
-        footed, queries = footing.table, cut_to_reference(footing, reference)
+        footed, queries = footing.table, _in_region(footing, reference)
         distance = chosen_distance(queries, arguments)
         fit = _by_nearest if by_nearest else _by_optifit
         labels, old_otus, clustering = fit(
@@ -222,6 +222,21 @@ def _new_ids(ids: np.ndarray, known_otus: np.ndarray) -> np.ndarray:
             names[i] += "_new"
         taken.add(names[i])
     return as_ids(names)
+
+
+def _in_region(footing: Footing, reference: Sequences) -> Sequences:
+    given, inside = footing.sequences, cut_to_reference(footing, reference)
+    if (
+        inside is not given
+        and (lost := given.degapped().lengths - inside.degapped().lengths).any()
+    ):
+        warn(
+            f"{np.count_nonzero(lost):,} of {len(lost):,} features ran past the stretch "
+            "that "
+            f"the reference covers, and were compared without up to {lost.max():,} bases.",
+            given.ids[lost > 0],
+        )
+    return inside
 
 
 def _report_left_out(

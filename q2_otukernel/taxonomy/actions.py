@@ -137,7 +137,7 @@ def classify(
 ) -> pd.DataFrame:
     reads = sorted_sequences(reads)
     model, options = _prepared(classifier, class_weight, novel_share, threads, seed)
-    return _classified(reads, model, options, confidence, threads)
+    return _with_strands_noted(_classified(reads, model, options, confidence, threads))
 
 
 def _classify_part(
@@ -170,7 +170,7 @@ def _classify_part(
 
 def _collate_classifications(parts: pd.DataFrame) -> pd.DataFrame:
     order = part_order([Part(**part.attrs["part"]) for part in parts])
-    return pd.concat([parts[position] for position in order if len(parts[position])])
+    return _with_strands_noted(pd.concat([parts[i] for i in order if len(parts[i])]))
 
 
 def warn_if_outdated(model: Model) -> None:
@@ -194,6 +194,16 @@ def _prepared(
         with use_threads(threads):
             model = refit(model)
     return model, Options(novel_share, seed, _taxon_weights(class_weight, model.reference))
+
+
+def _with_strands_noted(calls: pd.DataFrame) -> pd.DataFrame:
+    if len(turned := calls.index[calls["Strand"] == "reverse"]):
+        warn(
+            f"{len(turned):,} of {len(calls):,} reads were named from their reverse "
+            f"complements, as the Strand column records: {quoted(turned)}.",
+            turned,
+        )
+    return calls
 
 
 def _taxon_weights(table: biom.Table | None, reference: Reference) -> np.ndarray | None:

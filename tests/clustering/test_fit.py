@@ -7,7 +7,13 @@ from qiime2 import Artifact
 
 from q2_otukernel.core.errors import InputError
 from tests.clustering.support import ASSIGNMENT, families, final, frame_of, table_for
-from tests.support import random_dna, report_folder, reverse_complement, sequences_artifact
+from tests.support import (
+    notes_of,
+    random_dna,
+    report_folder,
+    reverse_complement,
+    sequences_artifact,
+)
 
 RECORDS = families(np.random.default_rng(0))
 # The reference has half of each family but the last.
@@ -50,6 +56,15 @@ def test_a_fit_can_be_the_next_reference(otukernel, fit, reference):
     (neighbors,) = otukernel.find_neighbors(sequences_artifact(RECORDS))
     (stats,) = otukernel.evaluate_clustering(result.assignments, neighbors)
     assert final(stats)["mcc"] == pytest.approx(final(result.stats)["mcc"], abs=0.01)
+
+
+def test_scores_name_the_features_that_have_no_otu(otukernel, reference):
+    (neighbors,) = otukernel.find_neighbors(sequences_artifact(RECORDS))
+    with pytest.warns(Warning, match="in no OTU, and were left out of the scores"):
+        (stats,) = otukernel.evaluate_clustering(reference[1], neighbors)
+    assert set(notes_of(stats)[-1].ids) == set(RECORDS) - set(
+        reference[1].view(pd.Series).index
+    )
 
 
 def test_closed_mode_accounts_for_what_it_leaves_out(otukernel, fit, reference, tmp_path):

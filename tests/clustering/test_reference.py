@@ -1,5 +1,7 @@
 """Closed- and open-reference OTUs: short reads against whole genes."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,7 @@ from tests.support import (
     data,
     half_reversed,
     mutated,
+    notes_of,
     random_dna,
     read_records,
     sequences_artifact,
@@ -95,11 +98,16 @@ def test_a_plain_reference_matches_what_vsearch_matches(otukernel, genes, tmp_pa
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*ran past")
 @pytest.mark.parametrize(
-    ("old", "new"),
-    [(slice(100), slice(150)), (slice(150), slice(100)), (slice(20, 150), slice(130))],
+    ("old", "new", "cut"),
+    [
+        (slice(100), slice(150), ["50"]),
+        (slice(150), slice(100), []),
+        (slice(20, 150), slice(130), ["20"]),
+    ],
 )
-def test_a_new_run_fits_the_otus_of_one_that_was_cut_differently(otukernel, old, new):
+def test_a_new_run_fits_the_otus_of_one_that_was_cut_differently(otukernel, old, new, cut):
     def run(window):
         table, sequences = artifacts(stools().T.groupby(lambda text: text[window]).sum().T)
         return sequences, table
@@ -107,3 +115,4 @@ def test_a_new_run_fits_the_otus_of_one_that_was_cut_differently(otukernel, old,
     otus = otukernel.cluster_features_de_novo(*run(old)).assignments
     stats = otukernel.cluster_features_fit(*run(new), run(old)[0], otus, "closed").stats
     assert final(stats)["left_out_reads"] < 0.001 * stools().to_numpy().sum()
+    assert re.findall(r"without up to (\d+) bases", str(notes_of(stats))) == cut
