@@ -8,7 +8,7 @@ TOOLS = pytest edlib build
 DEBIAN_SITE = /usr/lib/python3/dist-packages
 CURRENT_SITE = .venv-current/lib/python3.11/site-packages
 
-.PHONY: demo env env-current oracles test test-current test-bounds lint bench docs
+.PHONY: demo env env-current oracles test test-current test-bounds test-galaxy test-slurm lint bench docs
 
 demo: env
 	.venv/bin/python scripts/demo.py $(if $(STUDY),--study "$(STUDY)") \
@@ -55,6 +55,27 @@ test-current: env-current oracles
 test-bounds: env oracles
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.venv/numba-bounds \
 		.venv/bin/python -m pytest -q --ignore=tests/whole
+
+# These start real servers, where only loopback can be reached and no process outlives the
+# test. QIIME_ENV names an environment with the plugin, pytest and, for Galaxy, q2galaxy.
+# Slurm needs root.
+QIIME_ENV ?= .venv-current
+GALAXY_ENV ?= .venv-galaxy
+ISOLATED = unshare --net --pid --fork --kill-child --mount-proc
+
+test-galaxy: $(filter .venv-%,$(QIIME_ENV)/ready $(GALAXY_ENV)/ready)
+	scripts/apt-install iproute2
+	GALAXY_ENV=$(abspath $(GALAXY_ENV)) $(ISOLATED) --map-root-user \
+		$(QIIME_ENV)/bin/python -m pytest -q tests/servers/test_galaxy.py
+
+test-slurm: $(filter .venv-%,$(QIIME_ENV)/ready)
+	scripts/apt-install iproute2 slurm-wlm munge
+	$(ISOLATED) $(QIIME_ENV)/bin/python -m pytest -q tests/servers/test_slurm.py
+
+.venv-galaxy/ready:
+	/usr/bin/python3 -m venv .venv-galaxy
+	.venv-galaxy/bin/pip install -q $(patsubst %,galaxy-%==26.1.2,web-apps app web-client config)
+	touch $@
 
 lint: env
 	.venv/bin/ruff check .

@@ -7,6 +7,9 @@ from qiime2.sdk import PluginManager
 
 from q2_otukernel.common import example_data
 
+# These start real servers: make test-galaxy, make test-slurm.
+collect_ignore = ["servers"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_framework_cache(tmp_path_factory):
