@@ -17,7 +17,7 @@ from q2_otukernel.clustering.inputs import (
     spelled_like,
     taxon_groups,
 )
-from q2_otukernel.clustering.isolation import why_alone
+from q2_otukernel.clustering.isolation import warn_if_alone
 from q2_otukernel.common.inputs import (
     on_one_footing,
     on_one_strand,
@@ -94,10 +94,10 @@ def cluster_features_de_novo(
         )
         reads = footed.feature_totals
         clustering = cluster(found, reads, settings, groups, search)
-        note = why_alone(clustering, reads, cutoff, sequences)
+        warn_if_alone(clustering, reads, cutoff, sequences)
     representatives, clustered, named = _named_otus(footed, clustering, cutoff)
     assignments = Assignments(table.feature_ids, named.otus[footing.columns], cutoff)
-    stats = clustering.stats(settings.described() | recorded(footing) | note)
+    stats = clustering.stats(settings.described() | recorded(footing))
     return clustered, sequences.take(representatives).degapped(), assignments, stats
 
 
@@ -127,8 +127,8 @@ def cluster_neighbors(
     with use_threads(threads):
         clustering = cluster(pairs, table.feature_totals, settings, groups)
     _, clustered, assignments = _named_otus(table, clustering, cutoff)
-    note = why_alone(clustering, table.feature_totals, cutoff, None)
-    return clustered, assignments, clustering.stats(settings.described() | note)
+    warn_if_alone(clustering, table.feature_totals, cutoff, None)
+    return clustered, assignments, clustering.stats(settings.described())
 
 
 def evaluate_clustering(

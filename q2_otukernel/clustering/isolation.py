@@ -14,13 +14,12 @@ _WIDER_CUTOFF = 0.25
 _SAMPLE_LETTERS, _MOST_SAMPLED = 200_000, 400
 
 
-def why_alone(
+def warn_if_alone(
     clustering: Clustering, reads: np.ndarray, cutoff: float, sequences: Sequences | None
-) -> dict[str, str]:
-    """Return a note for the statistics, if one is due, and warn of it too."""
+) -> None:
     alone = np.bincount(clustering.labels)[clustering.labels] == 1
     if len(alone) < _FEWEST_FEATURES or alone.mean() < _NEARLY_ALL or not cutoff:
-        return {}
+        return
     note = (
         f"{alone.sum():,} of {len(alone):,} features are alone in their OTUs, for want of "
         f"others within the cutoff of {cutoff:g}."
@@ -28,7 +27,7 @@ def why_alone(
     if np.mean(reads == 1) <= 0.5:
         note += " They may be OTUs already, or reads with many errors."
         warn(note, minor=True)
-        return {"alone": note}
+        return
     note += f" {np.mean(reads == 1):.0%} were read only once."
     if sequences is not None and cutoff < _WIDER_CUTOFF:
         note += f" {_nearest_in_a_sample(sequences)}"
@@ -38,7 +37,6 @@ def why_alone(
         "above that distance."
     )
     warn(note)
-    return {"alone": note}
 
 
 def _nearest_in_a_sample(sequences: Sequences) -> str:

@@ -27,6 +27,8 @@ def log(step: str, text: str) -> None:
     if command and command.params.get("verbose", False) is None:
         # With neither flag, `qiime` discards what an action writes, and before 2026.1 its
         # warnings too. Standard error is the user's again when the command closes.
-        command.call_on_close(lambda: print(f"Note from {step}: {text}", file=sys.stderr))
+        if not (lines := command.meta.setdefault(__name__, [])):
+            command.call_on_close(lambda: print(*lines, sep="\n", file=sys.stderr))
+        lines.append(f"Note from {step}: {text}")
     else:
         warnings.warn_explicit(text, DataWarning, step, 0, module=__name__)

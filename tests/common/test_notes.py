@@ -64,7 +64,7 @@ def test_a_result_keeps_its_notes_and_its_report_opens_with_them(
 def test_a_pipeline_of_partitions_says_each_thing_once(
     otukernel, example, gapped, tmp_path
 ):
-    study = example.table, example.sequences, gapped, "<b>y"
+    study = example.table, example.sequences, gapped, "<b>y", None, "subject"
     with pytest.warns(UserWarning, match=LEFT_OUT) as logged:
         results = otukernel.cross_validate_traits(
             *study, folds=2, search="none", num_partitions=2
@@ -73,7 +73,7 @@ def test_a_pipeline_of_partitions_says_each_thing_once(
     (note,) = notes_of(results.predictions)
     assert notes_of(results.scores) == [note]
     assert listed(results.visualization, tmp_path) == [
-        f"{note.text} <small>(cross-validate-traits, fit-trait-model)</small>"
+        f"{note.text} <small>(cross-validate-traits)</small>"
     ]
 
 
@@ -111,3 +111,4 @@ def test_the_command_shows_notes_though_warnings_are_ignored(distances, gapped, 
             text=True,
         )
         assert (done.returncode, done.stderr.count(LEFT_OUT)) == (0, 1), done.stderr
+        assert done.stderr.index(LEFT_OUT) < done.stderr.index("Do samples that share")

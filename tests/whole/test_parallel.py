@@ -54,7 +54,7 @@ def test_split_classification_equals_the_unsplit(otukernel, example, cache):
 def test_split_validation_of_classifiers_equals_the_unsplit(otukernel, example, cache):
     action = otukernel.cross_validate_classifiers
     reference = example.reference_reads, example.reference_taxonomy
-    choices = {"methods": ["rdp", "nn"], "word_lengths": [6]}
+    choices = {"methods": ["rdp", "nn"], "word_lengths": [6], "folds": 3}
     job = action.parallel(*reference, **choices, num_partitions=3)
     assert_same(job._result().scores, action(*reference, **choices).scores)
 
