@@ -1,7 +1,7 @@
 """The methods of core-analysis, as a paragraph for a manuscript."""
 
 from q2_otukernel.analysis.results import Results
-from q2_otukernel.common.citing import Citer
+from q2_otukernel.common.citing import Citer, listed
 from q2_otukernel.common.page import Section
 from q2_otukernel.comparison.methods_text import (
     community_sentences,
@@ -12,7 +12,7 @@ from q2_otukernel.core.clustering.settings import METHODS as CLUSTERING
 from q2_otukernel.core.kernels.description import KERNELS
 from q2_otukernel.core.sequences.footing import described
 from q2_otukernel.core.taxonomy.methods import METHODS as CLASSIFYING
-from q2_otukernel.core.taxonomy.model import Model
+from q2_otukernel.core.taxonomy.model import NOVEL_SHARE, Model
 from q2_otukernel.traits.report import method_sentences
 
 
@@ -33,13 +33,17 @@ def methods_section(results: Results) -> Section:
 
 
 def _classifying(classifier: Model, cite: Citer) -> str:
-    paper = "wang2007rdp" if classifier.method == "rdp" else "vinje2015kmer"
-    after = "after " if classifier.method == "hybrid" else ""
+    name, method = classifier.method, CLASSIFYING[classifier.method]
+    paper = cite("wang2007rdp" if name == "rdp" else "vinje2015kmer")
+    settings = [f"words of {classifier.word_length} bases"]
+    if "priors" in method.options + method.confidence_options:
+        settings.append(f"{classifier.priors} priors")
+    if "novel_share" in method.options:
+        settings.append(f"a prior share of {NOVEL_SHARE:g} for novel taxa")
+    settings.append(f"a confidence of {method.confidence:g}")
     return (
-        f"Each feature was classified by the {classifier.method} method "
-        f"({after}{cite(paper)}), with words of {classifier.word_length} bases, "
-        f"{classifier.priors} priors and a confidence of "
-        f"{CLASSIFYING[classifier.method].confidence:g}, against "
+        f"Each feature was classified by the {name} method "
+        f"({'building on ' * (name == 'hybrid')}{paper}), with {listed(settings)}, against "
         f"{len(classifier.reference):,} reference sequences [name and cite the reference]."
     )
 

@@ -154,6 +154,7 @@ def _mmd_scan_result(
     found.table["k"] = [scanned[name].k for name in found.table.pop("kernel")]
     shortest = next(iter(scanned.values()))
     described = f"{shortest} to {longest}, with the {transform} transform"
+    described += f" of counts rarefied to {sampling_depth:,}" if sampling_depth else ""
     return replace(found, setting=replace(found.setting, scanned=described))
 
 

@@ -1,16 +1,16 @@
 """The report of a comparison of features: the hits, and what their effects mean."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.citing import Citer
 from q2_otukernel.common.page import Facts, Plot, Section, Table, shown
 from q2_otukernel.comparison.feature_figures import abundance_figure, effects_figure
 from q2_otukernel.comparison.figures import MOST_GROUPS, groups_of
 from q2_otukernel.comparison.method_report import dropped_samples
-from q2_otukernel.comparison.methods_text import feature_sentences, sample_sentences
+from q2_otukernel.comparison.methods_text import feature_sentences, methods_sections
 from q2_otukernel.comparison.results import LEVEL
 from q2_otukernel.core.mmd.differences import CLADES, FEATURES, TAXA, Differences
 from q2_otukernel.core.mmd.findings import Setting
@@ -29,14 +29,13 @@ _ROWS = {
 
 def difference_sections(results: Sequence[Differences]) -> list[Section]:
     """Return the whole report of one run's results."""
-    first, cite = results[0], Citer()
+    first = results[0]
     facts = {"Samples": len(first.setting.sample_ids)} | hit_counts(results)
-    methods = [*sample_sentences(first.setting), *feature_sentences(results, cite)]
     return [
         Section("In brief", [Facts(facts), verdict(results), *reading(first)]),
         *map(hits_section, results),
         _method_section(first),
-        cite.section(methods),
+        *methods_sections(first.setting, partial(feature_sentences, results)),
     ]
 
 

@@ -1,23 +1,29 @@
 """The sentences on tests for a manuscript's methods, with every setting that they used."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from q2_otukernel.common.citing import Citer, listed
+from q2_otukernel.common.page import Section
 from q2_otukernel.comparison.results import LEVEL
 from q2_otukernel.core.kernels.clades import KERNEL as CLADE_KERNEL
 from q2_otukernel.core.mmd.differences import FEATURES, TAXA, Differences
 from q2_otukernel.core.mmd.findings import KERNEL, PAIR, Findings, Setting
 
 
+def methods_sections(
+    setting: Setting, write: Callable[[Citer], list[str]]
+) -> list[Section]:
+    """Return the section; or none for an earlier release's result, which lacks settings."""
+    if setting.seed is None:
+        return []
+    cite = Citer()
+    return [cite.section([*sample_sentences(setting), *write(cite)])]
+
+
 def sample_sentences(setting: Setting) -> list[str]:
     """Say which samples were tested, and what was taken to be independent."""
     levels = [name for name in (setting.subject_column, *setting.nested_in) if name]
-    counted = [
-        f"{name} ({len(set(setting.columns[name])):,} values)"
-        if name in setting.columns
-        else name
-        for name in levels
-    ]
+    counted = [f"{name} ({len(set(setting.columns[name])):,} values)" for name in levels]
     design = "taken to be independent"
     if levels:
         design = f"grouped by {', nested in '.join(counted)}"
@@ -32,17 +38,15 @@ def sample_sentences(setting: Setting) -> list[str]:
 
 def community_sentences(findings: Findings, cite: Citer) -> list[str]:
     setting, overall = findings.setting, findings.table.iloc[0]
-    draws = f"{overall['permutations']:,} random permutations"
+    draws = f"{overall['permutations']:,} random permutations (seed {setting.seed})"
     if overall["exact"]:
         draws = f"all {overall['permutations'] + 1:,} permutations"
-    elif setting.seed is not None:
-        draws += f" (seed {setting.seed})"
     kind = "a kernel test"
     if len(findings.distances):
         kind = f"a studentised kernel test ({cite('chen2010twosample')})"
     sentences = [
         f"For whole communities, {_question(setting)} was tested by {kind}, "
-        f"with {draws} of {overall.get('permuted', overall['scheme'])}.",
+        f"with {draws} of {overall['permuted']}.",
         _kernels(findings, cite),
     ]
     if setting.covariates:
@@ -79,11 +83,10 @@ def feature_sentences(results: Sequence[Differences], cite: Citer) -> list[str]:
         if first.centred
         else "are of shares of the reads, and were not centred"
     )
-    seed = "" if setting.seed is None else f" (seed {setting.seed})"
     return [
         f"For {tested}, {_question(setting)}{adjusted} was tested by permutations that "
         "respect the design, after reads were drawn at random to balance depth across the "
-        f"comparison{seed}.",
+        f"comparison (seed {setting.seed}).",
         f"Log2 fold changes {zero}, and the false discovery rate was held at {LEVEL:.0%} "
         f"({cite('benjamini1995fdr')}).",
     ]

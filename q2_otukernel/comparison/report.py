@@ -1,12 +1,14 @@
 """The report of a kernel test: its verdict, and in plain words how it was reached."""
 
+from functools import partial
+
 import pandas as pd
 
-from q2_otukernel.common.citing import Citer, listed
+from q2_otukernel.common.citing import listed
 from q2_otukernel.common.page import Facts, Plot, Section, Table, shown
 from q2_otukernel.comparison import figures
 from q2_otukernel.comparison.method_report import method_section
-from q2_otukernel.comparison.methods_text import community_sentences, sample_sentences
+from q2_otukernel.comparison.methods_text import community_sentences, methods_sections
 from q2_otukernel.comparison.results import LEVEL
 from q2_otukernel.comparison.sample_report import (
     depth_section,
@@ -21,14 +23,13 @@ _NAMED_PAIRS = 3
 
 def result_sections(findings: Findings, second: pd.Series | None = None) -> list[Section]:
     """Return the whole report of a test."""
-    setting, cite = findings.setting, Citer()
-    methods = [*sample_sentences(setting), *community_sentences(findings, cite)]
+    setting = findings.setting
     return [
         _verdict_section(findings),
         *evidence_sections(findings, second),
         *([depth_section(setting)] if setting.depths else []),
         method_section(findings),
-        cite.section(methods),
+        *methods_sections(setting, partial(community_sentences, findings)),
     ]
 
 
