@@ -61,8 +61,8 @@ def _by_group(shares: np.ndarray, groups: Grouping) -> list[Panel]:
         for own in shares
     ]
     for i, panel in enumerate(panels):
-        if i % Chart.columns:
-            panel.y = replace(panel.y, ticks=dict.fromkeys(panel.y.ticks, ""))
+        ticks = dict.fromkeys(panel.y.ticks, "") if i % Chart.columns else panel.y.ticks
+        panel.y = replace(panel.y, label="", ticks=ticks)
     return panels
 
 

@@ -48,7 +48,7 @@ def strips(
 
     ``size`` is that of a row.
     """
-    rows = named_axis("", groups.counted())
+    rows = named_axis(shortened(groups.name, 30), groups.counted())
     panel = Panel(axis, rows, size[0], size[1] * (len(groups) + 0.2))
     heights = _heights(groups)
     for i, colour in enumerate(groups.colours):

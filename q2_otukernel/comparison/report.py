@@ -71,6 +71,8 @@ def verdict(findings: Findings) -> str:
                 f" Its {overall['n']:,} samples are only {overall['units']:,} independent "
                 f"units ({overall.get('permuted', setting.subject_column)})."
             )
+    elif overall["exact"] and overall["p-value"] == least:
+        text += " That is the least that this design allows."
     elif not overall["exact"] and overall["p-value"] == 1 / (overall["permutations"] + 1):
         text += (
             f" That is the least that {overall['permutations']:,} permutations can give."
