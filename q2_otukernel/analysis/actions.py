@@ -7,6 +7,7 @@ from qiime2 import Metadata
 from skbio import OrdinationResults
 
 from q2_otukernel.common import notes
+from q2_otukernel.common.inputs import sequences_of
 from q2_otukernel.common.kernel_inputs import at_sampling_depth
 from q2_otukernel.common.lineages import taxonomy_frame
 from q2_otukernel.common.metadata import column_to_show
@@ -24,7 +25,7 @@ from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.taxonomy.model import Model
 from q2_otukernel.core.threads import use_threads
 from q2_otukernel.kernels.clades import deep_enough
-from q2_otukernel.taxonomy.actions import warn_if_outdated
+from q2_otukernel.taxonomy.actions import classify, warn_if_outdated
 from q2_otukernel.traits.validation import FOLDS, _collate_trait_folds, validated
 
 
@@ -42,8 +43,18 @@ def principal_coordinates(distance_matrix: Distances, axes: int = 10) -> Ordinat
     )
 
 
-def _leave_unassigned(reads: Sequences) -> pd.DataFrame:
+def _leave_unassigned(
+    reads: Sequences,
+    table: Counts = None,  # type: ignore[assignment]
+) -> pd.DataFrame:
+    reads = reads if table is None else sequences_of(table, reads)
     return taxonomy_frame(reads.ids, Confidence=0.0).sort_index()
+
+
+def _classify_result(
+    table: Counts, sequences: Sequences, classifier: Model, seed: int = 0, threads: int = 1
+) -> pd.DataFrame:
+    return classify(sequences_of(table, sequences), classifier, seed=seed, threads=threads)
 
 
 def _cross_validate_traits_result(

@@ -75,10 +75,10 @@ def core_analysis(
     )
     # An OTU has the id of its most abundant feature, so this names the OTUs too.
     if classifier is None:
-        (classification,) = run("_leave_unassigned", sequences)
+        (classification,) = run("_leave_unassigned", sequences, table)
         names = {}
     else:
-        (classification,) = run("classify", sequences, classifier, **common)
+        (classification,) = run("_classify_result", *study, classifier, **common)
         names = {"taxonomy": classification}
     features, clades = run("compare_features", *study, **names, **design, **levels, **depth)
     # Cage mates are alike too, so a fold holds out the outermost level whole.

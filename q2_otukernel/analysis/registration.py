@@ -81,6 +81,16 @@ def register(plugin: Plugin) -> None:
         outputs=["classification"],
         examples={"name_nothing": {}},
         citations=["vinje2015kmer"],
+        table="If it is given, only its features are listed.",
+    )
+    classifier = made_by("fit_classifier", method="rdp")
+    topic.add(
+        actions._classify_result,
+        "Classify a table's features",
+        "As classify does, but leaving out any sequences that the table lacks.",
+        outputs=["classification"],
+        examples={"name_the_features": {"classifier": classifier}},
+        citations=["vinje2015kmer"],
     )
     topic.add(
         actions._cross_validate_traits_result,

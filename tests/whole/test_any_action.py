@@ -14,12 +14,12 @@ from tests.whole.chain import STEPS, Study, run_chain, tables_of
 # These read every sequence that they are given.
 WITH_NO_TABLE = {
     *("find_neighbors", "find_neighbors_partitioned", "string_kernel"),
-    *("classify", "classify_partitioned", "_leave_unassigned"),
+    *("classify", "classify_partitioned"),
 }
 WITH_BOTH = {
     *("cluster_features_de_novo", "cluster_features_fit", "beta_string_kernel"),
     *("mmd_scan", "mmd_power", "fit_trait_model", "predict_traits"),
-    *("cross_validate_traits", "core_analysis"),
+    *("cross_validate_traits", "core_analysis", "_leave_unassigned"),
 }
 # A read with no name has no nearest reference and no ranks, and most have no ties.
 MAY_BE_EMPTY = ("Identity", "Confidence at rank", "Tied taxa")
@@ -65,7 +65,8 @@ def test_the_chain_has_every_action_that_takes_a_study(plugin):
         if {"table", "sequences", "reads"} & set(action.signature.inputs)
     }
     assert {name for name in takers - set(STEPS) if not name.endswith("_part")} == {
-        "_mmd_scan_result"
+        *("_mmd_scan_result", "_classify_result"),
+        *("_cross_validate_traits_result", "_summarize_analysis"),
     }
 
 
