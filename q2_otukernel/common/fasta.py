@@ -2,6 +2,7 @@
 
 import re
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 from q2_types.feature_data import AlignedDNAFASTAFormat, DNAFASTAFormat
@@ -10,14 +11,20 @@ from qiime2.plugin import Plugin, TextFileFormat, ValidationError
 from q2_otukernel.common.text import read_text
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import require_unique
+from q2_otukernel.core.memory import require_memory
 from q2_otukernel.core.sequences.encoding import BASES, GAPS, Sequences
 
 _HEADER_START = re.compile(r"\n[ \t]*>")
 _UPPER = bytes.maketrans(BASES.lower() + b"uU", BASES + b"TT")
+# Bytes of a file, and how many copies of them reading it holds at once.
+_LARGE_FILE, _COPIES = 10**7, 4
 
 
 def read_fasta(path: str | PathLike[str], aligned: bool = False) -> Sequences:
     """Read DNA or RNA in any letter case; gaps are dropped unless ``aligned``."""
+    if (size := Path(path).stat().st_size) > _LARGE_FILE:
+        job = f"{size / 1e6:,.0f} MB of sequences"
+        require_memory(_COPIES * size, job, "Give fewer sequences")
     preamble, *records = _HEADER_START.split("\n" + read_text(path))
     if preamble.strip():
         raise InputError(

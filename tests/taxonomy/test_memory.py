@@ -18,3 +18,11 @@ def test_too_little_memory_is_refused(method, free, otukernel, rng, monkeypatch)
         InputError, match=r"Dereplicate.* 21 reference sequences need about"
     ):
         otukernel.fit_classifier(*reference, method)
+
+
+def test_a_reference_too_large_to_read_is_refused(otukernel, rng, monkeypatch):
+    reference = reference_artifacts(simulated(rng))
+    monkeypatch.setattr("q2_otukernel.common.fasta._LARGE_FILE", 0)
+    monkeypatch.setattr("q2_otukernel.core.memory.available_bytes", lambda: 1e4)
+    with pytest.raises(InputError, match="MB of sequences need about"):
+        otukernel.fit_classifier(*reference)
