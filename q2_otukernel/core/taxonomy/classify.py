@@ -22,7 +22,7 @@ _BIT = 16
 # A strand is clear with these log odds: for each word, and in all.
 _CLEAR_EACH, _CLEAR_TOTAL = _BIT, 64 * _BIT
 # A block within these takes well under a second, and little memory.
-_BLOCK_COST, _BLOCK_BASES = 4e8, 1e5
+_BLOCK_COST, _BLOCK_BASES, _BLOCK_READS = 4e8, 4e5, 500
 _LEAST_BASES = 200  # that a read counts as, since its samples and counts are no fewer
 
 
@@ -49,7 +49,8 @@ def _in_blocks(reads: Sequences, call: Callable[[Sequences], Calls], cost: int) 
     bases = min(_BLOCK_COST / (cost + 1), _BLOCK_BASES)
     # In alphabetical order, the reads of a block need much the same rows of any table.
     order = np.array(sorted(range(len(reads)), key=reads.texts().__getitem__))
-    numbers = np.cumsum(np.maximum(reads.lengths[order], _LEAST_BASES)) // bases
+    least = max(_LEAST_BASES, bases / _BLOCK_READS)
+    numbers = np.cumsum(np.maximum(reads.lengths[order], least)) // bases
     blocks = np.split(order, np.flatnonzero(np.diff(numbers)) + 1)
     parts = map_blocks(lambda rows: call(reads.take(rows)), blocks, "Classifying")
     return Calls.joined(parts, np.argsort(order))
