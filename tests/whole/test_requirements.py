@@ -9,6 +9,8 @@ import setuptools
 import yaml
 from packaging.requirements import Requirement
 
+from q2_otukernel.clustering.types import OTUAssignmentDirectoryFormat
+from q2_otukernel.common.bundle import Bundle
 from tests.support import ROOT
 
 PINS = pd.read_csv(
@@ -53,6 +55,16 @@ def test_torch_cannot_take_pkg_resources_from_python_3_10(requirements):
 
 def test_debians_coverage_is_shadowed(requirements):
     assert "6.5.0" not in requirements("3.11")["coverage"]
+
+
+def test_assignments_may_have_the_text_type_of_pandas_3():
+    def check(otus):
+        table = pd.DataFrame({"0.03": otus}, pd.Index(["a", "b"], dtype="string"))
+        OTUAssignmentDirectoryFormat().check(Bundle({"cutoffs": [0.03]}, table=table))
+
+    check(pd.array(["x", "x"], "string"))
+    with pytest.raises(ValueError, match="one OTU"):
+        check([1.0, 2.0])
 
 
 def test_the_library_gets_no_relative_path(tmp_path):
