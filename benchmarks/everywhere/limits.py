@@ -10,7 +10,7 @@ from qiime2 import Artifact, Metadata
 from benchmarks.clustering.inputs import simulated
 from benchmarks.everywhere import studies
 from benchmarks.everywhere.cases import Case
-from benchmarks.everywhere.runs import QIIME, command_of
+from benchmarks.everywhere.runs import QIIME, command_of, make_files
 from benchmarks.harness import measure_command, print_table
 from q2_otukernel.core.sequences.encoding import Sequences
 
@@ -33,14 +33,16 @@ _PAST_LIMITS = {
         _with_a_genome,
         [
             Case("cluster_features_de_novo"),
+            Case("harmonize_features"),
             Case("classify", files={"reads": "sequences"}),
+            Case("compare_communities", _GROUP),
             Case("beta_string_kernel"),
             Case("fit_trait_model", _TRAIT),
         ],
     ),
     "164,000 reads of 20 taxa": (
         _dense,
-        [Case("cluster_features_de_novo"), Case("find_neighbors"), Case("string_kernel")],
+        [Case("find_neighbors"), Case("string_kernel")],
     ),
     "60,000 samples": (
         partial(studies.many_samples, 200),
@@ -48,6 +50,8 @@ _PAST_LIMITS = {
             Case("beta_string_kernel"),
             Case("mmd_test", _GROUP),
             Case("mmd_scan", _GROUP),
+            Case("compare_communities", _GROUP),
+            Case("beta_clade_kernel"),
             Case("fit_trait_model", _TRAIT),
             Case("cross_validate_traits", _TRAIT),
         ],
@@ -86,13 +90,16 @@ def limits() -> None:
             folder = studies.save(f"limits{number}", build)
             _save_header_of_distances(folder)
             for case in cases:
+                make_files(case.inputs.values(), folder)
                 command = [*_CAPS, QIIME, *command_of(case, {})]
-                run = measure_command(command, cwd=folder, tolerated=[1])
+                run = measure_command(command, cwd=folder, tolerated=[1, 124])
                 yield [name, str(case), str(run), _error_of(run.errors)]
 
     print_table("Past a limit", ["Input", "Case", "Time and memory", "Message"], rows())
 
 
 def _error_of(printed: str) -> str:
-    message = printed.split("Plugin error from otukernel:")[1].partition("Debug info")[0]
-    return textwrap.shorten(message, 80, placeholder=" ...")
+    message = printed.partition("Plugin error from otukernel:")[2].partition("Debug info")[
+        0
+    ]
+    return textwrap.shorten(message, 80, placeholder=" ...") or "Not refused"

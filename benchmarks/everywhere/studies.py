@@ -9,7 +9,6 @@ from qiime2 import Artifact
 from scipy import sparse
 
 from benchmarks import harness
-from benchmarks.everywhere.cases import CLASSIFIERS
 from q2_otukernel.common import example_data
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.ids import as_ids
@@ -68,7 +67,7 @@ def _copies(ids: np.ndarray, count: int) -> np.ndarray:
 
 
 def save(name: str, build: Callable[[], Study], reference: str | None = None) -> Path:
-    """Write a study with a tree, simulated metadata, a reference and its classifiers."""
+    """Write a study with a tree, simulated metadata and a reference."""
     table, sequences = build()
     folder = harness.scratch() / name
     folder.mkdir()
@@ -90,17 +89,14 @@ def save(name: str, build: Callable[[], Study], reference: str | None = None) ->
     padded = [text[:width].ljust(width, b".") for text in sequences.texts()]
     alignment = Sequences.of(sequences.ids, padded, aligned=True)
     artifacts["alignment"] = Artifact.import_data("FeatureData[AlignedSequence]", alignment)
-    pair = save_reference(folder, reference)
-    for file, settings in CLASSIFIERS.items():
-        fit = example_data.action("fit_classifier")
-        (artifacts[file],) = fit(*pair, **settings, threads=harness.THREADS)
+    save_reference(folder, reference)
     for file, artifact in artifacts.items():
         artifact.save(str(folder / file))
     return folder
 
 
-def save_reference(folder: Path, name: str | None) -> tuple[Artifact, Artifact]:
-    """Write and return a reference's reads and taxonomy; by default, the example's."""
+def save_reference(folder: Path, name: str | None) -> None:
+    """Write a reference's reads and taxonomy; by default, the example's."""
     if name is None:
         reads, taxonomy = example_data.reference_reads(), example_data.reference_taxonomy()
     else:
@@ -110,7 +106,6 @@ def save_reference(folder: Path, name: str | None) -> tuple[Artifact, Artifact]:
         )
     reads.save(str(folder / "reference_reads"))
     taxonomy.save(str(folder / "reference_taxonomy"))
-    return reads, taxonomy
 
 
 def _tree(sequences: Sequences) -> str:
@@ -136,6 +131,9 @@ def _metadata(table: Counts) -> pd.DataFrame:
         "group": np.where(ranks < 0.5, "low", "high"),
         "site": np.array(list("abcd"))[(4 * ranks).astype(int)],
         "subject": [f"host{i // 2}" for i in range(samples)],
+        "visit": [f"visit{i % 2}" for i in range(samples)],
+        "cage": [f"cage{i // 4}" for i in range(samples)],
+        "arm": [f"arm{i // 4 % 2}" for i in range(samples)],
         "batch": [f"batch{i % 50}" for i in range(samples)],
         "age": rng.integers(20, 70, samples),
     }
