@@ -123,6 +123,16 @@ def test_a_perfect_score_of_few_subjects_is_not_certain(otukernel):
     assert auc["lower"] < 0.6 < auc["value"] == auc["upper"] == 1
 
 
+def test_a_nearly_perfect_auc_of_few_mice_is_no_surer_than_a_perfect_one():
+    mice, trait = np.arange(32) // 4, Trait("y", ["a", "b"])
+    logits, lowers = 5.0 * np.eye(2)[mice % 2], []
+    for first in (5.0, -5.0):
+        logits[0, 0] = first
+        frame = class_table(mice % 2, logits, trait.classes).assign(fold=mice // 2)
+        lowers.append(evaluate(frame, trait, mice, 0.9, True)["lower"]["auc"])
+    assert lowers[1] < lowers[0] < 0.5
+
+
 def test_a_cross_validation_brings_its_subjects(otukernel, toy):
     inputs = toy.inputs(host=np.arange(60) // 4)
     (part,) = otukernel._cross_validate_traits_part(*inputs, "binary", "host", folds=2)

@@ -8,7 +8,7 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold
 
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.gp import accuracy, fitting
+from q2_otukernel.core.gp import accuracy, fitting, search
 from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.gp.validation import assign_folds
 from tests.support import data, metadata_of, table_artifact
@@ -146,6 +146,15 @@ def test_partitions_and_threads_change_nothing(otukernel, toy, monkeypatch):
     for expected, found in zip(whole, split, strict=False):
         pd.testing.assert_frame_equal(found.view(pd.DataFrame), expected, check_exact=True)
     assert split.predictions.view(Metadata).ids == tuple(toy.ids)
+
+
+def test_a_large_studys_folds_are_searched_on_part(otukernel, toy, monkeypatch):
+    # The folds train on 42 or 43 samples, so some are searched whole.
+    monkeypatch.setattr(search, "MOST_SEARCHED", 42)
+    inputs = toy.inputs(y=[*toy.y[:57], np.nan, np.nan, np.nan])
+    with pytest.warns(UserWarning, match="left out"):
+        table, _ = validate(otukernel, *inputs, "y", folds=4, explain=True)
+    assert r2_score(table["observed"], table["prediction"]) > 0.7
 
 
 def test_only_all_parts_of_one_run_are_joined(otukernel, toy):

@@ -150,6 +150,8 @@ class _Classes:
         guessed = np.square(self._shares[:, None] - truth).sum(axis=0) / 2
         guesses = {"auc": 0.5, "brier": jackknife.mean(guessed)}
         rows: Rows = {}
+        # Each fold then compares about one subject with another, whatever their samples.
+        few_pairs = within and jackknife.of_subjects(truth.argmax(axis=0))
         if self._alone is not None:
             called = self._alone.argmax(axis=0) == np.arange(len(truth))[:, None]
             alone = self._measures(self._alone, called, within)
@@ -163,7 +165,7 @@ class _Classes:
                 better = np.fmin if name == "brier" else np.fmax
                 baselines[name] = better(baselines[name], scores[0])
         for name, scores in found.items():
-            rows[name] = self._estimate(name, scores), baselines[name]
+            rows[name] = self._estimate(name, scores, few_pairs), baselines[name]
             if name in ("auc", "brier") and self._alone is not None:
                 before = alone[name] if alone[name][0] == baselines[name] else guesses[name]
                 gains = scores - before if name == "auc" else before - scores
@@ -251,7 +253,7 @@ class _Classes:
             guesses |= {f"{measure}: {name}": x for measure, x in of(share).items()}
         return guesses
 
-    def _estimate(self, name: str, scores: np.ndarray) -> Estimate:
+    def _estimate(self, name: str, scores: np.ndarray, few_pairs: bool) -> Estimate:
         measure, _, own = name.partition(": ")
         among = None
         if own or len(self._truth) == 2:
@@ -262,7 +264,7 @@ class _Classes:
         counted = measure not in ("auc", "brier", "average_precision") and (
             among is not None or measure != "specificity"
         )
-        return self._jackknife.share(scores, among, counted)
+        return self._jackknife.share(scores, among, counted, few_pairs and measure == "auc")
 
 
 def _areas(

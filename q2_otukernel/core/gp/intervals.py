@@ -44,6 +44,12 @@ class Jackknife:
         among = np.ones(len(values)) if among is None else among
         return ratio(self.weights @ (values * among), self.weights @ among)
 
+    def of_subjects(self, values: np.ndarray) -> bool:
+        """Say whether each subject's samples all have one value."""
+        return len(set(zip(self._subjects, values, strict=True))) == len(
+            set(self._subjects)
+        )
+
     def plain(
         self, scores: np.ndarray, widest: float, least_variance: float = 0.0
     ) -> Estimate:
@@ -64,11 +70,16 @@ class Jackknife:
         )
 
     def share(
-        self, scores: np.ndarray, among: np.ndarray | None = None, counted: bool = True
+        self,
+        scores: np.ndarray,
+        among: np.ndarray | None = None,
+        counted: bool = True,
+        by_subject: bool = False,
     ) -> Estimate:
         """For a score from 0 to 1, of all samples or of those ``among`` a mask.
 
-        A ``counted`` share is never surer than one of independent samples would be.
+        A ``counted`` share is never surer than one of independent samples would be. One
+        that few subjects decide, ``by_subject``, is never surer than a perfect score.
         """
         value, variance = float(np.clip(scores[0], 0, 1)), self._variance(scores)
         subjects = self._subjects if among is None else self._subjects[among]
@@ -78,10 +89,12 @@ class Jackknife:
         trials = units / self._inflation
         if variance > _ROUNDING**2 and 0 < value < 1:
             trials = value * (1 - value) / variance
-        elif 0 < value < 1 and not counted:
+        elif 0 < value < 1 and not (counted or by_subject):
             return Estimate(value, value, value)
         if counted:
             trials = min(trials, len(subjects))
+        if by_subject:
+            trials = min(trials, units / self._inflation)
         pull = self._quantile(min(units, self._count)) ** 2 / trials
         centre = (value + pull / 2) / (1 + pull)
         margin = np.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
