@@ -45,8 +45,9 @@ _MANY = 4  # taxa of a shard: a word that more hold makes the shard no more prom
 
 
 class Winners(NamedTuple):
-    """For each read: the highest score, the first and last taxon to reach it, and the
-    winner of each sample. ``marks`` has that one's coarse score above its tie-breaker.
+    """For each read: the highest score, and the first and last taxon to reach it.
+
+    For each of its samples, ``marks`` has the winner's coarse score above its tie-breaker.
     """
 
     score: np.ndarray
@@ -87,20 +88,19 @@ class Contest:
         terms = np.pad(terms, padding, "edge").reshape(shape)
         log_priors = np.pad(log_priors, padding, constant_values=_NEVER / _COARSE_UNIT)
         keys = np.random.RandomState(0).randint(2**32, size=shape, dtype=np.uint32)
+        log_priors = log_priors.reshape(shape)
+        lags = (_COARSE_UNIT * (terms.max(axis=2, keepdims=True) - terms)).astype(np.int16)
+        # One coarse unit covers the rounding of a taxon's own prior and terms.
+        best_priors = log_priors.max(axis=2) + 1 / _COARSE_UNIT
         self.entrants = [
             _Entrants(
                 first=number * WIDTH,
-                terms=np.append(own, own.max(axis=1)),
-                # One coarse unit covers the rounding of a taxon's own prior and terms.
-                log_priors=np.append(priors, priors.max(axis=1) + 1 / _COARSE_UNIT),
-                lags=(_COARSE_UNIT * (own.max(axis=1)[:, None] - own))
-                .astype(np.int16)
-                .ravel(),
+                terms=np.append(terms[number], terms[number].max(axis=1)),
+                log_priors=np.append(log_priors[number], best_priors[number]),
+                lags=lags[number].ravel(),
                 keys=keys[number].ravel(),
             )
-            for number, (own, priors) in enumerate(
-                zip(terms, log_priors.reshape(shape), strict=True)
-            )
+            for number in range(len(self.shards))
         ]
 
     def winners(self, reads: Words, count: int, seed: int) -> Winners:
@@ -202,6 +202,7 @@ def _compete(
 def _fill_row(
     shard: Shard, word: int, lags: np.ndarray, scratch: _Scratch, at: int
 ) -> None:
+    """Put a word's coarse weights in the tile, and its champions' beside it."""
     pointers, columns, weights, prefixes = shard
     exact, tile, champions = scratch.row, scratch.tile, scratch.champions[at:]
     if not prefixes and pointers[word + 1] - pointers[word] < WIDTH:
@@ -220,11 +221,8 @@ def _fill_row(
         start, stop = pointers[row], pointers[row + np.uint32(1)]
         if stop - start == WIDTH:
             for column in range(0, WIDTH, GROUP):
-                store(
-                    exact,
-                    column,
-                    load(exact, column, GROUP) + load(weights, start + column, GROUP),
-                )
+                added = load(weights, start + column, GROUP)
+                store(exact, column, load(exact, column, GROUP) + added)
         else:
             for entry in range(start, stop):
                 exact[columns[entry]] += weights[entry]
