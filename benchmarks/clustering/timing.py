@@ -58,7 +58,9 @@ def hard() -> None:
             with use_threads(THREADS):
                 links = close_links(reads.sequences(), cutoff, Distance())
             start = [name, cutoff, f"{links.graph.pairs:,}", ours]
-            for peer in (peers.vsearch, peers.sumaclust):
+            # sumaclust would take many minutes over the long reads.
+            others = [peers.sumaclust] if cutoff < 0.1 else []
+            for peer in (peers.vsearch, *others):
                 theirs = peer(reads, cutoff=cutoff)
                 times = peer.__name__, theirs, ratio(theirs, ours)
                 yield [*start, *times, ours.value["mcc"], _mcc(theirs, links)]
