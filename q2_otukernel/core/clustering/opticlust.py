@@ -113,8 +113,8 @@ def _visit(
     nearby = np.empty(len(labels) + 1, np.uint32)
     # These are known to be alone in their OTUs, and so all offer the same.
     loners = np.zeros(len(labels) // 64 + 1, np.uint64)
-    for feature in order[: 0 if len(anchors) else len(order)]:
-        loners[feature >> 6] |= bit_of(feature) * np.uint64(sizes[labels[feature]] == 1)
+    for row in range(0 if len(anchors) else len(labels)):
+        loners[row >> 6] |= bit_of(row) * np.uint64(sizes[labels[row]] == 1)
     moves = 0
     for feature in order:
         own = labels[feature]
