@@ -180,7 +180,7 @@ def measure(
         batch, first = chosen[first : first + lane], first + lane
 
         limit, sure = edit_limit(length, cutoff), sure_limit(length, cutoff)
-        spelled = 0
+        spelled = int(np.int64(0))  # not a constant, for which _align would compile again
         for start in range(_FLUSH if exact else _ANY_START, 4 - exact - (exact > equal)):
             spelled = _align(packed, batch, limit, widest, start, spelled, floors, table)
             for lane in range(len(batch)):
@@ -227,7 +227,7 @@ def _align(
     # The band's diagonals. A number is a cost less limit + 1, so negative if within it.
     low, high = -limit, widest + limit
     bits = 2
-    while high - low + limit + 2 * STRIDE >> bits - 1:
+    while bits < _NUMBER_BITS and high - low + limit + 2 * STRIDE >> bits - 1:
         bits += 1
     none, every = filled(0, np.uint64, WORDS), filled(-1, np.uint64, WORDS)
     for word in range(WORDS):

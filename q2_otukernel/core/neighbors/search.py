@@ -89,9 +89,10 @@ def close_links(sequences: Sequences, cutoff: float, distance: Distance) -> Link
         return packer.words(hits.queries, hits.counts, hits.partners)
 
     def cost(hits: Hits) -> int:
-        # Scattered rows share no word the other way, where about as many will be needed.
+        # The other way takes as many words, or more if a block fills only part of each.
         words = np.count_nonzero(np.diff(hits.partners >> 6, prepend=-1))
-        return 2 * BYTES_PER_WORD * words
+        parts = max(64 // _rows_in_a_block(search), 1)
+        return BYTES_PER_WORD * (words + min(parts * words, len(hits.partners)))
 
     _require_room(search, rows, cost, 2 * BYTES_PER_WORD, _THIN_OUT.capitalize())
     pieces = _run(search, rows, keep, with_distances=False, label="Finding neighbors")
@@ -120,11 +121,7 @@ def _run(
     label: str | None = None,
 ) -> list[Kept]:
     """Return what ``keep`` makes of each block's hits, whose arrays are then reused."""
-    count = len(search.order)
-    pairs = min(_BLOCK_STEPS / search.steps_per_pair, _BLOCK_PAIRS)
-    most = np.clip(pairs / count, 1, np.clip(count / _FEWEST_BLOCKS, 64, _BLOCK_ROWS))
-    # A power of two, so that blocks hold whole words of a graph.
-    size = 1 << int(math.log2(most))
+    count, size = len(search.order), _rows_in_a_block(search)
     buffers = threading.local()
 
     def work(span: tuple[int, int]) -> Kept:
@@ -139,6 +136,14 @@ def _run(
         return keep(Hits(block, counts, buffers.partners[found], buffers.distances[found]))
 
     return map_blocks(work, spans(len(rows), size), label)
+
+
+def _rows_in_a_block(search: Search) -> int:
+    """Return a power of two, so that blocks fill whole words of a graph where they can."""
+    count = len(search.order)
+    pairs = min(_BLOCK_STEPS / search.steps_per_pair, _BLOCK_PAIRS)
+    most = np.clip(pairs / count, 1, np.clip(count / _FEWEST_BLOCKS, 64, _BLOCK_ROWS))
+    return 1 << int(math.log2(most))
 
 
 def _concatenated(arrays: Sequence[np.ndarray]) -> np.ndarray:

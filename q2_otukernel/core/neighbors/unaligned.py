@@ -2,7 +2,8 @@
 
 Cut the shorter sequence into words that do not overlap. An edit spoils at most one
 of them, so a close partner holds all but a few: those words are the sieve's probes.
-Each of the k ways to cut is a round. Survivors are then measured exactly.
+Each of the k ways to cut is a round. Survivors that pivots.py does not prove close, nor
+floors.py far, are measured in edits.py.
 """
 
 import threading
@@ -76,10 +77,8 @@ class EditSearch:
             return
 
         def crowds_among(rows: np.ndarray) -> dict[int, np.ndarray]:
-            counts, found = (
-                np.empty_like(rows),
-                np.empty(len(rows) * len(lengths), np.int32),
-            )
+            counts = np.empty_like(rows)
+            found = np.empty(len(rows) * len(lengths), np.int32)
             self._list(Hits(rows, counts, found, np.empty(0)))
             lists = zip(rows, np.split(found, np.cumsum(counts)), strict=False)
             return {row: each.copy() for row, each in lists if len(each) >= LEAST_CROWD}
@@ -115,6 +114,7 @@ class EditSearch:
             )
         chosen = chosen[:count]
 
+        # One pass settles nearly every pair; the exact passes take what it leaves.
         length = index.packed.lengths[hits.queries[0]]
         if long := count and edit_limit.py_func(length, cutoff) >= LEAST_LIMIT:
             chosen, floors = with_floors(index, candidates, chosen, cutoff)
