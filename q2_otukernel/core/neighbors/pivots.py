@@ -38,7 +38,7 @@ _UNREACHED = -(1 << 20)
 
 @typed_once
 class Layouts(NamedTuple):
-    """Row r has the words from ``starts[r]`` to ``starts[r + 1]``, which may be none."""
+    """Row r has the words from ``starts[r]`` to ``starts[r + 1]``."""
 
     words: np.ndarray
     starts: np.ndarray
@@ -54,10 +54,13 @@ def lay_out(index: WordIndex, crowds: dict[int, np.ndarray], most: int) -> Layou
     for row in sorted(crowds, key=lambda row: -len(crowds[row])):
         members = np.append(row, crowds[row])
         held = pivots[members]
-        # A crowd that overlaps another takes its pivot, and so its columns.
+        # A crowd that lies mostly in another takes its pivot, and so its columns.
         taken = np.sort(held[held >= 0])
-        pivots[members[held < 0]] = taken[len(taken) // 2] if len(taken) else row
-    blocks = (np.maximum(lengths, lengths[pivots]) // _COLUMNS + 1) * (pivots >= 0)
+        pivots[members[held < 0]] = (
+            taken[len(taken) // 2] if 2 * len(taken) > len(held) else row
+        )
+    pivots = np.where(pivots < 0, np.arange(len(pivots)), pivots)
+    blocks = np.maximum(lengths, lengths[pivots]) // _COLUMNS + 1
     starts = np.append(0, np.cumsum(blocks * _BLOCK))
     columns, spilled = np.zeros((2, len(lengths)), np.int64)
     layouts = Layouts(aligned_zeros((starts[-1],), np.uint64), starts, columns, spilled)
@@ -75,13 +78,11 @@ def _fill(
     reaches = np.full((most + 2, 2 * most + 5), _UNREACHED)
     codes = np.empty((2, index.packed.lengths[-1] + _COLUMNS + 1), np.uint8)
     for row in range(first, stop):
-        if pivots[row] < 0:
-            continue
         read, pivot = codes_of(index, row), codes_of(index, pivots[row])
         room = (layouts.starts[row + 1] - layouts.starts[row]) // _BLOCK * _COLUMNS
         edits, shift = _reach_an_end(read, pivot, most, reaches)
         if edits > most or len(read) + shift > room:
-            continue
+            edits = shift = 0  # it keeps its own columns
         layouts.columns[row] = len(read) + shift
         codes[:, :room] = _NOTHING
         # Walk back. The letters after an edit lie ``shift`` columns on.
