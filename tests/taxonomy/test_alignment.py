@@ -3,18 +3,21 @@ from itertools import compress
 import numpy as np
 import pytest
 
+from q2_otukernel.core.jit import njit
 from q2_otukernel.core.taxonomy.alignment import Target, Workspace, align
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.taxonomy.reference import SortedSequences
 from tests.support import as_sequences, mutated, random_dna
 from tests.taxonomy.support import plain_edits, reference_of, texts_of
 
+compiled_align = njit(align.py_func)
+
 
 def aligned(read, texts):
     reference = reference_of([(text, f"T{i:02}") for i, text in enumerate(texts)])
     reads = as_sequences([read])
     work = Workspace.of(reads, reference)
-    align(reads.codes, Target.of(reference), np.arange(len(texts)), work)
+    compiled_align(reads.codes, Target.of(reference), np.arange(len(texts)), work)
     return work
 
 

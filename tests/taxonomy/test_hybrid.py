@@ -3,6 +3,7 @@ from itertools import compress
 import numpy as np
 import pytest
 
+from q2_otukernel.core.jit import njit
 from q2_otukernel.core.taxonomy.classify import classify_reads
 from q2_otukernel.core.taxonomy.hybrid import classifier, evidence, network
 from q2_otukernel.core.taxonomy.hybrid import measures as m
@@ -12,6 +13,8 @@ from q2_otukernel.core.taxonomy.word_index import WordIndex
 from q2_otukernel.core.taxonomy.words import Words
 from tests.support import as_sequences, mutated, random_dna
 from tests.taxonomy.support import reference_of, simulated, texts_of, words_of
+
+compiled_choose = njit(choose.py_func)
 
 
 def named(reference, reads, share=0.2, confidence=0.8):
@@ -52,7 +55,7 @@ def test_the_shortlist_takes_each_taxons_best(taxa, rng):
         shared[: starts[-1]] = shared[: starts[-1]] // noise + rng.integers(
             noise, size=starts[-1]
         )
-        count = choose(shared, starts, taxon_of, precedence, out)
+        count = compiled_choose(shared, starts, taxon_of, precedence, out)
         groups = np.split(shared[: starts[-1]], starts[1:-1])
         held = [t for t in range(taxa) if groups[t].any()]
         order = sorted(held, key=lambda t: (groups[t].max(), precedence[t]), reverse=True)

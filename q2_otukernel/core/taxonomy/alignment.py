@@ -134,7 +134,7 @@ def _align_all(
             sums[2, i, j] = work.match[j]
 
 
-@njit
+@inline
 def align(read: np.ndarray, target: Target, members: np.ndarray, work: Workspace) -> None:
     """Fill a column of the pileup, and its sums, for each reference in ``members``."""
     cuts, diagonals, votes = work.cuts, work.diagonals, work.votes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.bits import popcount
-from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.jit import inline
 from q2_otukernel.core.lanes import bits_of, convert, filled, load, mask_of, store, where
 from q2_otukernel.core.taxonomy.alignment import (
     GAP,
@@ -46,7 +46,7 @@ class Variants(NamedTuple):
         return cls(*by_site, *np.zeros((2, MOST_ALIGNED), np.float32))
 
 
-@njit
+@inline
 def measure_members(
     rows: int, count: int, work: Workspace, variants: Variants, of_read: np.ndarray
 ) -> tuple[int, int, int]:
@@ -92,7 +92,7 @@ def measure_members(
     return varied, start, stop
 
 
-@njit
+@inline
 def measure_taxon(
     first: int, last: int, varied: int, variants: Variants, out: np.ndarray
 ) -> None:

@@ -10,7 +10,7 @@ it aligns better than that or, failing that, some other reference holds its word
 
 import numpy as np
 
-from q2_otukernel.core.jit import inline_no_refcount, njit
+from q2_otukernel.core.jit import inline, inline_no_refcount
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
 from q2_otukernel.core.taxonomy.alignment import (
     ANCHOR,
@@ -68,7 +68,7 @@ def repaired(reads: Sequences, repairs: np.ndarray) -> Sequences:
     return Sequences.of(reads.ids, texts)
 
 
-@njit
+@inline
 def find_repair(
     read: np.ndarray, target: Target, members: np.ndarray, work: Workspace, out: np.ndarray
 ) -> None:

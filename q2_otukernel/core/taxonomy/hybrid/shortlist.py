@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.bits import trailing_zeros
-from q2_otukernel.core.jit import inline_no_refcount, njit
+from q2_otukernel.core.jit import inline, inline_no_refcount
 from q2_otukernel.core.lanes import bits_of, load
 from q2_otukernel.core.taxonomy.alignment import MOST_ALIGNED
 from q2_otukernel.core.taxonomy.hybrid.measures import TAXA
@@ -35,7 +35,7 @@ class Shortlist(NamedTuple):
         )
 
 
-@njit
+@inline
 def choose(
     shared: np.ndarray,
     starts: np.ndarray,
