@@ -14,7 +14,7 @@ from benchmarks.mmd.designs import designs
 from benchmarks.mmd.support import permanova_p_value
 from benchmarks.mmd.vegan import both_tests
 from q2_otukernel.core.design.sample_kernels import centre
-from q2_otukernel.core.mmd.design import Design
+from q2_otukernel.core.mmd.design import Design, Question
 from q2_otukernel.core.mmd.kernel_test import kernel_test
 from tests.comparison.support import distances_of
 from tests.support import missing, peer
@@ -56,6 +56,14 @@ def test_metadata_give_the_design_whose_level_was_measured(otukernel, rng, name)
     (found,) = otukernel.mmd_test(matrix, Metadata(frame), permutations=199, **parameters)
     twin = kernel_test(centre(points @ points.T), Design.of(null.question), 199, 0)
     assert found.view(pd.DataFrame)["p-value"].iloc[0] == pytest.approx(twin.p_value)
+
+
+def test_a_covariate_gives_three_cages_against_three_no_smaller_p(rng):
+    cages, days = np.divmod(np.arange(1, 24), 4)
+    points = rng.normal(size=(23, 15)) + 9 * (cages % 2)[:, None]
+    question = Question(cages % 2, [cages], 1.0 * days[:, None])
+    found = kernel_test(centre(points @ points.T), Design.of(question), 999, 0)
+    assert found.average.least_p == pytest.approx(0.1)
 
 
 def test_the_benchmarks_permanova_is_scikit_bios(rng):

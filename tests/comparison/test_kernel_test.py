@@ -117,7 +117,7 @@ def test_random_permutations_count_the_observed_one(rng):
     assert mmd_test(distances, groups, permutations=199).p_value == 1 / 200
 
 
-@pytest.mark.parametrize("groups", [[0, 0, 1, 1, 1, 1], [0, 0, 1, 1, 2, 2]])
+@pytest.mark.parametrize("groups", [[0, 1, 1, 2, 2, 2], [0, 0, 1, 1, 2, 2]])
 def test_each_permutation_of_an_adjusted_column_equals_a_plain_twin(rng, groups):
     groups, covariates = np.array(groups), rng.normal(size=(6, 1))
     points = rng.normal(size=(6, 9)) + covariates

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from q2_otukernel.core.design.products import residual_kernel
+from q2_otukernel.core.mmd.permutations import Permutations
 from q2_otukernel.core.mmd.units import (
     FREE,
     MIXED,
@@ -25,6 +26,9 @@ from q2_otukernel.core.mmd.units import (
 
 # A column is redundant if less than this share of its length is its own.
 _REDUNDANT = 1e-8
+# Labels with so few arrangements allow no p below 0.05, and are dealt as they are. Clearing
+# them would tell equal labels apart: three cages against three would seem to allow 1/60.
+_FEW_ARRANGEMENTS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,17 +187,9 @@ class Design:
                 inner, outer = question.factors[:: 1 if changing[0] else -1]
                 return cls._of_changes(question, rows, nesting, inner, outer)
         fit = Fit.of(rows, question.tested, question.adjusted)
-        columns = fit.tested
-        if (
-            question.interaction is None
-            and question.values.dtype.kind == "f"
-            and columns.size
-        ):
-            # Ranks keep a few extreme values from deciding the test.
-            ranks = columns_of(rankdata(question.values).astype(float))
-            ranked = Fit.of(rows, ranks, question.adjusted).tested
-            columns = ranked if ranked.size else columns
         signed = (rows.levels == 0) & reverses
+        few = Permutations(labels[rows.firsts], rows.strata, _FEW_ARRANGEMENTS - 1, 0).exact
+        columns = _dealt_columns(question, fit, as_given=few and not signed.any())
         cards, decks = columns[~signed], rows.strata[~signed]
         places = np.cumsum(~signed) - 1
         if signed.any():
@@ -296,6 +292,22 @@ class Design:
         samples = np.arange(len(self.question.values))
         rows = Rows(averaging(samples), samples, 0 * samples, 0 * samples)
         return Fit.of(rows, self.question.tested, self.question.adjusted)
+
+
+def _dealt_columns(question: Question, fit: Fit, *, as_given: bool) -> np.ndarray:
+    """Return the columns to rearrange: cleared of the covariates, or else ``as_given``."""
+    if question.interaction is not None or not fit.tested_df:
+        return fit.tested
+    tested, cleared = question.tested, fit.tested
+    if question.values.dtype.kind == "f":
+        # Ranks keep a few extreme values from deciding the test.
+        tested = columns_of(rankdata(question.values).astype(float))
+        cleared = Fit.of(fit.rows, tested, question.adjusted).tested
+    if not cleared.size:
+        return fit.tested
+    if as_given and question.adjusted.size:
+        return Fit.of(fit.rows, tested, question.adjusted[:, :0]).tested
+    return cleared
 
 
 def _decomposed(
