@@ -114,7 +114,7 @@ def _welch(residuals: np.ndarray, contrast: Contrast) -> tuple[float, float]:
     least = 0.0
     if contrast.design.question.interaction is not None:
         # An arm's main effect lets a feature change more, or less, than in the other arm.
-        sides = np.sum(contrast.cards > 0), np.sum(contrast.cards < 0)
+        sides = [np.count_nonzero(side * contrast.cards > 0) for side in (1, -1)]
         least = 1 - min(sides) / max(sides)
     return float(np.clip(evidence / _CLEARLY_WIDER, least, 1)), max(freedom, 1.0)
 
