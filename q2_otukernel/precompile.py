@@ -24,7 +24,8 @@ from q2_otukernel.core.ids import as_ids
 from q2_otukernel.core.sequences.encoding import Sequences
 
 # Just past the sizes at which the search and the tests take to other loops.
-_MANY_FEATURES, _MANY_SAMPLES, _MANY_PERMUTATIONS = 52_000, 700, 19_999
+_MANY_FEATURES, _CROWD, _MANY_SAMPLES, _MANY_PERMUTATIONS = 52_000, 4_200, 700, 19_999
+_BASES = np.frombuffer(b"ACGT", np.uint8)
 
 
 def main() -> None:
@@ -47,6 +48,7 @@ def rehearse() -> None:
         _compare()
         _merged_runs()
         _many_features()
+        _crowd()
         _many_samples()
 
 
@@ -101,6 +103,16 @@ def _many_features() -> None:
     run("find_neighbors", sequences=_reads(_random_texts(_MANY_FEATURES, 100)))
 
 
+def _crowd() -> None:
+    """Reads that were not denoised: each differs from one parent by two bases."""
+    rng = np.random.default_rng(0)
+    letters = np.tile(np.frombuffer(_random_texts(1, 150)[0], np.uint8), (_CROWD, 1))
+    for places in rng.integers(0, 150, (2, _CROWD)):
+        letters[np.arange(_CROWD), places] = rng.choice(_BASES, _CROWD)
+    table, reads = _table(np.ones((1, _CROWD))), _reads(list(map(bytes, letters)))
+    run("cluster_features_de_novo", table=table, sequences=reads, max_passes=1)
+
+
 def _many_samples() -> None:
     counts = np.random.default_rng(0).poisson(20, (_MANY_SAMPLES, 8))
     study = {"table": _table(counts), "sequences": _reads(_random_texts(8, 100))}
@@ -116,8 +128,7 @@ def _many_samples() -> None:
 
 
 def _random_texts(count: int, length: int) -> list[bytes]:
-    letters = np.frombuffer(b"ACGT", np.uint8)
-    return list(map(bytes, np.random.default_rng(0).choice(letters, (count, length))))
+    return list(map(bytes, np.random.default_rng(0).choice(_BASES, (count, length))))
 
 
 def _ids(count: int) -> np.ndarray:
