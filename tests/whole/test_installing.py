@@ -110,7 +110,7 @@ def job(installed, tmp_path_factory):
 
 
 def test_the_main_job_runs_read_only_with_no_home(job):
-    assert "Overall test" in (job / "report" / "index.html").read_text()
+    assert "In brief" in (job / "report" / "index.html").read_text()
     assert "OptiClust" in (job / "cited.bib").read_text()
 
 
