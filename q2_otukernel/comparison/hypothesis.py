@@ -145,7 +145,7 @@ def hypothesis_of(
     )
     design = Design.of(question)
     _require_something_to_test(setting, design)
-    setting = replace(setting, unused_levels=_unused_levels(metadata, setting, question))
+    _ask_about_levels(metadata, setting, question)
     return Hypothesis(setting, study.rows[kept], values, covariates, design)
 
 
@@ -223,8 +223,8 @@ def _require_something_to_test(setting: Setting, design: Design) -> None:
         )
 
 
-def _unused_levels(metadata: Metadata, setting: Setting, question: Question) -> list[str]:
-    """Name, and warn of, the other columns that gather the test's independent units."""
+def _ask_about_levels(metadata: Metadata, setting: Setting, question: Question) -> None:
+    """Name the other columns that gather the test's independent units."""
     used = {setting.column, setting.subject_column, setting.interaction}
     used |= {*setting.covariates, *setting.nested_in}
     units = question.nesting[-1] if question.nesting else np.arange(len(question.values))
@@ -238,4 +238,3 @@ def _unused_levels(metadata: Metadata, setting: Setting, question: Question) -> 
             "the like? Then name that column in subject_column or nested_in, or the "
             "p-value is too small."
         )
-    return found

@@ -104,12 +104,10 @@ def test_a_level_is_known_by_its_name_or_by_its_one_label(otukernel, example, na
         "sex": np.arange(60) // 30,
     }
     metadata = metadata_of(ids, x=list("ab" * 30), **{name: [f"s{i}" for i in sets[name]]})
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        (result,) = otukernel.compare_communities(
-            example.table, example.sequences, metadata, "x"
-        )
-    assert result.view(Findings).setting.unused_levels == [name] * asked
+    with warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always")
+        otukernel.compare_communities(example.table, example.sequences, metadata, "x")
+    assert any(f"a value of {name!r}" in str(note.message) for note in notes) == asked
 
 
 def test_a_kernels_row_has_the_effect_of_its_distances(otukernel, example):

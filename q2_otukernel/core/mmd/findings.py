@@ -18,8 +18,6 @@ class Setting:
     kernels of a scan, and ``depth`` is the one at which communities were compared.
     ``columns`` has the samples' subjects, levels and covariates, and ``depths`` each
     sample's value and reads, by id, whether or not it was deep enough.
-    ``unused_levels`` are other metadata columns that look like subjects or cages, and
-    ``notes`` say what else was done to the data.
     """
 
     column: str
@@ -34,12 +32,10 @@ class Setting:
     interaction: str | None = None
     interaction_values: list[str] | list[float] | None = None
     independent_samples: bool = False
-    unused_levels: list[str] = field(default_factory=list)
     depth: float | None = None
     columns: dict[str, list[str] | list[float]] = field(default_factory=dict)
     depths: dict[str, tuple[str | float, float]] = field(default_factory=dict)
     seed: int | None = None
-    notes: list[str] = field(default_factory=list)
 
     @property
     def numeric(self) -> bool:
