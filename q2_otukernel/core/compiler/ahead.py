@@ -42,7 +42,8 @@ def compile_ahead(rehearse: Callable[[], object]) -> None:
         kinds = family(binding.get_process_triple())
         with use_threads(0):
             map_blocks(lambda kind: _compile_for(kind, calls), kinds, "Processors")
-        (filled,) = Path(staging).iterdir()
+        # Other plugins' libraries make folders of their own here.
+        (filled,) = Path(staging).glob("q2_otukernel-*")
         filled.rename(AHEAD)
 
 

@@ -1,7 +1,8 @@
 """Spare numba the work of typing the same named tuple at every call.
 
 numba 0.59 garbles the keys of its own cache for named tuples, and then takes half a
-millisecond over each, which is longer than many a block of work.
+millisecond over each, which is longer than many a block of work. Nothing here stops it from
+mistaking two such tuples, so a class's fields must have the same types at every call.
 """
 
 from typing import Any, TypeVar
