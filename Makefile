@@ -63,7 +63,11 @@ QIIME_ENV ?= .venv-current
 GALAXY_ENV ?= .venv-galaxy
 ISOLATED = unshare --net --pid --fork --kill-child --mount-proc
 
-test-galaxy: $(filter .venv-%,$(QIIME_ENV)/ready $(GALAXY_ENV)/ready)
+test-galaxy:
+	@$(QIIME_ENV)/bin/python -c 'import q2galaxy' || { \
+		echo "Set QIIME_ENV to an environment with the plugin, pytest and q2galaxy:" \
+			"$(QIIME_ENV) cannot import q2galaxy. See docs/galaxy.md." >&2; exit 1; }
+	$(if $(filter .venv-%,$(GALAXY_ENV)),$(MAKE) $(GALAXY_ENV)/ready)
 	scripts/apt-install iproute2
 	GALAXY_ENV=$(abspath $(GALAXY_ENV)) $(ISOLATED) --map-root-user \
 		$(QIIME_ENV)/bin/python -m pytest -q tests/servers/test_galaxy.py

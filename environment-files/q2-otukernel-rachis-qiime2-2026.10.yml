@@ -1,5 +1,5 @@
 # QIIME 2 2026.10 and all that q2-otukernel needs. See docs/installing.md.
-# This file has not been solved: the project's test machines cannot reach its first channel.
+# This file has not been solved.
 channels:
   - https://packages.qiime2.org/qiime2/2026.10/qiime2/released
   - conda-forge
