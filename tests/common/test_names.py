@@ -40,6 +40,15 @@ def test_ranks_are_named_only_on_evidence(lineage, last):
     assert rank_names([parse_lineage(lineage)])[-1] == last
 
 
+@pytest.mark.parametrize(
+    ("species", "first"),
+    [(f"{BLAUTIA};obeum", "domain"), ("k__A;p__B;c__C;o__D;f__E;g__F;s__G", "kingdom")],
+)
+def test_a_strain_leaves_the_ranks_above_it_their_names(species, first):
+    names = rank_names([parse_lineage(species), parse_lineage(f"{species};t__K12")])
+    assert [names[0], *names[5:]] == [first, "genus", "species", "level 8"]
+
+
 def test_numbers_are_grouped_by_value_or_by_quartile():
     years = Grouping.of("year", [2009.0, 2008.0, np.nan, 2009.0])
     assert (years.labels, years.codes.tolist()) == (

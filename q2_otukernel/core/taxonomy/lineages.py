@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 
 import numpy as np
 
@@ -116,19 +117,27 @@ def lineage_text(lineage: Lineage, separator: str) -> str:
 
 
 def rank_names(taxa: Collection[Lineage]) -> list[str]:
-    """Name the ranks by labels such as ``g__``, or by how orders and families end."""
-    ranks = range(max(map(len, taxa)))
-    labels = [{each[rank][:3] for each in taxa if len(each) > rank} for rank in ranks]
-    names = [_RANK_NAMES.get("".join(found), "") for found in labels]
-    if all(names) and len(set(names)) == len(names):
+    """Name the ranks by labels such as ``g__``, or by how orders and families end.
+
+    Ranks that neither tells, such as a strain below the usual seven, are numbered.
+    """
+    depth = max(map(len, taxa))
+    names = _known_ranks(taxa, depth)
+    return names + [f"level {rank + 1}" for rank in range(len(names), depth)]
+
+
+def _known_ranks(taxa: Collection[Lineage], depth: int) -> list[str]:
+    usual = [name for name in _RANKS if name != "kingdom"][:depth]
+    labels = [{x[rank][:3] for x in taxa if len(x) > rank} for rank in range(depth)]
+    names = list(takewhile(bool, (_RANK_NAMES.get("".join(x), "") for x in labels)))
+    if len(set(names)) == len(names) >= len(usual):
         return names
-    usual = [name for name in _RANKS if name != "kingdom"]
-    if len(ranks) <= len(usual) and all(
-        _mostly_end_in(taxa, usual.index(rank), ending)
-        for rank, ending in (("order", "ales"), ("family", "aceae"))
+    endings = {"order": "ales", "family": "aceae"}
+    if all(
+        x in usual and _mostly_end_in(taxa, usual.index(x), endings[x]) for x in endings
     ):
-        return usual[: len(ranks)]
-    return [f"level {rank + 1}" for rank in ranks]
+        return usual
+    return []
 
 
 def _mostly_end_in(taxa: Collection[Lineage], rank: int, ending: str) -> bool:
