@@ -7,6 +7,7 @@ from benchmarks.taxonomy import ours
 from benchmarks.taxonomy.data import Labelled, labelled, reference, taken
 from benchmarks.taxonomy.peers import PEERS, Answer, run_peer
 from q2_otukernel.common.figures import new_figure
+from q2_otukernel.common.marks import COLOURS
 from q2_otukernel.core.taxonomy.lineages import Lineage
 from q2_otukernel.core.taxonomy.methods import METHODS, QUICK_METHODS
 
@@ -36,7 +37,9 @@ def holdout() -> None:
         results[peer] = run_peer(peer, "holdout", training, reads).answers, usual
     taxa = set(training[1].lineages)
 
-    figure, (left, right) = new_figure(1, 2, (9.6, 4))
+    figure, (left, right) = new_figure(size=(9.6, 4), ncols=2)
+    for axes in (left, right):
+        axes.set_prop_cycle(color=COLOURS)
     rows = []
     for name, (answers, usual) in results.items():
         thresholds = np.r_[usual, np.linspace(0, 1, 1001)]

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 
 import pandas as pd
+from q2_types.feature_data import TSVTaxonomyFormat
 from qiime2 import Metadata
 from skbio import OrdinationResults
 
 from q2_otukernel.common import notes
+from q2_otukernel.common.depth import without_shallow
 from q2_otukernel.common.inputs import sequences_of
 from q2_otukernel.common.kernel_inputs import at_sampling_depth
-from q2_otukernel.common.lineages import taxonomy_frame
+from q2_otukernel.common.lineages import lineages_of, read_taxonomy, taxonomy_frame
 from q2_otukernel.common.metadata import column_to_show
 from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.counts import Counts
@@ -21,11 +23,10 @@ from q2_otukernel.core.mmd import ordination
 from q2_otukernel.core.mmd.differences import Differences
 from q2_otukernel.core.mmd.findings import Findings
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.taxonomy.model import Model
 from q2_otukernel.core.threads import use_threads
 from q2_otukernel.kernels.clades import deep_enough
-from q2_otukernel.taxonomy.actions import classify, warn_if_outdated
+from q2_otukernel.taxonomy.actions import classify, warn_if_outdated, with_strands_noted
 from q2_otukernel.traits.validation import FOLDS, _collate_trait_folds, validated
 
 
@@ -68,6 +69,8 @@ def _cross_validate_traits_result(
     seed: int = 0,
     threads: int = 1,
 ) -> (pd.DataFrame, pd.DataFrame, TraitModel):  # type: ignore[syntax]
+    # The tests leave out a sample with no reads, so it must not stop the last step.
+    table = without_shallow(table, 1)
     given = table, sequences, metadata, column, subject_column, covariates
     part, model = validated(*given, KernelSearch.auto(), folds, seed, threads)
     return _collate_trait_folds([part])[0], part, model
@@ -78,7 +81,7 @@ def _summarize_analysis(
     table: Counts,
     assignments: Assignments,
     stats: pd.DataFrame,
-    classification: Lineages,
+    classification: TSVTaxonomyFormat,
     result: Findings,
     part: pd.DataFrame,
     features: Differences = None,  # type: ignore[assignment]
@@ -102,12 +105,16 @@ def _summarize_analysis(
         _note_again("beta-string-kernel", at_sampling_depth, *given)
     if classifier is not None:
         _note_again("classify", warn_if_outdated, classifier)
+    calls = read_taxonomy(classification)
+    if "Strand" in calls:
+        _note_again("classify", with_strands_noted, calls)
+    taxonomy = lineages_of(calls)
     ids, remedy = table.feature_ids, "Give the results of this table's features."
     second = column_to_show(metadata, second_column, result.setting.sample_ids)
     predictions, scores = _collate_trait_folds([part])
     results = Results(
         table=table,
-        taxonomy=classification.take(locate(ids, classification.ids, remedy)),
+        taxonomy=taxonomy.take(locate(ids, taxonomy.ids, remedy)),
         classifier=classifier,
         otus=assignments.take(locate(ids, assignments.ids, remedy)),
         stats=stats,

@@ -13,21 +13,23 @@ from q2_otukernel.core.kernels.description import KERNELS
 from q2_otukernel.core.sequences.footing import described
 from q2_otukernel.core.taxonomy.methods import METHODS as CLASSIFYING
 from q2_otukernel.core.taxonomy.model import NOVEL_SHARE, Model
-from q2_otukernel.traits.report import method_sentences
+from q2_otukernel.traits.methods_text import method_sentences
 
 
 def methods_section(results: Results) -> Section:
     cite, findings, differences = Citer(), results.findings, results.differences
     return cite.section(
         [
-            described(results.stats.attrs.get("footing", {})),
+            described(results.stats.attrs.get("footing", {}), with_ids=False),
             _classifying(results.classifier, cite) if results.classifier else "",
             _clustering(results, cite),
             *sample_sentences(findings.setting),
             *community_sentences(findings, cite),
             _distances(results.transform, results.sampling_depth),
             *(feature_sentences(differences, cite) if differences else []),
-            *method_sentences(results.predictions, cite),
+            *method_sentences(
+                results.predictions, results.scores, results.explanation, cite
+            ),
         ]
     )
 
@@ -35,7 +37,7 @@ def methods_section(results: Results) -> Section:
 def _classifying(classifier: Model, cite: Citer) -> str:
     name, method = classifier.method, CLASSIFYING[classifier.method]
     paper = cite("wang2007rdp" if name == "rdp" else "vinje2015kmer")
-    settings = [f"words of {classifier.word_length} bases"]
+    settings = [f"words of {method.k(classifier.word_length)} bases"]
     if "priors" in method.options + method.confidence_options:
         settings.append(f"{classifier.priors} priors")
     if "novel_share" in method.options:
@@ -61,10 +63,15 @@ def _clustering(results: Results, cite: Citer) -> str:
 
 
 def _distances(transform: str | None, depth: int | None) -> str:
+    lead = "The distance matrix and its own principal coordinates are those of"
     if transform is None:
-        return ""
+        reads = f"{depth:,} reads" if depth else "the depth of the shallowest sample kept"
+        thinned = (
+            "with all reads" if depth == 0 else f"as expected when rarefied to {reads}"
+        )
+        return f"{lead} the presence of clades, {thinned}."
     rarefied = f" of counts rarefied to {depth:,} reads" if depth else ""
     return (
-        "The distance matrix is that of the normalised spectrum kernel (k = "
-        f"{KERNELS['spectrum'].default_k}), with the {transform} transform{rarefied}."
+        f"{lead} the normalised spectrum kernel (k = {KERNELS['spectrum'].default_k}), "
+        f"with the {transform} transform{rarefied}."
     )

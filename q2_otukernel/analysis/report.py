@@ -8,12 +8,14 @@ from q2_otukernel.analysis.composition import composition_section
 from q2_otukernel.analysis.methods_text import methods_section
 from q2_otukernel.analysis.results import Results
 from q2_otukernel.clustering.report import quality_section
+from q2_otukernel.common.citing import listed
 from q2_otukernel.common.page import Answers, Facts, Section, shown
 from q2_otukernel.comparison import feature_report, report
 from q2_otukernel.comparison.method_report import method_section
 from q2_otukernel.comparison.sample_report import depth_section
 from q2_otukernel.core.gp.intervals import LEVEL
 from q2_otukernel.core.mmd.findings import Setting
+from q2_otukernel.traits.accuracy_report import GAINS, HEADLINES
 from q2_otukernel.traits.evaluation import Labelled
 from q2_otukernel.traits.model_report import reliance_section
 from q2_otukernel.traits.report import validation_sections
@@ -34,7 +36,7 @@ def analysis_sections(results: Results, second: pd.Series | None) -> list[Sectio
         hits[0] = replace(hits[0], parts=[*reading, *hits[0].parts])
     return [
         # The section on accuracy opens with its verdict, and how often the model is right.
-        _brief_section(results, " ".join(map(str, accuracy.parts[:2]))),
+        _brief_section(results, *map(str, accuracy.parts[:2])),
         *([depth_section(setting)] if setting.depths else []),
         composition_section(results.table, taxonomy, results.otus, setting),
         *report.evidence_sections(findings, second),
@@ -48,7 +50,7 @@ def analysis_sections(results: Results, second: pd.Series | None) -> list[Sectio
     ]
 
 
-def _brief_section(results: Results, on_accuracy: str) -> Section:
+def _brief_section(results: Results, verdict: str, in_words: str) -> Section:
     findings, differences = results.findings, results.differences
     setting, column = findings.setting, findings.setting.column
     scores = Labelled.of(results.predictions, results.predictions.attrs).scores()
@@ -57,7 +59,15 @@ def _brief_section(results: Results, on_accuracy: str) -> Section:
         "Variation explained (R²)": report.explained(findings),
         **feature_report.hit_counts(differences),
     }
-    if "accuracy" in scores.index:
+    if gain := next((name for name in GAINS if name in scores.index), None):
+        # The covariates alone may account for all of the model's accuracy.
+        name, style = HEADLINES[gain]
+        facts[name] = _estimate(scores.loc[gain], style)
+        verdict += (
+            f" The {name} is {_estimate(scores.loc[gain], style, True)}. The next figures "
+            f"are of {listed(['the community', *setting.covariates])} together."
+        )
+    elif "accuracy" in scores.index:
         facts["Accuracy of predictions"] = _estimate(scores.loc["accuracy"], ".0%")
     else:
         facts["R² of predictions"] = _estimate(scores.loc["r2"], ".2f")
@@ -67,7 +77,7 @@ def _brief_section(results: Results, on_accuracy: str) -> Section:
     answers = {question: report.verdict(findings)}
     if differences:
         answers["Which taxa differ?"] = feature_report.verdict(differences)
-    on_accuracy += f" {_accuracy(results.predictions, scores)}"
+    on_accuracy = f"{verdict} {in_words} {_accuracy(results.predictions, scores)}"
     if setting.interaction:
         on_accuracy += (
             f" The model sees each sample alone, whatever its {setting.interaction}, so "

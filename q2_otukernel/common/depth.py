@@ -1,7 +1,10 @@
 """Which samples are deep enough to be compared at one depth."""
 
+from collections.abc import Collection
+
 import numpy as np
 
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 
@@ -33,6 +36,29 @@ def deep_samples(table: Counts, sampling_depth: int | None) -> tuple[np.ndarray,
             f"{totals.min():,.0f} to {totals.max():,.0f}."
         )
     return deep, needed
+
+
+def without_shallow(table: Counts, needed: int) -> Counts:
+    """Drop the samples that have fewer reads, with a note."""
+    if not (shallow := table.sample_totals < needed).any():
+        return table
+    warn_dropped(table.sample_ids[shallow], len(shallow), too_shallow(needed))
+    return table.take_samples(np.flatnonzero(~shallow))
+
+
+def too_shallow(needed: int) -> str:
+    """Give the reason for which a sample with fewer reads is dropped."""
+    return "having no reads" if needed == 1 else f"having fewer than {needed:,} reads"
+
+
+def warn_dropped(ids: Collection[str], total: int, reason: str) -> None:
+    warn(dropped_sentence(ids, total, reason), sorted(ids))
+
+
+def dropped_sentence(ids: Collection[str], total: int, reason: str) -> str:
+    """Steps that drop the same samples get the same words, which a report shows once."""
+    named = quoted(sorted(ids))
+    return f"{len(ids):,} of {total:,} samples were dropped for {reason}: {named}."
 
 
 def thinned_to(sampling_depth: int | None) -> float | None:

@@ -7,17 +7,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from q2_otukernel.common.marks import COLOURS
-
 
 def new_figure(
-    rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 3.8), **options: Any
+    rows: int = 1, size: tuple[float, float] = (6.4, 3.8), **options: Any
 ) -> tuple[Figure, Any]:
     """Return a figure and its axes, as ``Figure.subplots`` gives them."""
     figure = Figure(figsize=size, dpi=150, layout="constrained")
-    axes = figure.subplots(rows, columns, **options)
+    axes = figure.subplots(rows, **options)
     for each in figure.axes:
-        each.set_prop_cycle(color=COLOURS)
         each.spines[["top", "right"]].set_visible(False)
     return figure, axes
 

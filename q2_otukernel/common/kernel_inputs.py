@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from q2_otukernel.common.depth import too_shallow, warn_dropped
 from q2_otukernel.common.inputs import (
     on_one_strand,
     require_reads,
@@ -10,7 +11,7 @@ from q2_otukernel.common.inputs import (
 )
 from q2_otukernel.common.notes import warn, warn_ignored
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.errors import InputError, quoted
+from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.kernels.description import KERNELS, PARAMETERS, Kernel
 from q2_otukernel.core.kernels.transforms import DEPTH_SENSITIVE, rarefied, require_counts
 from q2_otukernel.core.sequences.encoding import Sequences
@@ -68,11 +69,7 @@ def at_sampling_depth(
     if (shallow := totals < sampling_depth).all():
         raise InputError(f"Lower sampling_depth from {sampling_depth:,}. {depths}")
     if shallow.any():
-        warn(
-            f"{shallow.sum():,} of {len(totals):,} samples were dropped for having fewer "
-            f"than {sampling_depth:,} reads: {quoted(table.sample_ids[shallow])}.",
-            table.sample_ids[shallow],
-        )
+        warn_dropped(table.sample_ids[shallow], len(totals), too_shallow(sampling_depth))
     return rarefied(table, sampling_depth, seed)
 
 

@@ -28,6 +28,10 @@ def read_taxonomy(data: TSVTaxonomyFormat) -> pd.DataFrame:
     return table.set_index("Feature ID")
 
 
+def lineages_of(table: pd.DataFrame) -> Lineages:
+    return Lineages.of(table.index, table["Taxon"].tolist())
+
+
 def taxonomy_frame(
     ids: object, taxa: object = UNASSIGNED, **columns: object
 ) -> pd.DataFrame:
@@ -58,8 +62,7 @@ class LenientTaxonomyFormat(TextFileFormat):
 
 
 def _read(data: TSVTaxonomyFormat) -> Lineages:
-    table = read_taxonomy(data)
-    return Lineages.of(table.index, table["Taxon"].tolist())
+    return lineages_of(read_taxonomy(data))
 
 
 def _write(data: Lineages) -> TSVTaxonomyFormat:

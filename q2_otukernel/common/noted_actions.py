@@ -5,6 +5,7 @@ action is registered as taking and giving our stored formats, and is transformed
 """
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -76,7 +77,7 @@ class _WatchedContext:
 
 def _step(action_id: str) -> str:
     """Name an action as users know it: ``_mmd_scan_result`` is mmd-scan."""
-    name = action_id.removeprefix("_").removesuffix("_part").removesuffix("_result")
+    name = re.sub("^_|_(part|result|report)$", "", action_id)
     return name.replace("_", "-")
 
 

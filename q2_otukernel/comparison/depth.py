@@ -6,8 +6,7 @@ from typing import Any
 
 from qiime2 import Metadata
 
-from q2_otukernel.common.depth import deep_samples
-from q2_otukernel.common.notes import warn
+from q2_otukernel.common.depth import deep_samples, too_shallow, warn_dropped
 from q2_otukernel.comparison.hypothesis import Hypothesis, chosen_samples, hypothesis_of
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
@@ -20,7 +19,7 @@ def deep_hypothesis(
     study = chosen_samples(metadata, table.sample_ids, arguments)
     table, values = table.take_samples(study.rows), study.values
     deep, needed = deep_samples(table, arguments["sampling_depth"])
-    left_out = {f"having fewer than {needed:,} reads": values.index[~deep].tolist()}
+    left_out = {too_shallow(needed): values.index[~deep].tolist()}
     kept = values[deep]
     if not study.numeric:
         alone = ~kept.duplicated(keep=False)
@@ -35,11 +34,7 @@ def deep_hypothesis(
         )
     left_out = {reason: ids for reason, ids in left_out.items() if ids}
     for reason, ids in left_out.items():
-        warn(
-            f"{len(ids):,} of {len(values):,} samples were dropped for {reason}: "
-            f"{quoted(ids)}.",
-            ids,
-        )
+        warn_dropped(ids, len(values), reason)
     hypothesis = hypothesis_of(metadata, study, arguments, left_out)
     pairs = zip(values.tolist(), table.sample_totals.tolist(), strict=True)
     depths = dict(zip(values.index, pairs, strict=True))

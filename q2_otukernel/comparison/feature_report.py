@@ -234,7 +234,8 @@ def _method_section(found: Differences) -> Section:
             f"Each p-value is from permutations of that row's own abundances. {units} An "
             "interval leaves out zero when its p-value is below 0.05, which happens by "
             "chance to one row in twenty. Go by the q-value, which allows for testing all "
-            "the rows of a table.",
+            "the rows of a table. The p-values allow for samples that scatter more on one "
+            "side of the comparison.",
             "So that depth cannot pass for a difference, reads were drawn at random from "
             f"the deeper side of the comparison. A sample kept {found.reads_kept:.0%} of "
             "its reads, on average.",

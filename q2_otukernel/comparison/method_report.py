@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from q2_otukernel.common.depth import dropped_sentence
 from q2_otukernel.common.page import Plot, Section, Table
 from q2_otukernel.comparison.figures import null_figure
-from q2_otukernel.core.errors import quoted
 from q2_otukernel.core.mmd.findings import Findings, Setting
 from q2_otukernel.core.mmd.units import FREE, MIXED, WHOLE, WITHIN
 
@@ -94,8 +94,7 @@ def dropped_samples(setting: Setting) -> list[str | Table]:
         return ["The test dropped none of the samples that it was given."]
     total = len(setting.sample_ids) + sum(map(len, setting.dropped.values()))
     sentences = (
-        f"{len(ids):,} of {total:,} samples were dropped for {reason}: {quoted(ids)}."
-        for reason, ids in setting.dropped.items()
+        dropped_sentence(ids, total, reason) for reason, ids in setting.dropped.items()
     )
     rows = [(id_, reason) for reason, ids in setting.dropped.items() for id_ in ids]
     frame = pd.DataFrame(rows, columns=["sample-id", "reason"])

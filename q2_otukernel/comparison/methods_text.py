@@ -6,6 +6,7 @@ from q2_otukernel.common.citing import Citer, listed
 from q2_otukernel.common.page import Section
 from q2_otukernel.comparison.results import LEVEL
 from q2_otukernel.core.kernels.clades import KERNEL as CLADE_KERNEL
+from q2_otukernel.core.kernels.communities import TESTED_KERNELS, WHITENED
 from q2_otukernel.core.mmd.differences import FEATURES, TAXA, Differences
 from q2_otukernel.core.mmd.findings import KERNEL, PAIR, Findings, Setting
 
@@ -86,7 +87,7 @@ def feature_sentences(results: Sequence[Differences], cite: Citer) -> list[str]:
     return [
         f"For {tested}, {_question(setting)}{adjusted} was tested by permutations that "
         "respect the design, after reads were drawn at random to balance depth across the "
-        f"comparison (seed {setting.seed}).",
+        f"comparison (seed {setting.seed}). The p-values allow for unequal scatter.",
         f"Log2 fold changes {zero}, and the false discovery rate was held at {LEVEL:.0%} "
         f"({cite('benjamini1995fdr')}).",
     ]
@@ -107,12 +108,17 @@ def _kernels(findings: Findings, cite: Citer) -> str:
             f"{listed(kernels)}, under the {setting.sample_kernel} sample kernel."
         )
     if setting.depth is None:
-        return f"It used the {setting.sample_kernel} kernel of the distances ({paper})."
+        return (
+            f"It used the {setting.sample_kernel} kernel ({paper}) of [name the distance]."
+        )
     depth = "with all their reads"
     if setting.depth:
         depth = f"by their expected values when rarefied to {setting.depth:,.0f} reads"
+    whitened = [name for name, flag in zip(TESTED_KERNELS, WHITENED, strict=True) if flag]
     return (
         f"Communities were compared {depth}, and one p-value joined {len(kernels)} "
-        f"kernels: {listed(kernels)}. Clades came from an average-linkage tree of the "
+        f"kernels: {listed(kernels)}. Those of {listed(whitened)} were whitened for the "
+        "test, which damps the directions in which samples vary most; effect sizes and "
+        "ordinations were not. Clades came from an average-linkage tree of the "
         f"sequences' {CLADE_KERNEL.k}-mer spectrum kernel ({paper})."
     )

@@ -61,7 +61,7 @@ def verdict(findings: Findings) -> str:
     if least > LEVEL:
         cause = "this design allows" if overall["exact"] else "these permutations allow"
         text += f" That says little: the least p-value that {cause} is {shown(least)}."
-        if "changes" in overall.get("permuted", ""):
+        if overall["exact"] and "changes" in overall.get("permuted", ""):
             text += (
                 " There are too few subjects, or levels above them. If the samples of a "
                 "subject are independent of each other, declare independent_samples."
@@ -208,9 +208,9 @@ def _pairs_verdict(findings: Findings) -> str:
         f"{found.sum():,} of {len(pairs):,} pairs {differ}, at a false discovery rate of "
         f"{LEVEL:.0%}"
     )
-    for own, words in ((~found, "all but "), (found, "")):
-        if 0 < own.sum() <= _NAMED_PAIRS and found.any():
-            return f"{text}: {words}{listed(pairs['comparison'][own].tolist())}."
+    own, words = (~found, "all but ") if 0.5 < found.mean() < 1 else (found, "")
+    if 0 < own.sum() <= _NAMED_PAIRS:
+        return f"{text}: {words}{listed(pairs['comparison'][own].tolist())}."
     return text + "."
 
 

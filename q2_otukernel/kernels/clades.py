@@ -3,11 +3,10 @@
 import numpy as np
 from q2_types.distance_matrix import DistanceMatrixDirectoryFormat
 
-from q2_otukernel.common.depth import deep_samples, thinned_to
+from q2_otukernel.common.depth import deep_samples, thinned_to, without_shallow
 from q2_otukernel.common.inputs import on_one_footing, require_content, require_matrix_ids
 from q2_otukernel.common.kernel_inputs import MOST_SAMPLES
 from q2_otukernel.common.matrices import write_square
-from q2_otukernel.common.notes import warn
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.memory import require_memory
@@ -48,20 +47,15 @@ def beta_clade_kernel(
 
 def deep_enough(table: Counts, sampling_depth: int | None, drop_shallow: bool) -> Counts:
     deep, needed = deep_samples(table, sampling_depth)
-    if deep.all():
-        return table
+    if deep.all() or sampling_depth or drop_shallow:
+        return without_shallow(table, needed)
     totals = table.sample_totals
     shallowest_first = np.argsort(totals, kind="stable")[: np.sum(~deep)]
-    found = (
-        f"{np.sum(~deep):,} of {len(deep):,} samples have fewer than {needed:,} reads: "
-        f"{quoted(table.sample_ids[shallowest_first])}."
+    keep = f", or to {totals.min():.0f} to keep them" if totals.min() >= 1 else ""
+    raise InputError(
+        f"Set sampling_depth to {totals[deep].min():.0f} to leave out the samples that are "
+        f"too shallow to set the depth for all{keep}. {np.sum(~deep):,} of {len(deep):,} "
+        f"samples have fewer than {needed:,} reads: "
+        f"{quoted(table.sample_ids[shallowest_first])}. The median is "
+        f"{np.median(totals):,.0f}."
     )
-    if not (sampling_depth or drop_shallow):
-        keep = f", or to {totals.min():.0f} to keep them" if totals.min() >= 1 else ""
-        raise InputError(
-            f"Set sampling_depth to {totals[deep].min():.0f} to leave out the samples that "
-            f"are too shallow to set the depth for all{keep}. {found} The median is "
-            f"{np.median(totals):,.0f}."
-        )
-    warn(f"{found} They were dropped.", table.sample_ids[~deep])
-    return table.take_samples(np.flatnonzero(deep))

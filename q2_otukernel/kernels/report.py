@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 
 from q2_otukernel.common.figures import label, new_figure
 from q2_otukernel.common.marks import FILLS, GREY
+from q2_otukernel.common.names import short_ids
 from q2_otukernel.common.page import Facts, Plot, Section, Table
 from q2_otukernel.core.kernels.matrix import SimilarityMatrix, pixel_starts
 from q2_otukernel.core.taxonomy.lineages import UNASSIGNED, Lineage, Lineages, is_name
@@ -101,7 +102,7 @@ def _heat_map(
     )
     figure.colorbar(image, ax=axes, label="Similarity", shrink=0.6)
     if n <= _MOST_LABELS:
-        names, ticks = [label(id_, 16) for id_ in matrix.ids[order]], np.arange(1, n + 1)
+        names, ticks = list(map(label, short_ids(matrix.ids[order]))), np.arange(1, n + 1)
         size = min(10, 330 / n)
         axes.set_xticks(ticks, names, rotation=90, fontsize=size)
         axes.set_yticks(ticks, names, fontsize=size)

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.depth import deep_samples, thinned_to
+from q2_otukernel.common.depth import deep_samples, thinned_to, without_shallow
 from q2_otukernel.common.inputs import (
     on_one_footing,
     require_content,
 )
 from q2_otukernel.common.kernel_inputs import chosen_kernel, require_size
-from q2_otukernel.common.notes import warn, warn_ignored
+from q2_otukernel.common.notes import warn_ignored
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.errors import InputError, quoted
+from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.kernels.description import PARAMETERS
 from q2_otukernel.core.kernels.transforms import DEFAULT_TRANSFORM, Transform, rarefied
 from q2_otukernel.core.memory import require_memory
@@ -157,15 +157,8 @@ def _string_test(
 def _without_failed(table: Counts, sampling_depth: int | None) -> Counts:
     """Drop the samples that compare-communities would."""
     require_content(table)
-    deep, needed = deep_samples(table, sampling_depth)
-    if deep.all():
-        return table
-    failed = (
-        f"{np.sum(~deep):,} of {len(deep):,} samples were dropped for having fewer than "
-        f"{needed:,} reads: {quoted(table.sample_ids[~deep])}."
-    )
-    warn(failed, table.sample_ids[~deep])
-    return table.take_samples(np.flatnonzero(deep))
+    _, needed = deep_samples(table, sampling_depth)
+    return without_shallow(table, needed)
 
 
 def _require_feasible(

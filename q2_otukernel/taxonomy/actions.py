@@ -137,7 +137,7 @@ def classify(
 ) -> pd.DataFrame:
     reads = sorted_sequences(reads)
     model, options = _prepared(classifier, class_weight, novel_share, threads, seed)
-    return _with_strands_noted(_classified(reads, model, options, confidence, threads))
+    return with_strands_noted(_classified(reads, model, options, confidence, threads))
 
 
 def _classify_part(
@@ -170,7 +170,7 @@ def _classify_part(
 
 def _collate_classifications(parts: pd.DataFrame) -> pd.DataFrame:
     order = part_order([Part(**part.attrs["part"]) for part in parts])
-    return _with_strands_noted(pd.concat([parts[i] for i in order if len(parts[i])]))
+    return with_strands_noted(pd.concat([parts[i] for i in order if len(parts[i])]))
 
 
 def warn_if_outdated(model: Model) -> None:
@@ -196,7 +196,7 @@ def _prepared(
     return model, Options(novel_share, seed, _taxon_weights(class_weight, model.reference))
 
 
-def _with_strands_noted(calls: pd.DataFrame) -> pd.DataFrame:
+def with_strands_noted(calls: pd.DataFrame) -> pd.DataFrame:
     if len(turned := calls.index[calls["Strand"] == "reverse"]):
         warn(
             f"{len(turned):,} of {len(calls):,} reads were named from their reverse "

@@ -12,7 +12,7 @@ from q2_otukernel.traits import figures
 from q2_otukernel.traits.evaluation import Labelled
 
 # The measures that may head a report, each with its name and its format.
-_HEADLINES = {
+HEADLINES = {
     "auc_gain": ("AUC that the community adds", "+.3f"),
     "r2_gain": ("R² that the community adds", "+.3f"),
     "auc": ("AUC", ".2f"),
@@ -20,6 +20,7 @@ _HEADLINES = {
     "accuracy": ("Accuracy", ".0%"),
     "rmse": ("RMSE", ".3g"),
 }
+GAINS = ["auc_gain", "r2_gain"]
 # Each {} is the class that is scored.
 _MEANINGS = {
     "auc": "Chance that a sample of {} is ranked above another",
@@ -93,7 +94,7 @@ def _meaning(labelled: Labelled, name: str) -> str:
 
 def _verdict(labelled: Labelled, scores: pd.DataFrame) -> str:
     trait, covariates = labelled.trait, ", ".join(labelled.about.get("covariates", []))
-    measure = next(name for name in _HEADLINES if name in scores.index)
+    measure = next(name for name in HEADLINES if name in scores.index)
     if measure == "accuracy":
         return "All samples are of one class, so there is no AUC."
     clear = scores["lower"][measure] > scores["baseline"][measure]
@@ -128,8 +129,8 @@ def _in_words(labelled: Labelled, scores: pd.DataFrame) -> str:
 
 
 def _facts(scores: pd.DataFrame) -> dict[str, str]:
-    facts, adjusted = {}, scores.index.isin(["auc_gain", "r2_gain"]).any()
-    for measure, (name, style) in _HEADLINES.items():
+    facts, adjusted = {}, scores.index.isin(GAINS).any()
+    for measure, (name, style) in HEADLINES.items():
         if measure not in scores.index:
             continue
         value, lower, upper, baseline = (format(x, style) for x in scores.loc[measure])

@@ -144,8 +144,9 @@ def _summarize_trait_validation(
     from q2_otukernel.common.citing import Citer
     from q2_otukernel.common.page import render
     from q2_otukernel.traits.explanation import Explanation
+    from q2_otukernel.traits.methods_text import method_sentences
     from q2_otukernel.traits.model_report import reliance_section, search_section
-    from q2_otukernel.traits.report import method_sentences, validation_sections
+    from q2_otukernel.traits.report import validation_sections
 
     name = predictions.attrs["trait"]
     if (
@@ -154,11 +155,12 @@ def _summarize_trait_validation(
         or (part is not None and part.attrs["description"]["trait"] != name)
     ):
         raise InputError("Give the results of one run of cross-validate-traits.")
-    sections = validation_sections(predictions, scores)
+    sections, explanation = validation_sections(predictions, scores), None
     if part is not None and (stored := part.attrs["explanation"]):
         explanation = Explanation.from_stored(stored)
         sections.insert(1, reliance_section(explanation, taxonomy))
         sections.insert(-1, search_section(explanation))
     cite = Citer()
-    sections.insert(1, cite.section(method_sentences(predictions, cite)))
+    methods = method_sentences(predictions, scores, explanation, cite)
+    sections.insert(1, cite.section(methods))
     render(output_dir, f"Predicting {name}: cross-validation", sections)

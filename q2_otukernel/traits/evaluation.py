@@ -49,7 +49,7 @@ class Labelled:
         )
 
 
-def _score_predictions(
+def _evaluate_predictions_result(
     predictions: pd.DataFrame,
     metadata: Metadata,
     column: str,
@@ -64,7 +64,7 @@ def _score_predictions(
     return scores
 
 
-def _summarize_predictions(
+def _evaluate_predictions_report(
     output_dir: str,
     predictions: pd.DataFrame,
     metadata: Metadata,

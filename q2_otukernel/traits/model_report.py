@@ -5,12 +5,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.names import short_ids
+from q2_otukernel.common.names import short_ids, taxon_name
 from q2_otukernel.common.page import Part, Plot, Section, Table
 from q2_otukernel.core.gp.candidates import CLADE, LOGS, PRESENCE
 from q2_otukernel.core.gp.intervals import LEVEL
 from q2_otukernel.core.ids import as_ids
-from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text
+from q2_otukernel.core.taxonomy.lineages import Lineages, lineage_text, named_prefix
 from q2_otukernel.traits import figures
 from q2_otukernel.traits.explanation import Explanation
 
@@ -43,7 +43,10 @@ def reliance_section(found: Explanation, taxonomy: Lineages | None) -> Section:
             _consensus([by_id.get(id_, ()) for id_ in ids], reads) for ids, reads in clades
         ]
         table.insert(0, "Taxon", [lineage_text(x, taxonomy.separator) for x in lineages])
-        names = [f"{_short(x)} ({name})" for x, name in zip(lineages, names, strict=True)]
+        names = [
+            f"{taxon_name(named_prefix(x))} ({name})"
+            for x, name in zip(lineages, names, strict=True)
+        ]
     table.insert(0, "clade", np.arange(len(table)) + 1)
     members = pd.DataFrame(
         {
@@ -114,9 +117,3 @@ def _consensus(lineages: list[tuple[str, ...]], reads: list[float]) -> tuple[str
     return max(
         (x for x, own in totals.items() if own >= _NAMED_SHARE * totals[()]), key=len
     )
-
-
-def _short(lineage: tuple[str, ...]) -> str:
-    """Name a lineage by its last rank; a species keeps its genus."""
-    last = 2 if lineage and lineage[-1].startswith("s__") else 1
-    return lineage_text(lineage[-last:], " ")

@@ -49,6 +49,6 @@ def evaluate_predictions(
     ctx, predictions, metadata, column, subject_column=None, positive_class=None
 ):
     given = predictions, metadata, column, subject_column, positive_class
-    (scores,) = ctx.get_action("otukernel", "_score_predictions")(*given)
-    (visualization,) = ctx.get_action("otukernel", "_summarize_predictions")(*given)
+    (scores,) = ctx.get_action("otukernel", "_evaluate_predictions_result")(*given)
+    (visualization,) = ctx.get_action("otukernel", "_evaluate_predictions_report")(*given)
     return scores, visualization

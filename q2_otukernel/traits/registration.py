@@ -137,7 +137,7 @@ def _add_evaluation(topic: Topic) -> None:
         **own,
     )
     topic.add(
-        evaluation._score_predictions,
+        evaluation._evaluate_predictions_result,
         "Score predictions, with no report",
         "The scores of evaluate-predictions.",
         outputs=["scores"],
@@ -145,7 +145,7 @@ def _add_evaluation(topic: Topic) -> None:
         **own,
     )
     topic.add(
-        evaluation._summarize_predictions,
+        evaluation._evaluate_predictions_report,
         "Report on predictions beside the true values",
         "The report of evaluate-predictions.",
         examples={"report_on_a_cohort": example},

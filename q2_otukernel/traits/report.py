@@ -3,12 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.common.citing import Citer, listed
 from q2_otukernel.common.page import Facts, Plot, Section, Table
 from q2_otukernel.core.gp.candidates import CLEAR_EVIDENCE
 from q2_otukernel.core.gp.covariance import Grams
 from q2_otukernel.core.gp.fitting import covariates_left_out
-from q2_otukernel.core.gp.intervals import LEVEL
 from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.gp.phylogeny import SHUFFLES
 from q2_otukernel.core.gp.prediction import left_out_forecast, training_products
@@ -32,22 +30,6 @@ def validation_sections(predictions: pd.DataFrame, scores: pd.DataFrame) -> list
         _held_out_section(predictions),
         _phylogeny_section(factors.mean() if tested else None),
         _folds_section(scores, about.get("blended", False)),
-    ]
-
-
-def method_sentences(predictions: pd.DataFrame, cite: Citer) -> list[str]:
-    """Describe a cross-validation for a manuscript."""
-    about, subject = predictions.attrs, predictions.attrs["subject_column"]
-    inputs = listed(["the community", *about["covariates"]])
-    folds = f"{predictions['fold'].nunique():,}-fold cross-validation"
-    folds += f" (seed {about['seed']})" if "seed" in about else ""
-    whole = f", keeping the samples of each {subject} in one fold" if subject else ""
-    return [
-        f"A Gaussian process ({cite('rasmussen2006gp', 'ishhorowicz2022string')}) "
-        f"predicted {about['trait']} from {inputs}, with kernels that were chosen in "
-        f"each training set (search: {about['search']}).",
-        f"Its accuracy is from {folds} of {len(predictions):,} samples{whole}, with "
-        f"{LEVEL:.0%} jackknife intervals.",
     ]
 
 

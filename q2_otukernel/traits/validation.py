@@ -105,6 +105,7 @@ def validated(
             "search": chosen.name,
             "seed": seed,
             "blended": chosen.blended,
+            "average": chosen.average,
             "subject_column": subject_column,
             "covariates": list(study.covariates),
             "dropped": len(table.sample_ids) - len(assigned),

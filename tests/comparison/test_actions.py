@@ -8,6 +8,7 @@ from qiime2 import Artifact, Metadata
 from skbio import DistanceMatrix
 
 from q2_otukernel.common.example_data import FOLDER
+from q2_otukernel.comparison.report import verdict
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.mmd.findings import Findings
 from q2_otukernel.core.mmd.multiple import benjamini_hochberg
@@ -63,7 +64,11 @@ def page(otukernel, tmp_path):
 
 
 def test_several_groups_are_followed_by_their_pairs(run):
-    table = run(THREE).view(pd.DataFrame)
+    result = run(THREE)
+    table, findings = result.view(pd.DataFrame), result.view(Findings)
+    assert "5%: all but a vs b." in verdict(findings)
+    findings.table.loc[2, "q-value"] = 0.5
+    assert "5%: b vs c." in verdict(findings)
     assert list(table)[:6] == ["comparison", "n", "mmd2", "r2", "p-value", "q-value"]
     assert list(table["comparison"]) == ["overall", "a vs b", "a vs c", "b vs c"]
     assert list(table["n"]) == [24, 16, 16, 16]
@@ -97,6 +102,12 @@ def test_the_report_says_what_was_permuted(run, page, mice, words):
     assert words in page(run(TWO, mouse=mice))
 
 
+def test_too_few_permutations_are_not_blamed_on_the_subjects(run):
+    text = verdict(run(TWO, {"permutations": 9}, mouse=np.arange(24) // 2).view(Findings))
+    assert "these permutations allow" in text
+    assert "too few subjects" not in text
+
+
 def test_a_covariate_takes_away_what_it_explains(run):
     proxy = (np.arange(24) % 3 == 2) + np.arange(24) / 200
     assert run(proxy).view(pd.DataFrame)["p-value"][0] == 0.001
@@ -107,7 +118,9 @@ def test_samples_with_an_empty_label_are_dropped_and_reported(run, page, tmp_pat
     with pytest.warns(UserWarning, match="2 of 24"):
         result = run([np.nan, np.nan, *TWO[2:]])
     assert result.view(pd.DataFrame)["n"][0] == 22
-    assert "2 of 24 samples were dropped" in page(result)
+    text = page(result)
+    assert "2 of 24 samples were dropped" in text
+    assert "[name the distance]" in text
     dropped = pd.read_csv(tmp_path / "mmd-dropped.tsv", sep="\t", dtype=str)
     assert list(dropped["sample-id"]) == ["0111", "1e5"]
 

@@ -102,6 +102,7 @@ def test_the_report_plots_the_hits(otukernel, run, column, meaning, tmp_path):
     assert f"{hits} of 30 features" in top
     assert "Notes on your data" in top
     assert meaning in top
+    assert "allow for unequal scatter" in page
     assert "<script>" not in page + (folder / "features-abundances.svg").read_text()
     assert "0111" in assert_page_works(folder)
 

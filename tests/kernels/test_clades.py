@@ -176,7 +176,7 @@ def test_a_failed_sample_is_named_and_can_be_dropped(otukernel, study):
     with pytest.raises(InputError, match=f"Set sampling_depth to {depth} .* to 7 .*'c'"):
         otukernel.beta_clade_kernel(table, sequences)
     for options in ({"sampling_depth": depth}, {"drop_shallow": True}):
-        with pytest.warns(UserWarning, match="'c'. They were dropped"):
+        with pytest.warns(UserWarning, match="1 of 8 samples were dropped.*'c'"):
             (found,) = otukernel.beta_clade_kernel(table, sequences, **options)
         assert found.view(DistanceMatrix).ids == tuple("abdefgh")
     (found,) = otukernel.beta_clade_kernel(table, sequences, sampling_depth=7)

@@ -1,3 +1,5 @@
+import hashlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,6 +68,14 @@ def test_names_stay_text(otukernel, similarity, tmp_path):
     assert table.loc["$c^$", "most similar feature"] == "<script>a"
     assert table.loc["NA", "most similar feature"] == ""
     assert abs(table.loc["$c^$", "position"] - table.loc["<script>a", "position"]) == 1
+
+
+def test_sequences_that_are_ids_have_labels_of_their_own(otukernel, tmp_path):
+    ids = ["TACG" * 10 + base for base in "AC"]
+    given = Artifact.import_data("StringKernelMatrix", pd.DataFrame(np.eye(2), ids, ids))
+    folder = report_folder(otukernel.plot_string_kernel(given)[0], tmp_path)
+    figure = (folder / "heat-map.svg").read_text()
+    assert all(hashlib.md5(id_.encode()).hexdigest()[:8] in figure for id_ in ids)
 
 
 def test_a_table_picks_the_most_abundant(otukernel, similarity, tmp_path):

@@ -85,7 +85,7 @@ def trait_models(run, counts, regions, metadata):
     (part,) = run._cross_validate_traits_part(*training, "stage", **design, folds=2)
     made["trait-folds-part"] = part
     made["held-out-predictions"], made["trait-scores"] = run._collate_trait_folds([part])
-    (made["prediction-scores"],) = run._score_predictions(
+    (made["prediction-scores"],) = run._evaluate_predictions_result(
         made["held-out-predictions"], metadata, "stage"
     )
     return made

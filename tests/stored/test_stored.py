@@ -165,3 +165,10 @@ def test_stored_results_still_give_their_reports(otukernel, release, tmp_path):
     for name in reports.keys() & {path.stem for path in release.glob("*.qza")}:
         folder = report_folder(reports[name](load(release, name))[0], tmp_path / name)
         assert "<h2" in (folder / "index.html").read_text()
+    part = load(release, "trait-folds-part")
+    (report,) = otukernel._summarize_trait_validation(
+        *otukernel._collate_trait_folds([part]), part
+    )
+    page = (report_folder(report, tmp_path / "folds") / "index.html").read_text()
+    assert "A Gaussian process" in page
+    assert "a blend of" not in page

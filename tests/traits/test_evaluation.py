@@ -37,7 +37,7 @@ def cohort(rng, classes, count=60):
 def scores_of(otukernel, frame, classes, observed=None, **settings):
     values = frame["observed"].to_numpy() if observed is None else observed
     metadata = metadata_of(frame.index, y=values, host=np.arange(len(frame)) // 3)
-    (scores,) = otukernel._score_predictions(
+    (scores,) = otukernel._evaluate_predictions_result(
         artifact_of(frame, classes), metadata, "y", **settings
     )
     return scores.view(pd.DataFrame)
@@ -138,9 +138,9 @@ def test_a_cross_validation_brings_its_subjects(otukernel, toy):
     (part,) = otukernel._cross_validate_traits_part(*inputs, "binary", "host", folds=2)
     predictions, _ = otukernel._collate_trait_folds([part])
     given, implied = (
-        otukernel._score_predictions(predictions, inputs[2], "binary", host)[0].view(
-            pd.DataFrame
-        )
+        otukernel._evaluate_predictions_result(predictions, inputs[2], "binary", host)[
+            0
+        ].view(pd.DataFrame)
         for host in ("host", None)
     )
     pd.testing.assert_frame_equal(given, implied)
@@ -165,8 +165,9 @@ def test_odd_cohorts_are_scored_or_named(otukernel, rng):
     pd.testing.assert_frame_equal(
         scores_of(otukernel, frame, ["1", "2"], numbers), expected
     )
-    with pytest.warns(UserWarning, match="40 samples with no value"):
+    with pytest.warns(UserWarning, match="40 samples with no value") as caught:
         ill = scores_of(otukernel, frame, ["1", "2"], np.where(numbers == 2, 2, np.nan))
+    assert caught.pop(UserWarning).filename == "evaluate-predictions"
     assert "auc" not in ill.index
     assert ill["value"]["sensitivity"] == expected["value"]["sensitivity"]
     with pytest.raises(InputError, match="also has '3"):

@@ -58,6 +58,7 @@ def test_names_stay_text_in_a_report_of_classes(otukernel, toy, tmp_path):
     assert "&lt;script&gt;" in text
     assert "AUC" in text
     assert "Not tested" in text
+    assert "with the identity kernel, the relative transform and the linear sample" in text
     download = pd.read_csv(tmp_path / "trait-predictions.tsv", sep="\t")
     assert "'" + names["mid"] in set(download["observed"]) & set(download.columns)
 
@@ -67,7 +68,7 @@ def test_noise_is_reported_as_noise(otukernel, toy, rng, tmp_path):
     with pytest.warns(UserWarning, match="left out"):
         results = otukernel.cross_validate_traits(*toy.inputs(y=y), "y", folds=5)
     text = page(results.visualization, tmp_path)
-    for words in ("not clearly better than", "Not shown", "empty value: 1"):
+    for words in ("not clearly better than", "Not shown", "empty value: 1", "a blend of"):
         assert words in text
     (new,) = otukernel.predict_traits(
         otukernel.fit_trait_model(*toy.inputs(), "y")[0], toy.table, toy.sequences

@@ -107,6 +107,10 @@ def test_the_answers_come_first_with_their_numbers(otukernel, example, results, 
     assert (
         f"{r2['value']:.2f} (95% interval {r2['lower']:.2f} to {r2['upper']:.2f})" in brief
     )
+    gain = scores.scores.view(pd.DataFrame)["value"]["r2_gain"]
+    assert f"The R² that the community adds is {gain:+.3f}" in brief
+    assert "R² of predictions" not in brief
+    assert "the presence of clades, as expected when rarefied" in text
     assert not re.search(r"kernel|rank \d|level \d|density", brief)
     assert "to family" in text
 
@@ -131,6 +135,8 @@ def test_the_methods_name_every_setting_and_list_what_they_cite(
             "trait with visit",
             "adjusted for age",
         ),
+        *("a blend of", "reads in the model of all samples", "were whitened"),
+        "60 samples grouped by cage, keeping each of the 15 groups in one fold",
         *("grouped by subject", "hybrid method", "confidence of 0.6", __version__),
     ):
         assert words in methods
@@ -167,7 +173,7 @@ def test_the_ordination_equals_scikit_bios(results):
 
 
 def test_strands_row_order_and_threads_change_nothing(
-    otukernel, example, classifier, results, rng
+    otukernel, example, classifier, results, rng, tmp_path
 ):
     records = half_reversed(read_records(FOLDER / "rep-seqs.fasta.gz"))
     frame = (
@@ -179,6 +185,8 @@ def test_strands_row_order_and_threads_change_nothing(
         mixed = otukernel.core_analysis(
             *inputs, metadata, "trait", classifier, folds=3, threads=2, **DESIGN
         )
+    page = (report_folder(mixed.visualization, tmp_path) / "index.html").read_text()
+    assert "named from their reverse complements" in page.partition("<h2")[0]
     for name in ("assignments", "classification"):
         assert (
             getattr(mixed, name)
@@ -204,19 +212,25 @@ def test_the_report_gives_each_groups_composition(example, results, tmp_path):
     assert shares.iloc[0, 0] == pytest.approx(expected)
 
 
-def test_groups_with_hostile_names_and_no_classifier(otukernel, example, tmp_path):
+def test_groups_with_hostile_names_an_empty_sample_and_no_classifier(
+    otukernel, example, tmp_path
+):
     groups = example.metadata.to_dataframe()["group"].replace("treated", HOSTILE)
     groups.iloc[0] = np.nan
     metadata = Metadata(groups.to_frame(HOSTILE))
-    with pytest.warns(Warning, match="1 of 60 samples"):
+    counts = example.table.view(pd.DataFrame)
+    counts.loc[groups.index[1]] = 0
+    with pytest.warns(Warning, match="1 of (59|60) samples"):
         found = otukernel.core_analysis(
-            example.table, example.sequences, metadata, HOSTILE, folds=2
+            table_artifact(counts), example.sequences, metadata, HOSTILE, folds=2
         )
     assert set(found.classification.view(pd.Series)) == {"Unassigned"}
-    assert len(found.predictions.view(pd.DataFrame)) == 59
+    assert len(found.predictions.view(pd.DataFrame)) == 58
     folder = report_folder(found.visualization, tmp_path)
     assert "<script>" not in (folder / "index.html").read_text()
-    assert HOSTILE in assert_page_works(folder)
+    text = assert_page_works(folder)
+    assert HOSTILE in text
+    assert "dropped for having no reads" in text
     for path in folder.glob("*.tsv"):
         cells = pd.read_csv(path, sep="\t", header=None, dtype=str).stack()
         assert not cells.str.startswith("=").any(), path
@@ -231,7 +245,7 @@ def test_the_report_counts_the_samples_that_rarefying_drops(otukernel, example, 
     notes = re.findall(
         r"<li>3 of 60 samples.*<small>(.*)</small>", page.partition("<h2")[0]
     )
-    assert notes == ["(compare-communities, compare-features)", "(beta-clade-kernel)"]
+    assert notes == ["(compare-communities, compare-features, beta-clade-kernel)"]
 
 
 def test_a_misspelt_column_is_named(otukernel, example):

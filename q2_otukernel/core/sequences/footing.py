@@ -36,11 +36,12 @@ class Footing(NamedTuple):
         return described(self.record)
 
 
-def described(record: dict[str, Any]) -> str:
+def described(record: dict[str, Any], with_ids: bool = True) -> str:
     """Say what a footing's record holds, in plain text; nothing if it is empty."""
     parts = []
     if cuts := record.get("cuts"):
         samples = sorted(id_ for cut in cuts for id_ in cut["samples"])
+        named = f" ({quoted(samples)})" if with_ids else ""
         places = {
             "start": "at the start",
             "middle": "between the mates",
@@ -54,7 +55,7 @@ def described(record: dict[str, Any]) -> str:
         parts.append(
             "The samples' reads cover different stretches of the gene, and were compared "
             f"over the {record['length']:,} or so bases that they share. Those of "
-            f"{len(samples):,} samples ({quoted(samples)}) lost {' and '.join(losses)}."
+            f"{len(samples):,} samples{named} lost {' and '.join(losses)}."
         )
     if tails := record.get("tails"):
         parts.append(f"{tails:,} features lost a tail, such as poly-G or an adapter.")
@@ -64,9 +65,10 @@ def described(record: dict[str, Any]) -> str:
             f"became {record['features_after']:,}."
         )
     if apart := record.get("apart"):
+        named = f", and will seem unlike them: {quoted(apart)}" if with_ids else ""
         parts.append(
             f"{len(apart):,} samples, perhaps blanks or failures, do not cover the stretch "
-            f"that the others share, and will seem unlike them: {quoted(apart)}."
+            f"that the others share{named}."
         )
     return " ".join(parts)
 
