@@ -157,16 +157,6 @@ def minimum(typing_context: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def saturating_add(typing_context: Any, a: Any, b: Any) -> Any:
-    """Add unsigned lanes, stopping at the largest value instead of wrapping."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, "uadd.sat", arguments[0].type, arguments)
-
-    return a(a, a), emit
-
-
-@intrinsic
 def pair_products(typing_context: Any, a: Any, b: Any) -> Any:
     """Multiply int16 lanes and add neighbours, giving half as many lanes of int32."""
     wide, kind = Lanes(types.int32, a.count), Lanes(types.int32, a.count // 2)

@@ -11,6 +11,7 @@ import contextlib
 import functools
 import hashlib
 import pickle
+import platform
 import re
 import sys
 import uuid
@@ -99,7 +100,7 @@ class Cache(NullCache):
         key = (
             [function.__qualname__, dumps(cells), *map(str, signature)],
             [*processor, config.BOUNDSCHECK, int(config.OPT)],
-            [sys.platform, sys.implementation.cache_tag],
+            [sys.platform, platform.machine(), sys.implementation.cache_tag],
             [module.__version__ for module in (numba, llvmlite, np)],
         )
         return f"{function.__module__}.{function.__name__}-{_short_hash(key)}.nbc"
