@@ -125,3 +125,9 @@ def test_the_donors_of_parkinsons_differ_in_most_features(otukernel):
             *given, subject_column="mouse_id", nested_in=["cage_id"]
         )
     assert caged.features.view(pd.DataFrame)["p-value"].min() == pytest.approx(0.1, 0.01)
+
+
+def test_body_sites_that_scatter_unequally_still_differ_in_many_features(otukernel):
+    metadata = Metadata.load(str(data("moving-pictures/metadata.tsv")))
+    found = otukernel.compare_features(*study("moving-pictures"), metadata, "body-site")
+    assert (found.features.view(pd.DataFrame)["q-value"] <= 0.05).sum() > 40

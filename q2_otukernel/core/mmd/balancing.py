@@ -89,7 +89,7 @@ def balanced(
         rates=rates,
         centred=centred,
         mode_errors=errors,
-        scatters=scatters(common_ratios(sizes), contrasts),
+        scatters=scatters(common_ratios(sizes), contrasts, centred=centred),
     )
 
 

@@ -60,16 +60,23 @@ class Scatter:
 
 
 def scatters(
-    ratios: sparse.csc_matrix, contrasts: Sequence[Contrast]
+    ratios: sparse.csc_matrix, contrasts: Sequence[Contrast], *, centred: bool
 ) -> dict[Contrast, Scatter]:
-    """Measure the scatter that the contrasts leave in the commonest ``scaled`` features."""
+    """Measure the scatter that the contrasts leave in the commonest ``scaled`` features.
+
+    Sides that are too unlike to be ``centred`` on a mode scatter in different features,
+    and get no added error.
+    """
     common = np.diff(ratios.indptr) >= _COMMON * ratios.shape[0]
     if not common.any():
         return dict.fromkeys(contrasts, Scatter())
     logs = log_and_slope(reduce(divided_out, contrasts, ratios[:, common]).toarray())[0]
     model = np.column_stack([np.ones(len(logs)), *(each.values for each in contrasts)])
     logs -= model @ np.linalg.lstsq(model, logs, rcond=1e-8)[0]
-    return {each: Scatter(_error(logs, each), *_welch(logs, each)) for each in contrasts}
+    return {
+        each: Scatter(_error(logs, each) if centred else 0.0, *_welch(logs, each))
+        for each in contrasts
+    }
 
 
 def welch_statistics(logs: sparse.csc_matrix, contrast: Contrast) -> np.ndarray:
@@ -107,9 +114,10 @@ def _welch(residuals: np.ndarray, contrast: Contrast) -> tuple[float, float]:
     if contrast.symmetric or np.ptp(weights) <= 1e-8 * weights.max():
         return 0.0, 1.0
     heavier = weights - weights.mean()
-    left = widths - widths.mean() - heavier * (heavier @ widths) / (heavier @ heavier)
+    usual = widths.mean() + heavier * (heavier @ widths) / (heavier @ heavier)
+    left = widths - usual
     evidence = heavier @ widths / max(float(np.linalg.norm(heavier * left)), 1e-8)
-    variances = weights * widths**2
+    variances = weights * usual**2
     freedom = variances.sum() ** 2 / max(variances @ variances, 1e-30) - 1
     least = 0.0
     if contrast.design.question.interaction is not None:
