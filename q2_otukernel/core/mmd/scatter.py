@@ -109,10 +109,10 @@ def _error(residuals: np.ndarray, contrast: Contrast) -> float:
 
 def _welch(residuals: np.ndarray, contrast: Contrast) -> tuple[float, float]:
     """Return the weight of Welch's test, and Satterthwaite's degrees of freedom."""
-    rows = contrast.design.fit.rows.means @ residuals
-    widths, weights = _widths(contrast.unit_scores(rows)), contrast.cards**2
+    weights = contrast.cards**2
     if contrast.symmetric or np.ptp(weights) <= 1e-8 * weights.max():
         return 0.0, 1.0
+    widths = _widths(contrast.unit_scores(contrast.design.fit.rows.means @ residuals))
     heavier = weights - weights.mean()
     usual = widths.mean() + heavier * (heavier @ widths) / (heavier @ heavier)
     left = widths - usual
