@@ -5,9 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from q2_otukernel.core.gp.covariance import Grams
 from q2_otukernel.core.gp.model import TraitModel
-from q2_otukernel.core.gp.reliance import reliance
+from q2_otukernel.core.gp.reliance import Reliance
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +27,8 @@ class Explanation:
     reads: list[list[float]]
 
     @classmethod
-    def of(cls, model: TraitModel, grams: Grams) -> "Explanation":
-        found, selection, depth = (
-            reliance(model, grams),
-            model.selection,
-            model.training.depth,
-        )
+    def of(cls, model: TraitModel, found: Reliance) -> "Explanation":
+        selection, depth = model.selection, model.training.depth
         thinned = any(member.candidate.thinned for member in model.members)
         ids, reads = model.table.feature_ids, model.table.feature_totals
         return cls(

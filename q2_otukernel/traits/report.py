@@ -9,7 +9,7 @@ from q2_otukernel.core.gp.covariance import Grams
 from q2_otukernel.core.gp.fitting import covariates_left_out
 from q2_otukernel.core.gp.model import TraitModel
 from q2_otukernel.core.gp.phylogeny import SHUFFLES
-from q2_otukernel.core.gp.prediction import left_out_forecast, training_products
+from q2_otukernel.core.gp.reliance import reliance
 from q2_otukernel.core.gp.trait import INTERVAL
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.traits import figures
@@ -41,10 +41,9 @@ def model_sections(model: TraitModel, taxonomy: Lineages | None = None) -> list[
         "predicted from the others. The model was tuned with all of them, so these "
         "figures are optimistic: cross-validate-traits gives ones to quote."
     )
-    grams = Grams.of(model)
-    left_out = left_out_forecast(model, training_products(model, grams))
+    relied_on = reliance(model, Grams.of(model))
     predictions = trait.predictions(
-        model.forecast(left_out), model.table.sample_ids, INTERVAL
+        model.forecast(relied_on.left_out), model.table.sample_ids, INTERVAL
     )
     if covariates := list(model.covariates):
         predictions = predictions.assign(**trait.baseline(covariates_left_out(training)))
@@ -56,7 +55,7 @@ def model_sections(model: TraitModel, taxonomy: Lineages | None = None) -> list[
         cross_validated=True,
     )
     tested = any(each != each.control for each in selection.objectives)
-    explanation = Explanation.of(model, grams)
+    explanation = Explanation.of(model, relied_on)
     return [
         accuracy_section("How well does the model fit?", labelled, method),
         reliance_section(explanation, taxonomy),

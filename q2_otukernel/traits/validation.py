@@ -69,6 +69,7 @@ def validated(
     explain: bool = True,
 ) -> tuple[pd.DataFrame, TraitModel | None]:
     """Return one job's part and, if it is to ``explain`` that, the model of all samples."""
+    from q2_otukernel.core.gp.reliance import reliance
     from q2_otukernel.core.gp.validation import assign_folds, cross_validate
     from q2_otukernel.traits.explanation import Explanation
 
@@ -89,7 +90,7 @@ def validated(
             found = cross_validate(study, chosen, assigned, own, interval, seed, explain)
             results, model = found.folds, found.model
             if model:
-                explanation = Explanation.of(model, found.grams).stored()
+                explanation = Explanation.of(model, reliance(model, found.grams)).stored()
     frames = [result.predictions for result in results]
     predictions = pd.concat(frames) if frames else pd.DataFrame(columns=["fold"])
     if subject_column and frames:

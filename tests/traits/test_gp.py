@@ -231,7 +231,7 @@ def test_leaving_out_equals_conditioning_on_the_rest(rng, likelihood):
     data = (y, rng.uniform(0.2, 1, 40)) if likelihood is regression else ((y > 0) * 1.0,)
     fit = likelihood.fit(kernel, basis, *data)
     groups = [np.array([0, 5, 9]), np.array([2, 3])]
-    means, variances = Conditioned(fit, kernel, basis).left_out(groups)
+    means, variances, _ = Conditioned(fit, kernel, basis).left_out(groups)
     covariance = prior(fit, kernel, basis)
     noisy = covariance + np.diag(1 / fit.precisions)
     observed = noisy @ fit.weights

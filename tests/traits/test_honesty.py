@@ -119,7 +119,7 @@ def test_thinned_distances_are_those_of_rarefying_on_average(sequences, rng):
     )
 
 
-def test_a_shallower_run_is_predicted_without_bias(sequences, rng):
+def test_a_shallower_run_is_predicted_without_bias(sequences, rng, monkeypatch):
     shares = communities(rng, 160)
     y = np.log(shares[:, 50:110]).mean(axis=1)
     study = study_of(sequences, rng.poisson(20_000 * shares[:80]), y[:80])
@@ -131,7 +131,11 @@ def test_a_shallower_run_is_predicted_without_bias(sequences, rng):
         assert np.corrcoef(found, y[80:])[0, 1] > 0.2
         return (found - y[80:]).mean() / y.std()
 
-    assert shift(1500) == pytest.approx(shift(20_000), abs=0.2)
+    deep = shift(20_000)
+    assert shift(1500) == pytest.approx(deep, abs=0.2)
+    # A large study learns the new ratios from part of its samples.
+    monkeypatch.setattr("q2_otukernel.core.gp.prediction.MOST_SEARCHED", 50)
+    assert shift(1500) == pytest.approx(deep, abs=0.2)
 
 
 @pytest.mark.parametrize(

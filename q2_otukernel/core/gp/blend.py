@@ -83,7 +83,7 @@ class Blender:
         self, training: Training, held_out: tuple[np.ndarray, np.ndarray] | None = None
     ) -> None:
         self.training, labels = training, training.targets
-        self._targets = labels - labels.mean(axis=1, keepdims=True)
+        self._targets = training.centred_targets
         rows, held, basis = np.arange(len(training.rows)), np.arange(0), training.basis
         if held_out:
             rows, held = training.rows, held_out[0]

@@ -10,10 +10,11 @@ eigenvalues are at least 1 (Rasmussen and Williams 2006, section 3.4.3).
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from q2_otukernel.core.gp.linalg import cholesky, inverted, product
+from q2_otukernel.core.gp.linalg import cholesky, inner_products, inverted, product
 from q2_otukernel.core.gp.model import Posterior
 from q2_otukernel.core.jit import njit
 from q2_otukernel.core.threads import map_blocks, spans
@@ -124,11 +125,26 @@ class Conditioned:
             if posterior.variance == last.variance and np.array_equal(
                 posterior.precisions, last.precisions
             ):
-                current = copy.copy(current)
-                current.posterior = posterior
+                current = current._with(posterior)
             else:
                 current = cls(posterior, kernel, basis)
             yield current
+
+    @classmethod
+    def regressions(
+        cls, targets: np.ndarray, variance: float, kernel: np.ndarray, basis: np.ndarray
+    ) -> list["Conditioned"]:
+        """Fit each row of ``targets``, with the kernel's ``variance`` and a noise of 1."""
+        prior = Posterior(0.0, variance, 1.0, np.ones(len(kernel)), np.zeros(len(kernel)))
+        shared = cls(prior, kernel, basis)
+        weights = targets @ shared._factor.T @ shared._factor
+        return [shared._with(replace(prior, weights=each)) for each in weights]
+
+    def _with(self, posterior: Posterior) -> "Conditioned":
+        """Return another function that has the same R."""
+        other = copy.copy(self)
+        other.posterior = posterior
+        return other
 
     def latent(
         self, cross: np.ndarray, diagonal: np.ndarray, basis: np.ndarray | None = None
@@ -151,8 +167,14 @@ class Conditioned:
         """Return rows whose inner products are what the training samples explain."""
         return product(covariance * self._root, self._factor.T, upper=True)
 
-    def left_out(self, groups: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the function's mean and variance at each training sample, without it.
+    def explained(self, covariance: np.ndarray | None) -> np.ndarray:
+        """Return those inner products, for a ``covariance`` that may be the identity."""
+        if covariance is None:
+            return inner_products(self._factor * self._root, lower=True)
+        return inner_products(self.whitened(covariance).T)
+
+    def left_out(self, groups: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, float]:
+        """Return the mean, variance and noise at each training sample, without it.
 
         The samples of each group are left out together. The variance and the noise
         stay as fitted, and so do a classifier's other sites.
@@ -169,7 +191,7 @@ class Conditioned:
         whitened = (weights / self._root)[None]
         (errors,), variances = left_out(diagonal, blocks, whitened, by_size(groups))
         means = fitted + weights / precisions - errors / self._root
-        return means, np.maximum((variances - 1) / precisions, 0)
+        return means, np.maximum((variances - 1) / precisions, 0), posterior.noise
 
     def weights_without(self, groups: list[np.ndarray]) -> np.ndarray:
         """Return a row for each group: the weights of a posterior that never saw it."""

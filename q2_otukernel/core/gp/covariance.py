@@ -213,6 +213,17 @@ class Grams:
     def __getitem__(self, request: Request) -> Products:
         return self._held[_key(request)]
 
+    def of_members(
+        self, members: Sequence[Member], depth: Depth | None
+    ) -> dict[Member, Products]:
+        """Return the products of a model's members, all of which fit in memory."""
+        products = {
+            request[0]: self[request]
+            for batch in self.batches([(member.candidate, depth) for member in members])
+            for request in batch
+        }
+        return {member: products[member.candidate] for member in members}
+
     @classmethod
     def of(cls, model: TraitModel) -> "Grams":
         return cls(model.table.matrix, model.sequences, model.clades)

@@ -14,9 +14,7 @@ import pandas as pd
 from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.coordinates import Coordinates, coordinates
 from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
-from q2_otukernel.core.gp.linalg import product
 from q2_otukernel.core.gp.model import Member, TraitModel
-from q2_otukernel.core.gp.prediction import training_products
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.kernels.transforms import Profiles
 
@@ -28,9 +26,10 @@ def effects(model: TraitModel) -> pd.DataFrame:
     """
     grams = Grams.of(model)
     spaces = coordinates(model, grams)
+    known = grams.of_members(model.members, model.training.depth)
     gradients = [
         _Gradient(model, member, products, spaces[member.candidate])
-        for member, products in training_products(model, grams).items()
+        for member, products in known.items()
     ]
     unit = gradients[0].sds
     ratios = [_ratios(each.sds, unit) for each in gradients]
@@ -78,9 +77,7 @@ class _Gradient:
     def _variances(self, fit: Conditioned) -> np.ndarray:
         """Gather all that is quadratic in P_j into one matrix over the samples."""
         slopes, space, variance = self._slopes, self._space, fit.posterior.variance
-        first = np.eye(len(self._basis)) if slopes.first is None else slopes.first.T
-        whitened = fit.whitened(first)
-        square = product(whitened, whitened.T)
+        square = fit.explained(None if slopes.first is None else slopes.first.T)
         square *= variance
         if slopes.second is not None:
             square += slopes.second

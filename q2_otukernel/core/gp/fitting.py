@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from types import ModuleType
 
@@ -17,7 +17,7 @@ from q2_otukernel.core.gp.candidates import Candidate
 from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.covariance import Covariance, Products
 from q2_otukernel.core.gp.linalg import whitener
-from q2_otukernel.core.gp.model import Posterior, Training
+from q2_otukernel.core.gp.model import Posterior, Training, TraitModel
 from q2_otukernel.core.gp.novelty import held_out_novelties, novelty
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.threads import map_jobs, spans
@@ -35,6 +35,13 @@ class Prediction:
 
     forecast: Forecast
     novelty: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Prediction":
+        whole = self.forecast
+        own = replace(
+            whole, means=whole.means[..., rows], variances=whole.variances[..., rows]
+        )
+        return Prediction(own, self.novelty[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +111,13 @@ def fit_for_blend(
     ]
 
 
+def fit_alone(candidate: Candidate, products: Products, blender: Blender) -> Fit:
+    """Search for the ratio on one training set, which may be part of the ``products``."""
+    rows, subjects = blender.training.rows, blender.training.subjects
+    own = products.between(rows, rows)
+    return fit_for_blend(candidate, own, subjects, [blender], [None])[0]
+
+
 def objective(candidate: Candidate, training: Training, known: Products) -> float:
     """Return the marginal likelihood, or its bound, with no more work than it takes."""
     _, kernel = Covariance.learn(candidate.sample_kernel, known)
@@ -144,6 +158,16 @@ def averaged(
     mixture = Forecast.mixture([each.forecast for each in predictions], weights)
     novelties = np.average([each.novelty for each in predictions], 0, mixture.weights)
     return Prediction(calibration(mixture) if calibration else mixture, novelties)
+
+
+def left_out_mixture(
+    model: TraitModel, parts: Sequence[Forecast], weights: Iterable[float]
+) -> Forecast:
+    """Join the members' forecasts of each training subject from the others."""
+    mixture = Forecast.mixture(parts, weights)
+    if model.calibration:
+        return replace(mixture, means=mixture.means - Blender(model.training).drift)
+    return mixture
 
 
 def covariates_alone(

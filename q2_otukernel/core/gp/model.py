@@ -125,6 +125,10 @@ class Training:
         return self.trait.targets(self.values)
 
     @cached_property
+    def centred_targets(self) -> np.ndarray:
+        return self.targets - self.targets.mean(axis=1, keepdims=True)
+
+    @cached_property
     def repeats(self) -> list[np.ndarray]:
         """The positions of each subject's samples, where it has several but not all."""
         order = np.argsort(self.subjects, kind="stable")

@@ -17,12 +17,12 @@ import pandas as pd
 from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.coordinates import Coordinates, Part, coordinates
 from q2_otukernel.core.gp.covariance import Covariance, Grams, Products
-from q2_otukernel.core.gp.fitting import LEAST_POOLED_WORK, pooled
+from q2_otukernel.core.gp.fitting import LEAST_POOLED_WORK, left_out_mixture, pooled
 from q2_otukernel.core.gp.intervals import Jackknife
 from q2_otukernel.core.gp.model import Clades, Member, Training, TraitModel
-from q2_otukernel.core.gp.prediction import training_products
 from q2_otukernel.core.gp.sampling import evenly_drawn
 from q2_otukernel.core.gp.thinned import clades_of, lineages
+from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.threads import map_jobs
 
 CLADES = 24
@@ -38,10 +38,14 @@ _MOST_EXPONENT = 80  # of a single-precision number
 
 @dataclass(frozen=True, eq=False)
 class Reliance:
-    """A row of ``table`` for each clade, most needed first, with its ``features``."""
+    """A row of ``table`` for each clade, most needed first, with its ``features``.
+
+    ``left_out`` is the members' forecast of each training subject, with nothing shuffled.
+    """
 
     table: pd.DataFrame
     features: list[np.ndarray]
+    left_out: Forecast
 
 
 def reliance(model: TraitModel, grams: Grams) -> Reliance:
@@ -65,7 +69,7 @@ def reliance(model: TraitModel, grams: Grams) -> Reliance:
     )
     rows = np.tile(drawn, shuffles)
     donors = np.concatenate([rng.permutation(drawn) for _ in range(shuffles)])
-    known = training_products(model, grams)
+    known = grams.of_members(model.members, training.depth)
     spaces = coordinates(model, grams)
     shufflers = map_jobs(
         lambda member: _Shuffler(model, member, known[member], rows, donors),
@@ -94,7 +98,12 @@ def reliance(model: TraitModel, grams: Grams) -> Reliance:
             }
         )
     table = pd.DataFrame(records).sort_values("loss", ascending=False, kind="stable")
-    return Reliance(table.reset_index(drop=True), [features[i] for i in table.index])
+    weights = [member.weight for member in model.members]
+    return Reliance(
+        table.reset_index(drop=True),
+        [features[i] for i in table.index],
+        left_out_mixture(model, [each.left_out for each in shufflers], weights),
+    )
 
 
 def _cut(clades: Clades, samples: np.ndarray) -> list[np.ndarray]:
@@ -132,12 +141,13 @@ class _Shuffler:
         units = training.subjects if training.repeats else np.arange(len(kernel))
         wanted, positions = np.unique(units[rows], return_inverse=True)
         groups = [np.flatnonzero(units == each) for each in wanted]
-        self._weights = np.array(
-            [
+        weights, left_out = [], []
+        for each in Conditioned.each(member.posteriors, kernel, training.basis):
+            weights.append(
                 each.posterior.variance * each.weights_without(groups)[positions]
-                for each in Conditioned.each(member.posteriors, kernel, training.basis)
-            ]
-        )
+            )
+            left_out.append(each.left_out(training.repeats))
+        self._weights, self.left_out = np.array(weights), Forecast.of(left_out)
         terms = self._weights * kernel[rows]
         self.means, self._terms = terms.sum(axis=2), terms.astype(np.float32)
 

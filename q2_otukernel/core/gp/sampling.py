@@ -6,6 +6,9 @@ import numpy as np
 
 from q2_otukernel.core.gp.model import Training
 
+# A larger study is searched on this many samples, and only what is chosen is fitted to all.
+MOST_SEARCHED = 1500
+
 
 def evenly_drawn(training: Training, most: int, seed: int) -> Training:
     """Draw samples evenly over the trait's range or classes, if there are too many."""

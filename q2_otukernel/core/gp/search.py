@@ -20,7 +20,7 @@ from q2_otukernel.core.gp.depth import Depth
 from q2_otukernel.core.gp.fitting import Fit
 from q2_otukernel.core.gp.model import Member, Selection, Study, Training, TraitModel
 from q2_otukernel.core.gp.phylogeny import Evidence
-from q2_otukernel.core.gp.sampling import evenly_drawn
+from q2_otukernel.core.gp.sampling import MOST_SEARCHED, evenly_drawn
 from q2_otukernel.core.gp.thinned import clades_of
 from q2_otukernel.core.gp.trait import Forecast
 from q2_otukernel.core.kernels.thinning import Thinning
@@ -33,9 +33,6 @@ Job = tuple[Candidate, int]
 # The rows of samples to predict, and their basis.
 HeldOut = tuple[np.ndarray, np.ndarray] | None
 
-# A larger study is searched on this many samples, and only what is chosen is fitted to
-# all. Each probit function is a fit, so the number falls with the root of their count.
-MOST_SEARCHED = 1500
 _MOST_MEMBER_ENTRIES = 2**27  # 1 GB
 
 
@@ -88,6 +85,7 @@ class Searcher:
         """A set that has ``held_out`` samples predicts them, with the linear model too."""
         search = self._search
         functions = 1 if search.blended else len(trainings[0].targets)
+        # Each probit function is a fit, so the number falls with the root of their count.
         most = int(MOST_SEARCHED / np.sqrt(functions))
         searched = [evenly_drawn(each, most, self._seed) for each in trainings]
         grams = self.grams
@@ -154,9 +152,7 @@ class Searcher:
             searchers = [Blender(each) for each in searched]
 
             def alone(job: Job, products: Products) -> Fit:
-                part = searched[job[1]]
-                given = products.between(part.rows, part.rows), part.subjects
-                return fitting.fit_for_blend(job[0], *given, [searchers[job[1]]], [None])[0]
+                return fitting.fit_alone(job[0], products, searchers[job[1]])
 
             trials |= self._each(alone, rest, grams, searched, "Search")
         selections = [
