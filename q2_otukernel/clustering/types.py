@@ -230,7 +230,10 @@ def write_by_label(data: AssignmentsByLabel) -> OTUAssignmentDirectoryFormat:
 
 
 def write_assignments(data: Assignments) -> OTUAssignmentDirectoryFormat:
-    return write_by_label(AssignmentsByLabel({_OTU: data}))
+    table = pd.DataFrame({_OTU: data.otus}, pd.Index(data.ids, name=_FEATURE))
+    return OTUAssignmentDirectoryFormat.write(
+        Bundle({"cutoffs": [data.cutoff]}, table=table)
+    )
 
 
 def _read_by_label(data: OTUAssignmentDirectoryFormat) -> AssignmentsByLabel:

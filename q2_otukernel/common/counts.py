@@ -14,10 +14,8 @@ from q2_otukernel.core.ids import as_ids, id_order, require_unique
 def read_counts(data: BIOMV210Format) -> Counts:
     """Read a table, with its samples and features sorted by id."""
     with data.open() as file:
-        sample_ids, feature_ids = (
-            as_ids(id_.decode() for id_ in file[axis]["ids"][:].tolist())
-            for axis in ("sample", "observation")
-        )
+        sample_ids, rows = _sorted_ids(file["sample/ids"][:])
+        feature_ids, columns = _sorted_ids(file["observation/ids"][:])
         parts = tuple(
             file["sample/matrix"][part][:] for part in ("data", "indices", "indptr")
         )
@@ -27,13 +25,26 @@ def read_counts(data: BIOMV210Format) -> Counts:
     matrix = sparse.csr_matrix(parts if min(shape) else shape, shape, dtype=np.float64)
     matrix.check_format(full_check=True)
     matrix.eliminate_zeros()
+    # The way through columns leaves each row's entries in order, with no sort.
+    matrix = matrix[rows].tocsc()[:, columns].tocsr()
     if (bad := ~np.isfinite(matrix.data) | (matrix.data < 0)).any():
         raise InputError(
             "Give a table of read counts. This one has negative or missing values for "
             f"{quoted(feature_ids[np.unique(matrix.indices[bad])])}."
         )
-    counts = Counts(sample_ids, feature_ids, matrix)
-    return counts.take_samples(id_order(sample_ids)).take_features(id_order(feature_ids))
+    return Counts(sample_ids, feature_ids, matrix)
+
+
+def _sorted_ids(stored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ids in order, and where each was.
+
+    A rough sort by their first eight bytes comes first. The texts are then made side by
+    side in memory, which speeds the true sort and every later pass over them.
+    """
+    rough = np.argsort(stored.astype("S8").view(">u8"), kind="stable")
+    ids = as_ids(map(bytes.decode, stored[rough].tolist()))
+    order = id_order(ids)
+    return ids[order], rough[order]
 
 
 def write_counts(data: Counts) -> BIOMV210Format:

@@ -10,14 +10,16 @@ from qiime2.plugin import Plugin, TextFileFormat, ValidationError
 
 from q2_otukernel.common.text import read_text
 from q2_otukernel.core.errors import InputError, quoted
-from q2_otukernel.core.ids import require_unique
+from q2_otukernel.core.ids import as_ids, require_unique
 from q2_otukernel.core.memory import require_memory
 from q2_otukernel.core.sequences.encoding import BASES, GAPS, Sequences
 
-_HEADER_START = re.compile(r"\n[ \t]*>")
+_BLANKS = b" \t"
+_INDENT = re.compile(rb"^[ \t]+", re.MULTILINE)
 _UPPER = bytes.maketrans(BASES.lower() + b"uU", BASES + b"TT")
 # Bytes of a file, and how many copies of them reading it holds at once.
-_LARGE_FILE, _COPIES = 10**7, 4
+_LARGE_FILE, _COPIES = 10**7, 6
+_BUFFER = 1 << 18
 
 
 def read_fasta(path: str | PathLike[str], aligned: bool = False) -> Sequences:
@@ -25,34 +27,58 @@ def read_fasta(path: str | PathLike[str], aligned: bool = False) -> Sequences:
     if (size := Path(path).stat().st_size) > _LARGE_FILE:
         job = f"{size / 1e6:,.0f} MB of sequences"
         require_memory(_COPIES * size, job, "Give fewer sequences")
-    preamble, *records = _HEADER_START.split("\n" + read_text(path))
-    if preamble.strip():
+    headers, letters, offsets = _records(read_text(path).encode() + b"\n")
+    try:
+        ids = as_ids([header.split(None, 1)[0] for header in headers])
+    except IndexError:
+        number = list(map(str.strip, headers)).index("") + 1
+        raise InputError(f"Give an id to record {number:,} of the FASTA file.") from None
+    sequences = Sequences(ids, letters, offsets, aligned)
+    if letters.translate(None, BASES + GAPS if aligned else BASES):
+        sequences = _tidied(sequences)
+    _check(sequences)
+    return sequences
+
+
+def _records(content: bytes) -> tuple[list[str], bytes, np.ndarray]:
+    """Return the headers, all other lines joined, and where each record starts in those."""
+    from q2_otukernel.core.sequences.gather import gathered
+
+    characters = np.frombuffer(content, np.uint8)
+    ends = np.flatnonzero(characters == ord("\n"))
+    starts = np.append(0, ends[:-1] + 1)
+    if np.isin(characters[starts], list(_BLANKS)).any():
+        return _records(_INDENT.sub(b"", content))
+    sizes, is_header = ends - starts, characters[starts] == ord(">")
+    first = starts[is_header].min(initial=len(content))
+    if preamble := content[:first].decode().strip():
         raise InputError(
             "Start the FASTA file with a '>' line. It starts with "
-            f"{quoted(preamble.strip().splitlines()[:1])}."
+            f"{quoted(preamble.splitlines()[:1])}."
         )
-    dropped = b" \t\n" if aligned else b" \t\n" + GAPS
-    ids: list[str] = []
-    texts = []
-    for record in records:
-        header, _, body = record.partition("\n")
-        if not (fields := header.split(None, 1)):
-            raise InputError(f"Give an id to record {len(ids) + 1:,} of the FASTA file.")
-        ids.append(fields[0])
-        texts.append(body.encode().translate(_UPPER, dropped))
-    sequences = Sequences.of(ids, texts, aligned)
-    _check(sequences)
+    # Each header loses its ">" and keeps its line end.
+    headers = gathered(content, starts[is_header] + 1, sizes[is_header]).decode()
+    sizes[is_header | (starts < first)] = 0
+    offsets = np.append(np.cumsum(sizes)[is_header], sizes.sum())
+    return headers.split("\n")[:-1], gathered(content, starts, sizes), offsets
+
+
+def _tidied(sequences: Sequences) -> Sequences:
+    """Make the letters upper-case DNA, with no blanks, and no gaps unless aligned."""
+    dropped = _BLANKS if sequences.aligned else _BLANKS + GAPS
+    texts = [text.translate(_UPPER, dropped) for text in sequences.texts()]
+    sequences = Sequences.of(sequences.ids, texts, sequences.aligned)
+    if strange := sequences.letters.translate(None, BASES + GAPS):
+        holders = [bool(text.translate(None, BASES + GAPS)) for text in texts]
+        raise InputError(
+            "Use IUPAC nucleotide letters only. Found "
+            f"{quoted(sorted(set(strange.decode())))} in {quoted(sequences.ids[holders])}."
+        )
     return sequences
 
 
 def _check(sequences: Sequences) -> None:
     require_unique(sequences.ids, "the FASTA file")
-    if strange := sequences.letters.translate(None, BASES + GAPS):
-        holders = [bool(text.translate(None, BASES + GAPS)) for text in sequences.texts()]
-        raise InputError(
-            "Use IUPAC nucleotide letters only. Found "
-            f"{quoted(sorted(set(strange.decode())))} in {quoted(sequences.ids[holders])}."
-        )
     lengths = sequences.lengths
     if not lengths.all():
         raise InputError(
@@ -71,7 +97,7 @@ def _check(sequences: Sequences) -> None:
 
 def write_fasta(sequences: Sequences, path: str | PathLike[str]) -> None:
     """Write one line a sequence."""
-    with open(path, "wb") as file:
+    with open(path, "wb", buffering=_BUFFER) as file:
         file.writelines(
             b">%b\n%b\n" % (id_.encode(), text)
             for id_, text in zip(sequences.ids.tolist(), sequences.texts(), strict=True)

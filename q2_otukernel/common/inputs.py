@@ -3,6 +3,8 @@
 Everything comes out sorted by id, so no result depends on the order of a file.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from q2_otukernel.common.notes import warn
@@ -10,7 +12,7 @@ from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import id_order, locate
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.sequences.footing import Footing, common_footing, without_ends
+from q2_otukernel.core.sequences.footing import Footing, common_footing
 from q2_otukernel.core.sequences.occurrences import Occurrences
 
 # Three times the longest amplicon in use, the whole rRNA operon.
@@ -28,10 +30,11 @@ def sorted_sequences(sequences: Sequences) -> Sequences:
 def sequences_of(table: Counts, sequences: Sequences) -> Sequences:
     """Return the sequence of each of the table's features; others are ignored."""
     require_content(table)
-    if np.array_equal(sequences.ids, table.feature_ids):
+    if sequences.ids is table.feature_ids:
         return _within_limit(sequences)
     remedy = "Give a sequence for every feature, or filter the table by the sequences."
-    return _within_limit(sequences.take(locate(table.feature_ids, sequences.ids, remedy)))
+    found = sequences.take(locate(table.feature_ids, sequences.ids, remedy))
+    return _within_limit(replace(found, ids=table.feature_ids))
 
 
 def require_content(table: Counts) -> None:
@@ -81,7 +84,7 @@ def on_one_footing(
 
     sequences = sequences_of(table, sequences)
     tails = _tails(sequences)
-    sequences = without_ends(sequences, tails)
+    sequences = sequences.without_ends(tails)
     turned = np.zeros(len(sequences), bool)
     if not sequences.aligned:
         if reference is None:
@@ -114,7 +117,7 @@ def without_tails(sequences: Sequences) -> Sequences:
             f"or an adapter: {quoted(sequences.ids[tailed])}.",
             sequences.ids[tailed],
         )
-    return without_ends(sequences, tails)
+    return sequences.without_ends(tails)
 
 
 def on_one_strand(sequences: Sequences, reference: Sequences | None = None) -> Sequences:

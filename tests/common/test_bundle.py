@@ -36,6 +36,12 @@ def test_a_bundle_is_read_back_exactly(stored):
     assert bundle.arrays["a"].tolist() == list(range(9))
 
 
+@pytest.mark.parametrize("cell", ["é", "", '"a"', "a\tb", "a\nb", " a "])
+def test_a_table_of_texts_is_read_back_exactly(cell):
+    table = pd.DataFrame({"number": [cell, "NA"]}, pd.Index(["1", cell], name="id"))
+    pd.testing.assert_frame_equal(SomeFormat.write(Bundle(table=table)).read().table, table)
+
+
 @pytest.mark.parametrize("name", ["manifest.json", "table.tsv", "arrays.npz"])
 def test_damage_is_refused_or_changes_nothing(stored, rng, name):
     path = Path(str(stored)) / name

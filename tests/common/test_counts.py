@@ -43,3 +43,10 @@ def test_empty_tables_and_samples_are_named():
         sequences_of(table_artifact(pd.DataFrame()).view(Counts), as_sequences(["A"]))
     with pytest.raises(InputError, match=r"no reads.*'s2'"):
         require_reads(table_artifact(FRAME[["NA"]]).view(Counts))
+
+
+def test_ids_that_begin_alike_are_sorted_with_their_counts():
+    ids = ["feature_é", "feature_10", "zé", "feature_1", "feature", "é"]
+    counts = table_artifact(pd.DataFrame([range(6)], ["s"], ids, float)).view(Counts)
+    assert counts.feature_ids.tolist() == sorted(ids)
+    assert counts.matrix.toarray().tolist() == [list(map(ids.index, sorted(ids)))]

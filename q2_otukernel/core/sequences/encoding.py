@@ -17,6 +17,10 @@ _CODES = bytes.maketrans(BASES + GAPS, bytes([0, 1, 2, 3, *[AMBIGUOUS] * 11, GAP
 _COMPLEMENTS = bytes.maketrans(BASES, b"TGCAYRMKVBHDSWN")
 
 
+def _offsets(lengths: np.ndarray) -> np.ndarray:
+    return np.append(0, np.cumsum(lengths))
+
+
 @dataclass(frozen=True, eq=False)
 class Sequences:
     """Sequence i is ``letters[offsets[i]:offsets[i + 1]]``, in upper-case IUPAC."""
@@ -30,8 +34,7 @@ class Sequences:
     def of(
         cls, ids: Iterable[str], texts: Sequence[bytes], aligned: bool = False
     ) -> "Sequences":
-        offsets = np.zeros(len(texts) + 1, np.int64)
-        np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)), out=offsets[1:])
+        offsets = _offsets(np.fromiter(map(len, texts), np.int64, len(texts)))
         return cls(as_ids(ids), b"".join(texts), offsets, aligned)
 
     def __len__(self) -> int:
@@ -53,9 +56,32 @@ class Sequences:
 
     def take(self, rows: np.ndarray) -> "Sequences":
         """Select sequences by position or by mask."""
-        if rows.dtype != bool and np.array_equal(rows, np.arange(len(self))):
+        every = np.arange(len(self))
+        if np.array_equal(every[rows], every):
             return self
-        return Sequences.of(self.ids[rows], self.texts(rows), self.aligned)
+        return self._pieces(self.ids[rows], self.offsets[:-1][rows], self.lengths[rows])
+
+    def without_ends(self, ends: np.ndarray) -> "Sequences":
+        """Take so many bases off each start and end. In an alignment they become gaps."""
+        if not ends.any():
+            return self
+        if not self.aligned:
+            lengths = (self.lengths - ends.sum(axis=1)).clip(0)
+            return self._pieces(self.ids, self.offsets[:-1] + ends[:, 0], lengths)
+        rows = np.frombuffer(self.letters, np.uint8).reshape(len(self), -1).copy()
+        codes = self.codes.reshape(rows.shape)
+        for row in np.flatnonzero(ends.any(axis=1)):
+            bases, (start, end) = np.flatnonzero(codes[row] < GAP), ends[row]
+            rows[row, bases[:start]] = rows[row, bases[len(bases) - end :]] = ord("-")
+        return replace(self, letters=rows.tobytes())
+
+    def _pieces(
+        self, ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray
+    ) -> "Sequences":
+        from q2_otukernel.core.sequences.gather import gathered
+
+        letters = gathered(self.letters, starts, lengths)
+        return Sequences(ids, letters, _offsets(lengths), self.aligned)
 
     def degapped(self) -> "Sequences":
         if not self.aligned:
@@ -91,7 +117,8 @@ class Sequences:
         which = np.ones(len(self), bool) if which is None else which
         if not which.any():
             return self
-        texts = self.texts()
-        for row in np.flatnonzero(which).tolist():
-            texts[row] = texts[row].translate(_COMPLEMENTS)[::-1]
-        return replace(self, letters=b"".join(texts))
+        letters = bytearray(self.letters)
+        starts, stops = self.offsets[:-1][which], self.offsets[1:][which]
+        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+            letters[start:stop] = letters[start:stop].translate(_COMPLEMENTS)[::-1]
+        return replace(self, letters=bytes(letters))

@@ -1,6 +1,5 @@
 """Cut a study's features to the window that its runs share, and join those then equal."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import sparse
 from q2_otukernel.core.clustering.assignments import collapse
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import quoted
-from q2_otukernel.core.sequences.encoding import GAP, Sequences
+from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.occurrences import Occurrences
 
 # Enough to show where a reference starts and ends.
@@ -100,10 +99,7 @@ def common_footing(
     if not (cuts.any() or tails.any() or turned.any()):
         return Footing(table, sequences, record, np.arange(len(sequences)))
 
-    if sequences.aligned:
-        cut = without_ends(sequences, cuts.ends)
-    else:
-        cut = Sequences.of(bare.ids, cuts.applied(bare.texts()))
+    cut = cuts.applied(sequences)
     kept = cut.degapped()
     lost = bare.lengths - kept.lengths
     if cuts.any():
@@ -142,22 +138,7 @@ def cut_to_reference(footing: Footing, reference: Sequences) -> Sequences:
     samples = np.append(table.sample_ids, ["", ""])
     merged = Counts(samples, both.ids, sparse.block_diag([table.matrix, run], "csr"))
     cuts = shared_window(merged, both, regions_may_differ=True)
-    return without_ends(footing.sequences, cuts.ends[: len(bare)])
-
-
-def without_ends(sequences: Sequences, ends: np.ndarray) -> Sequences:
-    """Take so many bases off each start and end. In an alignment they become gaps."""
-    if not ends.any():
-        return sequences
-    if not sequences.aligned:
-        pairs = zip(sequences.texts(), ends.tolist(), strict=True)
-        return Sequences.of(sequences.ids, [t[a : len(t) - b] for t, (a, b) in pairs])
-    rows = np.frombuffer(sequences.letters, np.uint8).reshape(len(sequences), -1).copy()
-    codes = sequences.codes.reshape(rows.shape)
-    for row in np.flatnonzero(ends.any(axis=1)):
-        bases, (start, end) = np.flatnonzero(codes[row] < GAP), ends[row]
-        rows[row, bases[:start]] = rows[row, bases[len(bases) - end :]] = ord("-")
-    return replace(sequences, letters=rows.tobytes())
+    return footing.sequences.without_ends(cuts.ends[: len(bare)])
 
 
 def _from_opposite_runs(table: Counts, kinds: np.ndarray, turned: np.ndarray) -> np.ndarray:

@@ -10,9 +10,8 @@ gets a profile of its own. The last few are compared both ways (strays.py).
 
 import numpy as np
 
-from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.sequences.kmers import reverse_complement, words
+from q2_otukernel.core.jit import inline_no_refcount, njit
+from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
 from q2_otukernel.core.sequences.occurrences import Occurrences
 from q2_otukernel.core.sequences.strays import linked_strands
 from q2_otukernel.core.threads import map_blocks, spans
@@ -20,6 +19,8 @@ from q2_otukernel.core.threads import map_blocks, spans
 FORWARD, UNCLEAR, REVERSED = 1, 0, -1
 
 _K = 12
+_WORD_MASK = 4**_K - 1
+_BLOCK = 2048
 # Keeps the profile under 3% of all words, which bounds the chance hits.
 _SAMPLE_LETTERS = 500_000
 # Bounds on the time, for input in which few sequences are related.
@@ -138,50 +139,49 @@ def _judge(sequences: Sequences, profile: np.ndarray) -> tuple[np.ndarray, np.nd
             codes, offsets[span[0] : span[1] + 1], profile, calls[part], margins[part]
         )
 
-    map_blocks(judge, spans(len(sequences), 4096))
+    map_blocks(judge, spans(len(sequences), _BLOCK))
     return calls, margins
 
 
-@inline
-def _buffer(offsets: np.ndarray) -> np.ndarray:
-    longest = 0
-    for i in range(len(offsets) - 1):
-        longest = max(longest, offsets[i + 1] - offsets[i])
-    return np.empty(longest, np.int64)
-
-
-@inline
-def _call(found: np.ndarray, profile: np.ndarray) -> tuple[int, int]:
-    forward = reverse = 0
-    for word in found:
-        seen = profile[word >> 2] >> 2 * (word & 3)
-        forward += seen & 1
-        reverse += seen >> 1 & 1
-    weaker = min(forward, reverse)
-    needed = max(_LEAST_HITS, _LEAST_FRACTION * len(found), _LEAST_RATIO * weaker)
+@inline_no_refcount
+def _call(read: np.ndarray, profile: np.ndarray) -> tuple[int, int]:
+    """Look each word up as it is made: listing the words first takes twice as long."""
+    word, run = np.uint32(0), 0
+    count = forward = reverse = 0
+    for code in read:
+        word = np.uint32((word << 2 | code & 3) & _WORD_MASK)
+        run = run + 1 if code < AMBIGUOUS else 0
+        if run >= _K:
+            seen = profile[np.uint32(word >> 2)] >> 2 * (word & 3)
+            count += 1
+            forward += seen & 1
+            reverse += seen >> 1 & 1
+    needed = max(_LEAST_HITS, _LEAST_FRACTION * count, _LEAST_RATIO * min(forward, reverse))
     if max(forward, reverse) < needed:
         return UNCLEAR, forward - reverse
     return FORWARD if forward > reverse else REVERSED, forward - reverse
 
 
-@inline
-def _add(found: np.ndarray, call: int, profile: np.ndarray) -> None:
+@inline_no_refcount
+def _add(read: np.ndarray, call: int, profile: np.ndarray) -> None:
     bit = 1 if call == FORWARD else 2
-    for word in found:
-        other = reverse_complement(word, _K)
-        profile[word >> 2] |= bit << 2 * (word & 3)
-        profile[other >> 2] |= (3 - bit) << 2 * (other & 3)
+    word = other = run = 0
+    for code in read:
+        word = (word << 2 | code & 3) & _WORD_MASK
+        other = other >> 2 | (3 - (code & 3)) << 2 * (_K - 1)
+        run = run + 1 if code < AMBIGUOUS else 0
+        if run >= _K:
+            profile[word >> 2] |= bit << 2 * (word & 3)
+            profile[other >> 2] |= (3 - bit) << 2 * (other & 3)
 
 
 @njit
 def _add_all(
     codes: np.ndarray, offsets: np.ndarray, calls: np.ndarray, profile: np.ndarray
 ) -> None:
-    found = _buffer(offsets)
     for i in range(len(calls)):
         if calls[i] != UNCLEAR:
-            count = words(codes[offsets[i] : offsets[i + 1]], np.int64(_K), found)
-            _add(found[:count], calls[i], profile)
+            _add(codes[offsets[i] : offsets[i + 1]], calls[i], profile)
 
 
 @njit
@@ -192,24 +192,21 @@ def _call_all(
     calls: np.ndarray,
     margins: np.ndarray,
 ) -> None:
-    found = _buffer(offsets)
     for i in range(len(calls)):
-        count = words(codes[offsets[i] : offsets[i + 1]], np.int64(_K), found)
-        calls[i], margins[i] = _call(found[:count], profile)
+        calls[i], margins[i] = _call(codes[offsets[i] : offsets[i + 1]], profile)
 
 
 @njit
 def _grow(
     codes: np.ndarray, offsets: np.ndarray, calls: np.ndarray, profile: np.ndarray
 ) -> None:
-    found = _buffer(offsets)
     growing = True
     while growing:
         growing = False
         for i in range(len(calls)):
             if calls[i] == UNCLEAR:
-                count = words(codes[offsets[i] : offsets[i + 1]], np.int64(_K), found)
-                calls[i], _ = _call(found[:count], profile)
+                read = codes[offsets[i] : offsets[i + 1]]
+                calls[i], _ = _call(read, profile)
                 if calls[i] != UNCLEAR:
-                    _add(found[:count], calls[i], profile)
+                    _add(read, calls[i], profile)
                     growing = True

@@ -11,6 +11,7 @@ from q2_otukernel.core.bits import trailing_zeros
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.lanes import bits_of, load
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
+from q2_otukernel.core.threads import map_blocks, spans
 
 # A tail scores one for each letter that continues it, and loses this for any other.
 _MISCALL_COST = 4
@@ -20,74 +21,91 @@ _LEAST_REST = 16
 # How many of the gene's own last letters may look like the start of a tail.
 _MOST_MISTAKEN = 12
 # How Illumina's adapters begin: Nextera's, and TruSeq's for each mate.
-_ADAPTERS = Sequences.of(
+_ILLUMINA = Sequences.of(
     "abc", [b"CTGTCTCTTATACACATCT", b"AGATCGGAAGAGCACACGT", b"AGATCGGAAGAGCGTCGTG"]
+)
+# Their codes, by the side of a read that they would be on.
+_ADAPTERS = np.reshape(
+    [_ILLUMINA.reverse_complemented().codes, _ILLUMINA.codes], (2, 3, -1)
 )
 # So many letters of an adapter are compared before asking whether any place still fits.
 _FIRST_LETTERS = 6
+_LANES, _BLOCK = 64, 4096
+# The search reads a vector and an adapter past the last letter.
+_PADDING = np.full(_LANES + _ADAPTERS.shape[-1], AMBIGUOUS, np.uint8)
 
 
 def tail_lengths(sequences: Sequences) -> np.ndarray:
     """Return the letters of tail at the start and at the end of each sequence."""
-    tails = _tails(sequences.codes, sequences.offsets)
-    _add_adapters(sequences, tails)
-    tailed = tails.any(axis=1)
-    if not tailed.any():
-        return tails
-    # V4 ends in GG. A read that is known without a tail shows where the tail begins.
-    clean = set(sequences.texts(np.flatnonzero(~tailed)))
-    rows = np.flatnonzero(tailed)
-    for row, text in zip(rows, sequences.texts(rows), strict=True):
-        for spared in range(_MOST_MISTAKEN + 1):
-            start, end = (max(tail - spared, 0) for tail in tails[row].tolist())
+    tails, offsets = np.zeros((len(sequences), 2), np.int64), sequences.offsets
+    codes = sequences.codes
+
+    def measure(span: tuple[int, int]) -> None:
+        bounds = offsets[span[0] : span[1] + 1]
+        padded = np.append(codes[bounds[0] : bounds[-1]], _PADDING)
+        _measure(padded, bounds - bounds[0], _ADAPTERS, tails[slice(*span)])
+
+    map_blocks(measure, spans(len(sequences), _BLOCK))
+    if tails.any():
+        _spare_the_gene(sequences, tails)
+    return tails
+
+
+def _spare_the_gene(sequences: Sequences, tails: np.ndarray) -> None:
+    """V4 ends in GG. A read that is known without a tail shows where the tail begins."""
+    rows, lengths = np.flatnonzero(tails.any(axis=1)), sequences.lengths
+    # By read, letters spared, and side.
+    shorter = (tails[rows, None] - np.arange(_MOST_MISTAKEN + 1)[:, None]).clip(0)
+    fitting = np.isin(lengths, lengths[rows, None] - shorter.sum(axis=2))
+    clean = set(sequences.texts(fitting & ~tails.any(axis=1)))
+    for row, text, choices in zip(rows, sequences.texts(rows), shorter, strict=True):
+        for start, end in choices.tolist():
             if text[start : len(text) - end] in clean:
                 tails[row] = start, end
                 break
-    return tails
-
-
-def _add_adapters(sequences: Sequences, tails: np.ndarray) -> None:
-    """Lengthen the tails to take in any adapter, and all that lies beyond it."""
-    offsets, size, found = sequences.offsets, _ADAPTERS.lengths[0], tails.copy()
-    codes = np.append(sequences.codes, np.full(64 + size, AMBIGUOUS, np.uint8))
-    places = np.empty(len(codes) // _FIRST_LETTERS, np.int64)
-    for side, adapters in enumerate((_ADAPTERS.reverse_complemented(), _ADAPTERS)):
-        for adapter in adapters.codes.reshape(-1, size):
-            starts = places[: _find(codes, adapter, places)]
-            rows = np.searchsorted(offsets, starts, "right") - 1
-            whole = starts + size <= offsets[rows + 1]
-            lengths = offsets[rows + 1] - starts if side else starts + size - offsets[rows]
-            np.maximum.at(found[:, side], rows[whole], lengths[whole])
-    enough = sequences.lengths - found.sum(axis=1) >= _LEAST_REST
-    tails[enough] = found[enough]
 
 
 @njit
-def _find(codes: np.ndarray, word: np.ndarray, places: np.ndarray) -> int:
-    """List and count the places of a word, as far as there is room, 64 at a time."""
-    count = 0
-    for first in range(0, len(codes) - 63 - len(word), 64):
-        fits = load(codes, first, 64) ^ word[0]
-        for letter in range(1, _FIRST_LETTERS):
-            fits |= load(codes, first + letter, 64) ^ word[letter]
-        mask = bits_of(fits == 0)
-        for letter in range(_FIRST_LETTERS, len(word) if mask else 0):
-            mask &= bits_of(load(codes, first + letter, 64) == word[letter])
-        while mask and count < len(places):
-            places[count] = first + np.int64(trailing_zeros(mask))
-            count, mask = count + 1, mask & mask - np.uint64(1)
-    return count
-
-
-@njit
-def _tails(codes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    tails = np.zeros((len(offsets) - 1, 2), np.int64)
+def _measure(
+    codes: np.ndarray, offsets: np.ndarray, adapters: np.ndarray, tails: np.ndarray
+) -> None:
+    """Write each read's tails, with any adapter and all beyond it if enough is left."""
+    beyond = np.zeros_like(tails)
+    for side in range(2):
+        for each in range(adapters.shape[1]):
+            _mark(codes, offsets, adapters[side, each], side, beyond)
     for i in range(len(tails)):
         read = codes[offsets[i] : offsets[i + 1]]
         start, end = _leading_run(read), _leading_run(read[::-1])
-        if len(read) - start - end >= _LEAST_REST:
-            tails[i, 0], tails[i, 1] = start, end
-    return tails
+        if len(read) - start - end < _LEAST_REST:
+            start = end = 0
+        further = max(start, beyond[i, 0]), max(end, beyond[i, 1])
+        enough = len(read) - further[0] - further[1] >= _LEAST_REST
+        tails[i, 0], tails[i, 1] = further if enough else (start, end)
+
+
+@inline
+def _mark(
+    codes: np.ndarray, offsets: np.ndarray, word: np.ndarray, side: int, beyond: np.ndarray
+) -> None:
+    """Raise ``beyond`` to the letters from a read's side to the far end of a word in it."""
+    row = 0
+    for first in range(0, offsets[-1], _LANES):
+        fits = load(codes, first, _LANES) ^ word[0]
+        for letter in range(1, _FIRST_LETTERS):
+            fits |= load(codes, first + letter, _LANES) ^ word[letter]
+        mask = bits_of(fits == 0)
+        for letter in range(_FIRST_LETTERS, len(word) if mask else 0):
+            mask &= bits_of(load(codes, first + letter, _LANES) == word[letter])
+        while mask:
+            start = first + np.int64(trailing_zeros(mask))
+            stop = start + len(word)
+            while offsets[row + 1] <= start:
+                row += 1
+            if stop <= offsets[row + 1]:
+                length = offsets[row + 1] - start if side else stop - offsets[row]
+                beyond[row, side] = max(beyond[row, side], length)
+            mask &= mask - np.uint64(1)
 
 
 @inline

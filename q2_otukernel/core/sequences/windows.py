@@ -64,16 +64,16 @@ class Cuts:
     def any(self) -> bool:
         return bool(self.ends.any() or self.mates.any())
 
-    def applied(self, texts: list[bytes]) -> list[bytes]:
-        starts, ends = self.ends.T.tolist()
-        kept = [
-            text[a : len(text) - b] for text, a, b in zip(texts, starts, ends, strict=True)
-        ]
+    def applied(self, sequences: Sequences) -> Sequences:
+        sequences = sequences.without_ends(self.ends)
+        if sequences.aligned or not self.mates.any():
+            return sequences
+        kept = sequences.texts()
         for row in np.flatnonzero(self.mates.any(axis=1)):
             pieces, (first, last) = _JOINT.split(kept[row]), self.mates[row]
             mates = pieces[0][:first], pieces[-1][-last:] if last else b""
             kept[row] = (b"N" * self.joint).join(filter(None, mates)) or kept[row]
-        return kept
+        return Sequences.of(sequences.ids, kept)
 
 
 class NoSharedWindowError(InputError):
