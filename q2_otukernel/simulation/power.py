@@ -7,12 +7,8 @@ import numpy as np
 import pandas as pd
 
 from q2_otukernel.common.depth import deep_samples, thinned_to, without_shallow
-from q2_otukernel.common.inputs import (
-    on_one_footing,
-    require_content,
-)
+from q2_otukernel.common.inputs import on_one_footing, require_content
 from q2_otukernel.common.kernel_inputs import chosen_kernel, require_size
-from q2_otukernel.common.notes import warn_ignored
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.kernels.description import PARAMETERS
@@ -64,8 +60,6 @@ def mmd_power(
     sampling_depth: int | None = None,
     sample_kernel: str | None = None,
     permutations: int = 199,
-    mean_depth: int | None = None,
-    depth_size: float | None = None,
     shuffle_features: bool = False,
     seed: int = 0,
     threads: int = 1,
@@ -76,11 +70,6 @@ def mmd_power(
     from q2_otukernel.core.simulation.planned_test import communities_test
     from q2_otukernel.simulation.report import Plan, power_sections
 
-    depths = {"mean_depth": mean_depth, "depth_size": depth_size}
-    warn_ignored(
-        {name: value for name, value in depths.items() if value},
-        "samples have the pilot's own depths. Set sampling_depth to plan for fewer reads",
-    )
     table = _without_failed(table, sampling_depth)
     if string_options and sampling_depth:
         table = rarefied(table, sampling_depth, seed)

@@ -16,7 +16,6 @@ _SCALE = (
     "The widest cluster of related features, as a share of the largest distance in the "
     "tree."
 )
-_UNUSED_DEPTH = "Ignored: samples have the pilot's own depths. See sampling_depth."
 ARGUMENTS: Arguments = {
     "table": (FeatureTable[Frequency], "A pilot study, which simulated samples resemble."),
     "phylogeny": (
@@ -131,6 +130,4 @@ def register(plugin: Plugin) -> None:
             "fewer. By default compare-communities takes the shallowest sample that did "
             "not fail, and mmd-test all reads. 0 takes all reads in both.",
         ),
-        mean_depth=_UNUSED_DEPTH,
-        depth_size=_UNUSED_DEPTH,
     )

@@ -168,10 +168,10 @@ def test_failed_samples_are_dropped_and_named(plan, example):
     assert "2 of 14 samples were dropped" in page
 
 
-def test_options_of_the_former_model_are_named_as_ignored(plan):
-    with pytest.warns(UserWarning, match="mean_depth=1000 was ignored"):
-        _, page = plan(mean_depth=1000, shuffle_features=True, k=10)
+def test_an_option_of_a_string_kernel_plans_for_mmd_test(plan):
+    _, page = plan(shuffle_features=True, k=10)
     assert "mmd-test on" in page
+    assert "dealt out to the features at random" in page
 
 
 @pytest.mark.parametrize(
