@@ -102,6 +102,10 @@ def _in_place_of(
     name, arguments = function.__name__, ", ".join(inspect.signature(function).parameters)
     scope: dict[str, Any] = {"_run": run}
     exec(f"def {name}({arguments}): return _run(**locals())", scope)
-    scope[name].__defaults__ = function.__defaults__
-    scope[name].__annotations__ = annotations
-    return scope[name]
+    wrapper, code = scope[name], function.__code__
+    wrapper.__defaults__, wrapper.__annotations__ = function.__defaults__, annotations
+    # So that an action's ``source`` shows the function's own text.
+    wrapper.__code__ = wrapper.__code__.replace(
+        co_filename=code.co_filename, co_firstlineno=code.co_firstlineno
+    )
+    return wrapper

@@ -21,3 +21,8 @@ def test_examples_give_valid_artifacts_and_working_pages(name, tmp_path):
             result.validate()
             if isinstance(result, Visualization):
                 assert_page_works(report_folder(result, tmp_path / title))
+
+
+@pytest.mark.parametrize("name", ACTIONS)
+def test_an_action_shows_its_own_source(name):
+    assert f"def {name}(" in ACTIONS[name].source
