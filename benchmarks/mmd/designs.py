@@ -34,10 +34,8 @@ class Null:
         if question.interaction is not None:
             columns["visit"], parameters["interaction"] = question.interaction, "visit"
         if question.covariates is not None:
-            columns["other"], parameters["covariates"] = (
-                question.covariates[:, 0],
-                ["other"],
-            )
+            columns["other"] = question.covariates[:, 0]
+            parameters["covariates"] = ["other"]
         ids = pd.Index([f"s{i:03}" for i in range(len(self.weights))], name="id")
         frame = pd.DataFrame(columns, ids)
         labels = frame.select_dtypes(int).columns

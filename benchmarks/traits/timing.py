@@ -59,10 +59,8 @@ def gpytorch_lml(kernel: np.ndarray, values: np.ndarray) -> float:
 def _search(ours: bool) -> Callable[[], list[float]]:
     data, candidates = PH.load(), KernelSearch.paper().candidates[::4]
     rows = np.flatnonzero(assign_folds(data.values, data.subjects, FOLDS, 12345))
-    training, grams = (
-        Training.of(data, rows, False),
-        Grams(data.table.matrix[rows], data.sequences),
-    )
+    training = Training.of(data, rows, False)
+    grams = Grams(data.table.matrix[rows], data.sequences)
     batches = grams.batches([(each, None) for each in candidates])
     kernels = [grams[each].cross for batch in batches for each in batch]
     (values,) = training.targets

@@ -110,7 +110,7 @@ def _summarize_analysis(
         _note_again("classify", with_strands_noted, calls)
     taxonomy = lineages_of(calls)
     ids, remedy = table.feature_ids, "Give the results of this table's features."
-    second = column_to_show(metadata, second_column, result.setting.sample_ids)
+    second = column_to_show(metadata, second_column, result.setup.sample_ids)
     predictions, scores = _collate_trait_folds([part])
     results = Results(
         table=table,
@@ -127,7 +127,7 @@ def _summarize_analysis(
         sampling_depth=sampling_depth,
     )
     sections = analysis_sections(results, second)
-    render(output_dir, f"Communities and {result.setting.column}", sections)
+    render(output_dir, f"Communities and {result.setup.column}", sections)
 
 
 def _note_again(step: str, check: Callable[..., object], *arguments: object) -> None:

@@ -16,7 +16,7 @@ from q2_otukernel.comparison.figures import MOST_GROUPS, groups_of
 from q2_otukernel.core.clustering.assignments import Assignments, collapse
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.ids import as_ids, locate
-from q2_otukernel.core.mmd.findings import Setting
+from q2_otukernel.core.mmd.findings import Setup
 from q2_otukernel.core.taxonomy.lineages import (
     Lineage,
     Lineages,
@@ -30,7 +30,7 @@ _OTHER = "#D5D8DC"
 
 
 def composition_section(
-    table: Counts, taxonomy: Lineages, otus: Assignments, setting: Setting
+    table: Counts, taxonomy: Lineages, otus: Assignments, setup: Setup
 ) -> Section:
     """Report on the features, whose lineages and OTUs are in the order of the table's."""
     reads = table.feature_totals / table.matrix.sum()
@@ -61,10 +61,8 @@ def composition_section(
         "at the last rank that the classifier is confident of."
     ]
     remedy = "Give the table of the samples that were tested."
-    tested = table.take_samples(
-        locate(as_ids(setting.sample_ids), table.sample_ids, remedy)
-    )
-    groups = groups_of(setting).at_most(MOST_GROUPS)
+    tested = table.take_samples(locate(as_ids(setup.sample_ids), table.sample_ids, remedy))
+    groups = groups_of(setup).at_most(MOST_GROUPS)
     for level, name in zip(levels, ["taxa-shares", "taxa-shares-below"], strict=False):
         cut = [named_prefix(lineage[:level]) for lineage in taxonomy.lineages]
         parts += _shares_at(name, ranks[level - 1], level, tested, cut, groups)

@@ -23,7 +23,7 @@ def methods_section(results: Results) -> Section:
             described(results.stats.attrs.get("footing", {}), with_ids=False),
             _classifying(results.classifier, cite) if results.classifier else "",
             _clustering(results, cite),
-            *sample_sentences(findings.setting),
+            *sample_sentences(findings.setup),
             *community_sentences(findings, cite),
             _distances(results.transform, results.sampling_depth),
             *(feature_sentences(differences, cite) if differences else []),

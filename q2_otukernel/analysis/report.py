@@ -14,7 +14,7 @@ from q2_otukernel.comparison import feature_report, report
 from q2_otukernel.comparison.method_report import method_section
 from q2_otukernel.comparison.sample_report import depth_section
 from q2_otukernel.core.gp.intervals import LEVEL
-from q2_otukernel.core.mmd.findings import Setting
+from q2_otukernel.core.mmd.findings import Setup
 from q2_otukernel.traits.accuracy_report import GAINS, HEADLINES
 from q2_otukernel.traits.evaluation import Labelled
 from q2_otukernel.traits.model_report import reliance_section
@@ -23,12 +23,10 @@ from q2_otukernel.traits.report import validation_sections
 
 def analysis_sections(results: Results, second: pd.Series | None) -> list[Section]:
     """Lay out the report. The ordination shows the column ``second`` by shape."""
-    findings, taxonomy, differences = (
-        results.findings,
-        results.taxonomy,
-        results.differences,
-    )
-    setting = findings.setting
+    findings = results.findings
+    taxonomy = results.taxonomy
+    differences = results.differences
+    setup = findings.setup
     accuracy, phylogeny, *_ = validation_sections(results.predictions, results.scores)
     hits = [feature_report.hits_section(each) for each in differences[::-1]]
     if hits:
@@ -37,8 +35,8 @@ def analysis_sections(results: Results, second: pd.Series | None) -> list[Sectio
     return [
         # The section on accuracy opens with its verdict, and how often the model is right.
         _brief_section(results, *map(str, accuracy.parts[:2])),
-        *([depth_section(setting)] if setting.depths else []),
-        composition_section(results.table, taxonomy, results.otus, setting),
+        *([depth_section(setup)] if setup.depths else []),
+        composition_section(results.table, taxonomy, results.otus, setup),
         *report.evidence_sections(findings, second),
         *hits,
         accuracy,
@@ -52,7 +50,7 @@ def analysis_sections(results: Results, second: pd.Series | None) -> list[Sectio
 
 def _brief_section(results: Results, verdict: str, in_words: str) -> Section:
     findings, differences = results.findings, results.differences
-    setting, column = findings.setting, findings.setting.column
+    setup, column = findings.setup, findings.setup.column
     scores = Labelled.of(results.predictions, results.predictions.attrs).scores()
     facts = {
         "p-value": findings.table["p-value"].iloc[0],
@@ -65,26 +63,26 @@ def _brief_section(results: Results, verdict: str, in_words: str) -> Section:
         facts[name] = _estimate(scores.loc[gain], style)
         verdict += (
             f" The {name} is {_estimate(scores.loc[gain], style, True)}. The next figures "
-            f"are of {listed(['the community', *setting.covariates])} together."
+            f"are of {listed(['the community', *setup.covariates])} together."
         )
     elif "accuracy" in scores.index:
         facts["Accuracy of predictions"] = _estimate(scores.loc["accuracy"], ".0%")
     else:
         facts["R² of predictions"] = _estimate(scores.loc["r2"], ".2f")
     question = f"Do the communities differ with {column}?"
-    if setting.interaction:
-        question = f"Does the change with {setting.interaction} depend on {column}?"
+    if setup.interaction:
+        question = f"Does the change with {setup.interaction} depend on {column}?"
     answers = {question: report.verdict(findings)}
     if differences:
         answers["Which taxa differ?"] = feature_report.verdict(differences)
     on_accuracy = f"{verdict} {in_words} {_accuracy(results.predictions, scores)}"
-    if setting.interaction:
+    if setup.interaction:
         on_accuracy += (
-            f" The model sees each sample alone, whatever its {setting.interaction}, so "
+            f" The model sees each sample alone, whatever its {setup.interaction}, so "
             "this is no test of change."
         )
     answers[f"Can {column} be predicted from a sample's community?"] = on_accuracy
-    answers["What do these answers rest on?"] = f"{_size(results)} {_design(setting)}"
+    answers["What do these answers rest on?"] = f"{_size(results)} {_design(setup)}"
     return Section("In brief", [Facts(facts), Answers(answers)])
 
 
@@ -108,25 +106,25 @@ def _accuracy(predictions: pd.DataFrame, scores: pd.DataFrame) -> str:
 
 
 def _size(results: Results) -> str:
-    table, setting = results.table, results.findings.setting
+    table, setup = results.table, results.findings.setup
     text = (
         f"{len(table.sample_ids):,} samples, with {table.matrix.sum():,.0f} reads of "
         f"{len(table.feature_ids):,} features in {len(set(results.otus.otus)):,} OTUs."
     )
-    if len(setting.sample_ids) < len(table.sample_ids):
-        text += f" {len(setting.sample_ids):,} samples were tested."
-    if setting.depth:
-        text += f" They were compared as if each had {shown(setting.depth)} reads."
+    if len(setup.sample_ids) < len(table.sample_ids):
+        text += f" {len(setup.sample_ids):,} samples were tested."
+    if setup.depth:
+        text += f" They were compared as if each had {shown(setup.depth)} reads."
     return text
 
 
-def _design(setting: Setting) -> str:
-    if setting.independent_samples and setting.subject_column:
+def _design(setup: Setup) -> str:
+    if setup.independent_samples and setup.subject_column:
         return (
-            f"The tests take the samples of one {setting.subject_column} to be "
+            f"The tests take the samples of one {setup.subject_column} to be "
             "independent, so their answers are about these subjects only."
         )
-    if levels := [name for name in (setting.subject_column, *setting.nested_in) if name]:
+    if levels := [name for name in (setup.subject_column, *setup.nested_in) if name]:
         return (
             "The tests and the model allow for samples that share a "
             f"{' or a '.join(levels)}."

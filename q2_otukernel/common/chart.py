@@ -143,10 +143,8 @@ class Panel:
         return _TICK + 3 + max(map(text_width, self.y.ticks.values()), default=0)
 
     def _pixels(self, x: ArrayLike, y: ArrayLike) -> np.ndarray:
-        left, top = (
-            self.width * self.x.fractions(x),
-            self.height * (1 - self.y.fractions(y)),
-        )
+        left = self.width * self.x.fractions(x)
+        top = self.height * (1 - self.y.fractions(y))
         return np.column_stack(np.broadcast_arrays(left, top))
 
     def _corners(

@@ -14,6 +14,7 @@ from q2_otukernel.core.threads import progress, spans, stream_blocks
 
 # With fewer samples, loading the compiled loop takes longer than it saves.
 _MANY_SAMPLES = 600
+_VALUES_AT_ONCE = 2**17
 
 
 def read_distances(data: LSMatFormat) -> Distances:
@@ -71,13 +72,6 @@ def _parse_row(id_: str, text: str, values: np.ndarray) -> None:
         ) from error
 
 
-def register(plugin: Plugin) -> None:
-    plugin.register_transformer(read_distances)
-
-
-_VALUES_AT_ONCE = 2**17
-
-
 def write_square(path: Path, ids: np.ndarray, matrix: np.ndarray) -> None:
     """Write a matrix that is not negative, to 15 significant digits."""
     from q2_otukernel.core.decimals import tabbed
@@ -94,3 +88,7 @@ def write_square(path: Path, ids: np.ndarray, matrix: np.ndarray) -> None:
         for span, rows in zip(blocks, texts, strict=True):
             for id_, row in zip(ids[slice(*span)], rows, strict=True):
                 file.writelines([id_.encode(), row.data, b"\n"])
+
+
+def register(plugin: Plugin) -> None:
+    plugin.register_transformer(read_distances)

@@ -63,7 +63,7 @@ def compare_communities(
             hypothesis, kernels, permutations, seed, pairwise=pairwise, kernel_rows=True
         )
     depth = communities.thinning.depth if sampling_depth != 0 else 0
-    return replace(found, setting=replace(found.setting, depth=depth))
+    return replace(found, setup=replace(found.setup, depth=depth))
 
 
 def mmd_test(
@@ -155,7 +155,7 @@ def _mmd_scan_result(
     shortest = next(iter(scanned.values()))
     described = f"{shortest} to {longest}, with the {transform} transform"
     described += f" of counts rarefied to {sampling_depth:,}" if sampling_depth else ""
-    return replace(found, setting=replace(found.setting, scanned=described))
+    return replace(found, setup=replace(found.setup, scanned=described))
 
 
 def summarize_mmd(
@@ -167,6 +167,6 @@ def summarize_mmd(
     from q2_otukernel.common.page import render
     from q2_otukernel.comparison.report import result_sections
 
-    second = column_to_show(metadata, second_column, result.setting.sample_ids)
+    second = column_to_show(metadata, second_column, result.setup.sample_ids)
     sections = result_sections(result, second)
-    render(output_dir, f"Kernel test of {result.setting.column}", sections)
+    render(output_dir, f"Kernel test of {result.setup.column}", sections)

@@ -38,4 +38,4 @@ def deep_hypothesis(
     hypothesis = hypothesis_of(metadata, study, arguments, left_out)
     pairs = zip(values.tolist(), table.sample_totals.tolist(), strict=True)
     depths = dict(zip(values.index, pairs, strict=True))
-    return replace(hypothesis, setting=replace(hypothesis.setting, depths=depths))
+    return replace(hypothesis, setup=replace(hypothesis.setup, depths=depths))

@@ -10,7 +10,7 @@ from qiime2.plugin import Plugin, SemanticType
 
 from q2_otukernel.common.bundle import Bundle, BundleFormat, register_bundle
 from q2_otukernel.core.mmd.differences import KINDS, Differences
-from q2_otukernel.core.mmd.findings import Setting
+from q2_otukernel.core.mmd.findings import Setup
 
 AbundanceDifferences = SemanticType(
     "AbundanceDifferences", variant_of=FeatureData.field["type"]
@@ -26,7 +26,7 @@ class AbundanceDifferencesDirectoryFormat(BundleFormat):
     def check(self, bundle: Bundle) -> None:
         super().check(bundle)
         found = _differences(bundle)
-        table, setting = found.table, found.setting
+        table, setup = found.table, found.setup
         if found.kind not in KINDS or not len(table) or not table.index.is_unique:
             raise ValueError("its rows are of no known kind, or repeat an id")
         if not np.isfinite(table[list(_NUMBERS)].to_numpy(float)).all():
@@ -35,14 +35,14 @@ class AbundanceDifferencesDirectoryFormat(BundleFormat):
         if not ((chances > 0) & (chances <= 1)).all():
             raise ValueError("a p-value is not a probability")
         plotted, samples = found.shares.shape
-        columns = setting.sample_ids, setting.values, setting.interaction_values
+        columns = setup.sample_ids, setup.values, setup.interaction_values
         if plotted > len(table) or {len(each) for each in columns if each} != {samples}:
             raise ValueError("its samples and their abundances do not match")
 
 
 def _differences(bundle: Bundle) -> Differences:
     return Differences(
-        setting=Setting(**bundle.info["setting"]),
+        setup=Setup(**bundle.info["setting"]),
         table=bundle.table,
         shares=bundle.arrays["shares"],
         **{name: bundle.info[name] for name in _FACTS},
@@ -50,9 +50,8 @@ def _differences(bundle: Bundle) -> Differences:
 
 
 def _write(data: Differences) -> AbundanceDifferencesDirectoryFormat:
-    info = {name: getattr(data, name) for name in _FACTS} | {
-        "setting": asdict(data.setting)
-    }
+    info = {name: getattr(data, name) for name in _FACTS}
+    info["setting"] = asdict(data.setup)
     bundle = Bundle(info, {"shares": data.shares}, data.table)
     return AbundanceDifferencesDirectoryFormat.write(bundle)
 

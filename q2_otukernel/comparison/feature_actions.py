@@ -52,13 +52,13 @@ def summarize_features(
     if clades is not None and (
         features.kind != FEATURES
         or clades.kind == FEATURES
-        or clades.setting != features.setting
+        or clades.setup != features.setup
     ):
         raise InputError(
             "Give the features and the clades of one run of compare-features, in that "
-            f"order. These are {features.kind} by {features.setting.column!r}, and "
-            f"{clades.kind} by {clades.setting.column!r}."
+            f"order. These are {features.kind} by {features.setup.column!r}, and "
+            f"{clades.kind} by {clades.setup.column!r}."
         )
     results = [features] if clades is None else [features, clades]
-    title = f"What differs with {features.setting.column}"
+    title = f"What differs with {features.setup.column}"
     render(output_dir, title, difference_sections(results))

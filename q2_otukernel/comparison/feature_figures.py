@@ -11,7 +11,7 @@ from q2_otukernel.common.chart import Chart, Legend, Panel
 from q2_otukernel.common.grouping import Grouping
 from q2_otukernel.common.marks import COLOURS, FILLS, Style, shortened
 from q2_otukernel.comparison.figures import MOST_GROUPS, groups_of, point_style, strips
-from q2_otukernel.core.mmd.findings import Setting
+from q2_otukernel.core.mmd.findings import Setup
 
 _WIDTH, _SHARE = 235, "Share of reads"
 
@@ -37,18 +37,18 @@ def effects_figure(hits: pd.DataFrame) -> Chart:
     return Chart([panel])
 
 
-def abundance_figure(hits: pd.DataFrame, shares: np.ndarray, setting: Setting) -> Chart:
+def abundance_figure(hits: pd.DataFrame, shares: np.ndarray, setup: Setup) -> Chart:
     """Draw each row's share of every sample's reads, by group or against a number."""
-    columns = {setting.column: setting.values}
-    if setting.interaction and setting.interaction_values:
-        columns[setting.interaction] = setting.interaction_values
+    columns = {setup.column: setup.values}
+    if setup.interaction and setup.interaction_values:
+        columns[setup.interaction] = setup.interaction_values
     numbers = [name for name, values in columns.items() if isinstance(values[0], float)]
     if numbers:
         x = pd.Series(columns.pop(numbers[0]), name=numbers[0])
         others = (Grouping.of(*each).at_most(len(FILLS)) for each in columns.items())
         panels, legends = _against_number(shares, x, next(others, None))
     else:
-        panels, legends = _by_group(shares, groups_of(setting).at_most(MOST_GROUPS)), []
+        panels, legends = _by_group(shares, groups_of(setup).at_most(MOST_GROUPS)), []
     for panel, (_, hit) in zip(panels, hits.iterrows(), strict=True):
         title = textwrap.wrap(shortened(hit["name"], 60), 34)
         panel.title = "\n".join([*title, f"q = {hit['q-value']:.2g}"])

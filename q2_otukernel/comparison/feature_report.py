@@ -13,7 +13,7 @@ from q2_otukernel.comparison.method_report import dropped_samples
 from q2_otukernel.comparison.methods_text import feature_sentences, methods_sections
 from q2_otukernel.comparison.results import LEVEL
 from q2_otukernel.core.mmd.differences import CLADES, FEATURES, TAXA, Differences
-from q2_otukernel.core.mmd.findings import Setting
+from q2_otukernel.core.mmd.findings import Setup
 
 _PLOTTED, _LISTED, _LISTED_WITH_NO_HIT, _NAMED = 25, 10, 5, 5
 _FEW_READS_KEPT = 0.2
@@ -30,12 +30,12 @@ _ROWS = {
 def difference_sections(results: Sequence[Differences]) -> list[Section]:
     """Return the whole report of one run's results."""
     first = results[0]
-    facts = {"Samples": len(first.setting.sample_ids)} | hit_counts(results)
+    facts = {"Samples": len(first.setup.sample_ids)} | hit_counts(results)
     return [
         Section("In brief", [Facts(facts), verdict(results), *reading(first)]),
         *map(hits_section, results),
         _method_section(first),
-        *methods_sections(first.setting, partial(feature_sentences, results)),
+        *methods_sections(first.setup, partial(feature_sentences, results)),
     ]
 
 
@@ -45,15 +45,15 @@ def hit_counts(results: Sequence[Differences]) -> dict[str, object]:
 
 def verdict(results: Sequence[Differences]) -> str:
     """Say how many differ, and name those with most evidence."""
-    setting, least_p = results[0].setting, results[0].least_p
+    setup, least_p = results[0].setup, results[0].least_p
     counts = " and ".join(
         f"{len(_hits(each)):,} of {len(each.table):,} {each.kind}" for each in results
     )
-    how = f"differ with {setting.column}"
-    if setting.interaction:
-        how += f" in how they go with {setting.interaction}"
-    if setting.covariates:
-        how += f", after adjusting for {', '.join(setting.covariates)}"
+    how = f"differ with {setup.column}"
+    if setup.interaction:
+        how += f" in how they go with {setup.interaction}"
+    if setup.covariates:
+        how += f", after adjusting for {', '.join(setup.covariates)}"
     text = f"At a false discovery rate of {LEVEL:.0%}, {counts} {how}."
     if least_p > LEVEL:
         text += (
@@ -78,7 +78,7 @@ def _clearest(found: Differences, hits: pd.DataFrame) -> str:
             f"{name} is {_fold(effect)} (q = {q_value:.2g})"
             for name, effect, q_value in own[["name", "effect", "q-value"]].to_numpy()
         )
-        sentences.append(f"{_in_words(found.setting, comparison)}: {'; '.join(changes)}.")
+        sentences.append(f"{_in_words(found.setup, comparison)}: {'; '.join(changes)}.")
     lead = f"The {found.kind} with most evidence follow. " if len(hits) > _NAMED else ""
     return lead + " ".join(sentences)
 
@@ -95,16 +95,16 @@ def _is_repeated(found: Differences, hits: pd.DataFrame) -> np.ndarray:
     return np.array([each in lower for each in hits["features"].items()], bool)
 
 
-def _in_words(setting: Setting, comparison: str) -> str:
+def _in_words(setup: Setup, comparison: str) -> str:
     """Start a sentence with what an effect is of."""
-    if not setting.interaction_values:
-        per_unit = f"For each unit more of {setting.column}"
-        return per_unit if setting.numeric else f"In {comparison}"
-    groups, others = np.unique(setting.values), np.unique(setting.interaction_values)
-    if setting.numeric or len(groups) > 2:
+    if not setup.interaction_values:
+        per_unit = f"For each unit more of {setup.column}"
+        return per_unit if setup.numeric else f"In {comparison}"
+    groups, others = np.unique(setup.values), np.unique(setup.interaction_values)
+    if setup.numeric or len(groups) > 2:
         return f"As a ratio of fold changes, {comparison}"
     if isinstance(others[0], float):
-        change = f"the change for each unit of {setting.interaction}"
+        change = f"the change for each unit of {setup.interaction}"
     elif len(others) == 2:
         change = f"the ratio of {others[1]} to {others[0]}"
     else:
@@ -131,7 +131,7 @@ def reading(found: Differences) -> list[str]:
         "is a change in share of the reads, with dominant features counted for less, and "
         "one taxon's rise may show as others' fall."
     )
-    texts = [f"{_meaning(found.setting)} {zero}"]
+    texts = [f"{_meaning(found.setup)} {zero}"]
     if found.reads_kept < _FEW_READS_KEPT:
         texts.append(
             f"Only {found.reads_kept:.0%} of a sample's reads could be used, on average, "
@@ -141,18 +141,18 @@ def reading(found: Differences) -> list[str]:
     return texts
 
 
-def _meaning(setting: Setting) -> str:
+def _meaning(setup: Setup) -> str:
     """Say what an effect is, and against which group."""
-    text = f"An effect is the log2 fold change {_change(setting.column, setting.values)}"
-    if setting.interaction and setting.interaction_values:
-        inner = _change(setting.interaction, setting.interaction_values)
-        outer = _change(setting.column, setting.values)
+    text = f"An effect is the log2 fold change {_change(setup.column, setup.values)}"
+    if setup.interaction and setup.interaction_values:
+        inner = _change(setup.interaction, setup.interaction_values)
+        outer = _change(setup.column, setup.values)
         text = (
             f"Take the log2 fold change {inner}. An effect is how much greater that is "
             f"{outer}"
         )
     text += ": 1 is twice as much, and -1 is half."
-    columns = setting.values, setting.interaction_values or setting.values
+    columns = setup.values, setup.interaction_values or setup.values
     if any(len(set(each)) > 2 and isinstance(each[0], str) for each in columns):
         text += (
             " Each row shows its comparison with most evidence, and its interval and "
@@ -211,22 +211,22 @@ def hits_section(found: Differences) -> Section:
         "The share of each sample's reads, for those with most evidence. "
         "These are as sequenced, with no allowance for subjects, covariates or blooms."
     )
-    setting = found.setting
-    if not (setting.numeric or isinstance((setting.interaction_values or [""])[0], float)):
+    setup = found.setup
+    if not (setup.numeric or isinstance((setup.interaction_values or [""])[0], float)):
         abundances += " A line marks a group's median."
-        if len(groups_of(setting)) > MOST_GROUPS:
+        if len(groups_of(setup)) > MOST_GROUPS:
             abundances += " The smallest groups share a row."
     plots = [Plot(f"{stem}-effects", effects_figure(hits[drawn].head(_PLOTTED)), effects)]
     if len(stored):
-        figure = abundance_figure(hits.iloc[stored], found.shares[stored], setting)
+        figure = abundance_figure(hits.iloc[stored], found.shares[stored], setup)
         plots.append(Plot(f"{stem}-abundances", figure, abundances))
     return Section(heading, [text, *about, *plots, table])
 
 
 def _method_section(found: Differences) -> Section:
-    setting = found.setting
+    setup = found.setup
     units = "Samples were taken to be independent."
-    if levels := [name for name in (setting.subject_column, *setting.nested_in) if name]:
+    if levels := [name for name in (setup.subject_column, *setup.nested_in) if name]:
         units = f"The permutations respect {', within '.join(levels)}."
     return Section(
         "How it was tested",
@@ -239,6 +239,6 @@ def _method_section(found: Differences) -> Section:
             "So that depth cannot pass for a difference, reads were drawn at random from "
             f"the deeper side of the comparison. A sample kept {found.reads_kept:.0%} of "
             "its reads, on average.",
-            *dropped_samples(setting),
+            *dropped_samples(setup),
         ],
     )

@@ -23,7 +23,7 @@ from q2_otukernel.core.mmd.contrasts import (
 from q2_otukernel.core.mmd.differences import CLADES, FEATURES, TAXA, Differences
 from q2_otukernel.core.mmd.differential import differential
 from q2_otukernel.core.mmd.feature_tests import least_p_of
-from q2_otukernel.core.mmd.findings import Setting
+from q2_otukernel.core.mmd.findings import Setup
 from q2_otukernel.core.sequences.footing import Footing
 from q2_otukernel.core.taxonomy.lineages import Lineages
 
@@ -40,7 +40,7 @@ def differences_of(
     seed: int,
 ) -> tuple[Differences, Differences]:
     """``feature_ids`` are those given. Features that the footing joined share a result."""
-    setting, table = hypothesis.setting, footing.table
+    setup, table = hypothesis.setup, footing.table
     if len(present := table.feature_ids[table.feature_totals > 0]) < 2:
         raise InputError(
             "Give a table with two or more features: abundances are relative to each "
@@ -51,14 +51,14 @@ def differences_of(
     if least_p > LEVEL:
         warn(
             "No result could have been significant: the least p-value that this design "
-            f"allows is {least_p:.3g}. It permutes {permuted(setting, hypothesis.design)}."
+            f"allows is {least_p:.3g}. It permutes {permuted(setup, hypothesis.design)}."
         )
     question = hypothesis.design.question
     even = balanced(table.matrix, [*main_effects_of(question), *contrasts], seed)
     background = background_of(question)
     reads_kept = float(even.rates.mean())
     shares = sparse.csc_matrix(sparse.diags(1 / table.sample_totals) @ table.matrix)
-    comparisons = np.array([_comparison(setting, each) for each in contrasts], object)
+    comparisons = np.array([_comparison(setup, each) for each in contrasts], object)
 
     def tested(
         kind: str, members: sparse.spmatrix, facts: pd.DataFrame, columns: np.ndarray
@@ -83,7 +83,7 @@ def differences_of(
         order = np.lexsort((-rows["effect"].abs(), rows["p-value"]))
         plotted = own[:, columns[order[:PLOTTED]]].toarray().T
         rows = rows.iloc[order].rename_axis("id")
-        return Differences(kind, setting, rows, plotted, reads_kept, even.centred, least_p)
+        return Differences(kind, setup, rows, plotted, reads_kept, even.centred, least_p)
 
     sets = sequence_clades(footing) if taxonomy is None else named_taxa(taxonomy, footing)
     names = {"name": feature_names(feature_ids, taxonomy), **sets.of_features}
@@ -101,27 +101,27 @@ def differences_of(
 
 
 def _contrasts(hypothesis: Hypothesis) -> list[Contrast]:
-    setting, question = hypothesis.setting, hypothesis.design.question
+    setup, question = hypothesis.setup, hypothesis.design.question
     count = np.prod([len(compared_groups(factor)) for factor in question.factors])
     if count > MOST_COMPARISONS:
         raise InputError(
-            f"Merge some groups of {setting.column!r}, or keep fewer: they make {count:,} "
+            f"Merge some groups of {setup.column!r}, or keep fewer: they make {count:,} "
             f"comparisons of each feature, and the limit is {MOST_COMPARISONS}."
         )
     if not (contrasts := contrasts_of(question)):
         raise InputError(
-            f"Give more subjects, or fewer covariates: no group of {setting.column!r} can "
+            f"Give more subjects, or fewer covariates: no group of {setup.column!r} can "
             "be compared with the others."
         )
     return contrasts
 
 
-def _comparison(setting: Setting, contrast: Contrast) -> str:
+def _comparison(setup: Setup, contrast: Contrast) -> str:
     """Say what a contrast's effect is of, so that a positive one is more in the first."""
-    first = _factor(setting.column, setting.values, contrast.groups[0])
-    if not (setting.interaction and setting.interaction_values):
+    first = _factor(setup.column, setup.values, contrast.groups[0])
+    if not (setup.interaction and setup.interaction_values):
         return first
-    second = _factor(setting.interaction, setting.interaction_values, contrast.groups[1])
+    second = _factor(setup.interaction, setup.interaction_values, contrast.groups[1])
     return f"({first}) by ({second})"
 
 

@@ -93,10 +93,8 @@ def sequence_clades(footing: Footing) -> FeatureSets:
             column[list(clade)] = ids[clade]
         of_features[f"clade-{identity}"] = column[footing.columns]
     if not ids:
-        ids, rows = (
-            {tuple(range(count)): EVERYTHING},
-            [{"name": EVERYTHING, "rank": "none"}],
-        )
+        ids = {tuple(range(count)): EVERYTHING}
+        rows = [{"name": EVERYTHING, "rank": "none"}]
     members = _membership([list(clade) for clade in ids], count)
     return FeatureSets(members, pd.DataFrame(rows, list(ids.values())), of_features)
 

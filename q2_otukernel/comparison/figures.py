@@ -10,24 +10,24 @@ from q2_otukernel.common.chart import Chart, Legend, Panel
 from q2_otukernel.common.grouping import Grouping
 from q2_otukernel.common.marks import BLACK, COLOURS, GREY, Style, shortened
 from q2_otukernel.common.page import shown
-from q2_otukernel.core.mmd.findings import Findings, Setting
+from q2_otukernel.core.mmd.findings import Findings, Setup
 
 MOST_GROUPS = 20
 
 
-def groups_of(setting: Setting) -> Grouping:
+def groups_of(setup: Setup) -> Grouping:
     """Group the tested samples by the column and, if there is one, by its interaction."""
-    groups = Grouping.of(setting.column, setting.values)
-    if setting.interaction and setting.interaction_values:
-        return groups.crossed(Grouping.of(setting.interaction, setting.interaction_values))
+    groups = Grouping.of(setup.column, setup.values)
+    if setup.interaction and setup.interaction_values:
+        return groups.crossed(Grouping.of(setup.interaction, setup.interaction_values))
     return groups
 
 
-def described_samples(setting: Setting) -> list[str]:
+def described_samples(setup: Setup) -> list[str]:
     """Name each tested sample, with a line for its value in each column of the design."""
-    columns = {setting.column: setting.values} | setting.columns
+    columns = {setup.column: setup.values} | setup.columns
     lines = [[f"{name}: {shown(x)}" for x in values] for name, values in columns.items()]
-    return list(map("\n".join, zip(setting.sample_ids, *lines, strict=True)))
+    return list(map("\n".join, zip(setup.sample_ids, *lines, strict=True)))
 
 
 def point_style(colour: str, count: int, largest: float = 4) -> Style:
@@ -78,10 +78,10 @@ def name_extremes(
 
 
 def spread_figure(findings: Findings, outliers: pd.Series) -> Chart:
-    setting, distances = findings.setting, findings.distances
-    groups = groups_of(setting).at_most(MOST_GROUPS)
+    setup, distances = findings.setup, findings.distances
+    groups = groups_of(setup).at_most(MOST_GROUPS)
     axis = linear_axis("Distance from the expected community", distances)
-    panel = strips(axis, distances, groups, np.mean, names=described_samples(setting))
+    panel = strips(axis, distances, groups, np.mean, names=described_samples(setup))
     name_extremes(panel, distances, groups, outliers)
     return Chart([panel])
 

@@ -15,7 +15,7 @@ from q2_otukernel.common.subjects import unused_levels
 from q2_otukernel.core.design.covariates import CovariateCoding
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.mmd.design import Design, Question, columns_of, products
-from q2_otukernel.core.mmd.findings import OVERALL, PAIR, TERM, Setting
+from q2_otukernel.core.mmd.findings import OVERALL, PAIR, TERM, Setup
 from q2_otukernel.core.mmd.units import FREE, WHOLE, codes_of
 
 # Groups, numeric covariates and levels of categorical ones, together.
@@ -42,7 +42,7 @@ class Hypothesis:
     interaction, whose main effect is in the model.
     """
 
-    setting: Setting
+    setup: Setup
     rows: np.ndarray
     values: pd.Series
     covariates: pd.DataFrame
@@ -50,7 +50,7 @@ class Hypothesis:
 
     @property
     def groups(self) -> list[str]:
-        return [] if self.setting.numeric else sorted(set(self.values))
+        return [] if self.setup.numeric else sorted(set(self.values))
 
     @property
     def overall(self) -> Comparison:
@@ -61,7 +61,7 @@ class Hypothesis:
         groups, question = self.groups, self.design.question
         if len(groups) > MOST_PAIRED_GROUPS:
             warn(
-                f"Pairs of groups were not tested: {self.setting.column!r} has "
+                f"Pairs of groups were not tested: {self.setup.column!r} has "
                 f"{len(groups):,} groups, and the limit for that is {MOST_PAIRED_GROUPS}."
             )
         elif len(groups) > 2:
@@ -72,11 +72,11 @@ class Hypothesis:
 
     def terms(self) -> Iterator[Comparison]:
         """Each other term of the model, after all those that do not contain it."""
-        question, interaction = self.design.question, self.setting.interaction
+        question, interaction = self.design.question, self.setup.interaction
         frame = pd.concat([self.values, self.covariates], axis=1)
         for name in frame if interaction else self.covariates:
             others = _matrix(frame.drop(columns=name))
-            if interaction and name not in (interaction, self.setting.column):
+            if interaction and name not in (interaction, self.setup.column):
                 others = np.hstack([others, products(*map(columns_of, question.factors))])
             own = replace(
                 question, values=_coded(frame[name]), covariates=others, interaction=None
@@ -128,7 +128,7 @@ def hypothesis_of(
     )
     empty = {"an empty value in the metadata": study.dropped} if study.dropped else {}
     named = pd.concat([study.subjects, study.nested_in, study.covariates], axis=1)
-    setting = Setting(
+    setup = Setup(
         column=values.name,
         subject_column=arguments["subject_column"] or None,
         covariates=list(others),
@@ -144,16 +144,16 @@ def hypothesis_of(
         seed=arguments.get("seed"),
     )
     design = Design.of(question)
-    _require_something_to_test(setting, design)
-    _ask_about_levels(metadata, setting, question)
-    return Hypothesis(setting, study.rows[kept], values, covariates, design)
+    _require_something_to_test(setup, design)
+    _ask_about_levels(metadata, setup, question)
+    return Hypothesis(setup, study.rows[kept], values, covariates, design)
 
 
-def permuted(setting: Setting, design: Design) -> str:
+def permuted(setup: Setup, design: Design) -> str:
     """Name what a design rearranges, by the metadata's columns."""
     names = ["samples"]
     if design.question.nesting:
-        names += [setting.subject_column or "samples", *setting.nested_in]
+        names += [setup.subject_column or "samples", *setup.nested_in]
     parts = [f"the changes within each {names[-1]}"] if design.reverses else []
     for level in design.levels:
         within = level + 1 < len(names) and design.decks.any()
@@ -185,28 +185,28 @@ def _require_few_terms(
         )
 
 
-def _require_something_to_test(setting: Setting, design: Design) -> None:
-    column, question, fit = setting.column, design.question, design.fit
-    groups = [] if setting.numeric else sorted(set(map(str, setting.values)))
+def _require_something_to_test(setup: Setup, design: Design) -> None:
+    column, question, fit = setup.column, design.question, design.fit
+    groups = [] if setup.numeric else sorted(set(map(str, setup.values)))
     every_sample = fit.rows.means.nnz == len(question.values)
     if groups and design.scheme == WHOLE and every_sample and not fit.rows.strata.any():
         sizes = np.bincount(question.values[fit.rows.firsts])
         if lone := [group for group, size in zip(groups, sizes, strict=True) if size < 2]:
             raise InputError(
                 f"Remove or merge the groups of {column!r} whose samples all come from "
-                f"one {permuted(setting, design)!r}: {quoted(lone)}."
+                f"one {permuted(setup, design)!r}: {quoted(lone)}."
             )
     if not (fit.tested_df and design.cards.size):
-        if setting.interaction:
-            adjusted = f", once {quoted(setting.covariates)} is allowed for"
+        if setup.interaction:
+            adjusted = f", once {quoted(setup.covariates)} is allowed for"
             raise InputError(
                 f"Leave out interaction, or give samples at two values of {column!r} for "
-                f"each of two values of {setting.interaction!r}: nothing is left of their "
-                f"interaction{adjusted if setting.covariates else ''}."
+                f"each of two values of {setup.interaction!r}: nothing is left of their "
+                f"interaction{adjusted if setup.covariates else ''}."
             )
         apart = "" if design.scheme == FREE else ", where it can be compared"
         raise InputError(
-            f"Remove a covariate: {quoted(setting.covariates)} can tell every sample's "
+            f"Remove a covariate: {quoted(setup.covariates)} can tell every sample's "
             f"{column!r}{apart}, which leaves nothing to test."
         )
     if fit.residual_df < 1:
@@ -215,7 +215,7 @@ def _require_something_to_test(setting: Setting, design: Design) -> None:
             f"covariates: the model of {column!r} fits any {design.units:,} of them "
             "exactly."
         )
-    if not setting.interaction and fit.tested_df < len(groups) - 1:
+    if not setup.interaction and fit.tested_df < len(groups) - 1:
         warn(
             f"Subjects or covariates account for {len(groups) - 1 - fit.tested_df:,} of "
             f"the {len(groups) - 1:,} differences between the groups of {column!r}. The "
@@ -223,12 +223,12 @@ def _require_something_to_test(setting: Setting, design: Design) -> None:
         )
 
 
-def _ask_about_levels(metadata: Metadata, setting: Setting, question: Question) -> None:
+def _ask_about_levels(metadata: Metadata, setup: Setup, question: Question) -> None:
     """Name the other columns that gather the test's independent units."""
-    used = {setting.column, setting.subject_column, setting.interaction}
-    used |= {*setting.covariates, *setting.nested_in}
+    used = {setup.column, setup.subject_column, setup.interaction}
+    used |= {*setup.covariates, *setup.nested_in}
     units = question.nesting[-1] if question.nesting else np.arange(len(question.values))
-    columns = metadata.to_dataframe().loc[setting.sample_ids]
+    columns = metadata.to_dataframe().loc[setup.sample_ids]
     found = unused_levels(
         columns.drop(columns=used, errors="ignore"), question.values, units
     )

@@ -11,7 +11,7 @@ from q2_otukernel.common.chart import Chart, Legend, Panel
 from q2_otukernel.common.grouping import Grouping
 from q2_otukernel.common.marks import BLACK, FILLS, GREY, SHAPES, Style, shortened
 from q2_otukernel.comparison.figures import described_samples, point_style
-from q2_otukernel.core.mmd.findings import Findings, Setting
+from q2_otukernel.core.mmd.findings import Findings, Setup
 from q2_otukernel.core.mmd.units import codes_of, varies_within
 
 _LARGE, _SMALL, _ENLARGED = (560, 440), (300, 220), (200, 160)
@@ -28,48 +28,48 @@ class Layout:
     ``ordered_by`` if there is one, or else each to their mean.
     """
 
-    setting: Setting
+    setup: Setup
     colours: Grouping
     shapes: Grouping | None
     sets: np.ndarray | None
     ordered_by: str | None
 
     @classmethod
-    def of(cls, setting: Setting, second: str | None = None) -> "Layout":
-        """``second`` is one of the setting's ``columns``; by default, one that fits."""
-        levels = [*setting.nested_in, setting.subject_column]
+    def of(cls, setup: Setup, second: str | None = None) -> "Layout":
+        """``second`` is one of the setup's ``columns``; by default, one that fits."""
+        levels = [*setup.nested_in, setup.subject_column]
         fitting = (
             name
-            for name in [setting.interaction, *setting.covariates, *levels]
-            if name in setting.columns
+            for name in [setup.interaction, *setup.covariates, *levels]
+            if name in setup.columns
             and (
-                name == setting.interaction
-                or 1 < len(Grouping.of(name, setting.columns[name])) <= len(SHAPES)
+                name == setup.interaction
+                or 1 < len(Grouping.of(name, setup.columns[name])) <= len(SHAPES)
             )
         )
         shapes = None
         if second := second or next(fitting, None):
-            shapes = Grouping.of(second, setting.columns[second]).at_most(len(SHAPES))
-        colours = Grouping.of(setting.column, setting.values).at_most(len(FILLS))
-        return cls(setting, colours, shapes, *_joined(setting, second))
+            shapes = Grouping.of(second, setup.columns[second]).at_most(len(SHAPES))
+        colours = Grouping.of(setup.column, setup.values).at_most(len(FILLS))
+        return cls(setup, colours, shapes, *_joined(setup, second))
 
     @property
     def crossed(self) -> bool:
         """Whether each pair of a colour and a shape has a centroid."""
-        return self.shapes is not None and self.shapes.name == self.setting.interaction
+        return self.shapes is not None and self.shapes.name == self.setup.interaction
 
     def caption(self) -> str:
         of = f"each {self.colours.name}"
         if self.colours.ordered:
             of = f"each value or range of {self.colours.name}"
         if self.crossed:
-            of += f" at each {self.setting.interaction}"
+            of += f" at each {self.setup.interaction}"
         text = f"Large symbols are the centroids of {of}."
         if self.sets is not None:
             order = f", in order of {self.ordered_by}" if self.ordered_by else ""
-            alike = self.setting.subject_column
-            if self.sets.max() >= len(set(self.setting.columns[str(alike)])):
-                alike = f"{alike} and {self.setting.column}"
+            alike = self.setup.subject_column
+            if self.sets.max() >= len(set(self.setup.columns[str(alike)])):
+                alike = f"{alike} and {self.setup.column}"
             text += f" Thin lines join the samples of one {alike}{order}."
         return text
 
@@ -101,7 +101,7 @@ def ordination_figure(
     )
     panel = _panel(places, explained, _LARGE, title)
     _draw_subjects(panel, places, layout)
-    _draw_samples(panel, places, layout, described_samples(layout.setting))
+    _draw_samples(panel, places, layout, described_samples(layout.setup))
     centroids = _draw_centroids(panel, places, layout, 7.5)
     for i, name in outliers.head(_NAMED_OUTLIERS).items():
         panel.note(places[i, 0], places[i, 1], shortened(name, 30))
@@ -123,24 +123,24 @@ def kernels_figure(findings: Findings, layout: Layout, kernels: Mapping[str, int
     return Chart(panels, layout.legends(), columns=2)
 
 
-def _joined(setting: Setting, second: str | None) -> tuple[np.ndarray | None, str | None]:
-    if setting.subject_column not in setting.columns:
+def _joined(setup: Setup, second: str | None) -> tuple[np.ndarray | None, str | None]:
+    if setup.subject_column not in setup.columns:
         return None, None
-    subjects = codes_of(np.array(setting.columns[setting.subject_column]))
+    subjects = codes_of(np.array(setup.columns[setup.subject_column]))
     if subjects.max() + 1 == len(subjects):
         return None, None
-    columns = {setting.column: setting.values} | setting.columns
+    columns = {setup.column: setup.values} | setup.columns
     numbers = (
         name
-        for name in [setting.column, second, setting.interaction, *setting.covariates]
+        for name in [setup.column, second, setup.interaction, *setup.covariates]
         if name in columns
         and pd.Series(columns[name]).dtype.kind == "f"
         and varies_within(subjects, codes_of(np.array(columns[name]))).any()
     )
     sets = subjects
-    if not setting.numeric:
+    if not setup.numeric:
         # A subject's series at one site, say, is kept apart from that at another.
-        series = codes_of(subjects * len(subjects) + codes_of(np.array(setting.values)))
+        series = codes_of(subjects * len(subjects) + codes_of(np.array(setup.values)))
         if np.median(np.bincount(series)) > 1:
             sets = series
     return sets, next(numbers, None)
@@ -171,9 +171,9 @@ def _panel(
 def _draw_subjects(panel: Panel, places: np.ndarray, layout: Layout) -> None:
     if (sets := layout.sets) is None:
         return
-    setting, codes = layout.setting, layout.colours.codes
+    setup, codes = layout.setup, layout.colours.codes
     if layout.ordered_by:
-        times = np.array(setting.columns.get(layout.ordered_by, setting.values))
+        times = np.array(setup.columns.get(layout.ordered_by, setup.values))
         order = np.lexsort((times, sets))
         joined = sets[order[1:]] == sets[order[:-1]]
         starts, ends = order[:-1][joined], places[order[1:][joined]]

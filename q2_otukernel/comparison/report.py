@@ -16,27 +16,27 @@ from q2_otukernel.comparison.sample_report import (
     spread_section,
 )
 from q2_otukernel.core.errors import quoted
-from q2_otukernel.core.mmd.findings import KERNEL, PAIR, TERM, Findings, Setting
+from q2_otukernel.core.mmd.findings import KERNEL, PAIR, TERM, Findings, Setup
 
 _NAMED_PAIRS = 3
 
 
 def result_sections(findings: Findings, second: pd.Series | None = None) -> list[Section]:
     """Return the whole report of a test."""
-    setting = findings.setting
+    setup = findings.setup
     return [
         _verdict_section(findings),
         *evidence_sections(findings, second),
-        *([depth_section(setting)] if setting.depths else []),
+        *([depth_section(setup)] if setup.depths else []),
         method_section(findings),
-        *methods_sections(setting, partial(community_sentences, findings)),
+        *methods_sections(setup, partial(community_sentences, findings)),
     ]
 
 
 def evidence_sections(findings: Findings, second: pd.Series | None) -> list[Section]:
     """Return what lies behind the verdict. The ordination shows ``second`` by shape."""
     sections = [ordination_section(findings, second)]
-    if findings.setting.scanned:
+    if findings.setup.scanned:
         sections.insert(0, _scan_section(findings))
     elif len(findings.rows(KERNEL)):
         sections.append(_kernels_section(findings))
@@ -51,10 +51,10 @@ def evidence_sections(findings: Findings, second: pd.Series | None) -> list[Sect
 
 def verdict(findings: Findings) -> str:
     """Give the answer with its numbers, and what limits it."""
-    setting, overall = findings.setting, findings.table.iloc[0]
+    setup, overall = findings.setup, findings.table.iloc[0]
     differs = overall["p-value"] <= LEVEL
     text = (
-        f"At the {LEVEL:.0%} level, {_finding(setting, differs)} "
+        f"At the {LEVEL:.0%} level, {_finding(setup, differs)} "
         f"(p = {shown(overall['p-value'])})."
     )
     least = overall.get("least-p", 1 / (overall["permutations"] + 1))
@@ -69,7 +69,7 @@ def verdict(findings: Findings) -> str:
         elif overall["exact"] and overall["units"] < overall["n"]:
             text += (
                 f" Its {overall['n']:,} samples are only {overall['units']:,} independent "
-                f"units ({overall.get('permuted', setting.subject_column)})."
+                f"units ({overall.get('permuted', setup.subject_column)})."
             )
     elif overall["exact"] and overall["p-value"] == least:
         text += " That is the least that this design allows."
@@ -77,7 +77,7 @@ def verdict(findings: Findings) -> str:
         text += (
             f" That is the least that {overall['permutations']:,} permutations can give."
         )
-    term = "The interaction" if setting.interaction else f"In these data, {setting.column}"
+    term = "The interaction" if setup.interaction else f"In these data, {setup.column}"
     sees = f", going by {_seen_by(overall['kernel'])}" if "kernel" in overall else ""
     text += (
         f" {term} explains {explained(findings)} of the variation between samples "
@@ -107,35 +107,35 @@ def _seen_by(kernel: str) -> str:
 
 
 def _verdict_section(findings: Findings) -> Section:
-    setting, overall = findings.setting, findings.table.iloc[0]
+    setup, overall = findings.setup, findings.table.iloc[0]
     facts = {"p-value": overall["p-value"], "Variation explained (R²)": explained(findings)}
     if "kernel" in overall:
         facts["Strongest kernel"] = overall["kernel"]
     else:
-        facts["HSIC" if setting.numeric else "MMD²"] = overall["mmd2"]
+        facts["HSIC" if setup.numeric else "MMD²"] = overall["mmd2"]
     facts["Samples"] = overall["n"]
     if overall["units"] != overall["n"]:
         facts["Independent units"] = overall["units"]
     return Section("In brief", [Facts(facts), verdict(findings)])
 
 
-def _finding(setting: Setting, differs: bool) -> str:
-    if setting.interaction:
-        finding = f"how communities differ with {setting.interaction} "
+def _finding(setup: Setup, differs: bool) -> str:
+    if setup.interaction:
+        finding = f"how communities differ with {setup.interaction} "
         finding += (
-            f"{'depends' if differs else 'was not shown to depend'} on {setting.column}"
+            f"{'depends' if differs else 'was not shown to depend'} on {setup.column}"
         )
     else:
         finding = "communities differ " if differs else "no difference was shown "
-        groups = f"between the {len(set(setting.values)):,} groups of"
-        finding += f"{'with' if setting.numeric else groups} {setting.column}"
-    if setting.covariates:
-        finding += f", after adjusting for {', '.join(setting.covariates)}"
+        groups = f"between the {len(set(setup.values)):,} groups of"
+        finding += f"{'with' if setup.numeric else groups} {setup.column}"
+    if setup.covariates:
+        finding += f", after adjusting for {', '.join(setup.covariates)}"
     return finding
 
 
 def _kernels_section(findings: Findings) -> Section:
-    depth, rows = findings.setting.depth, findings.rows(KERNEL)
+    depth, rows = findings.setup.depth, findings.rows(KERNEL)
     text = (
         f"The p-value joins {len(rows)} kernels, or ways of comparing samples, and allows "
         "for trying them all. Presence counts a rare organism as much as a common one, "
@@ -160,7 +160,7 @@ def _kernels_section(findings: Findings) -> Section:
 def _scan_section(findings: Findings) -> Section:
     rows = findings.rows(KERNEL)
     text = (
-        f"The scan covered {findings.setting.scanned}. Its p-value allows for trying "
+        f"The scan covered {findings.setup.scanned}. Its p-value allows for trying "
         f"{len(rows):,} word lengths, and the other overall figures are those "
         f"at k = {findings.table['k'][0]}, where the evidence is strongest. A difference "
         "that short words show lies between distant lineages; one that only long words "
@@ -180,20 +180,16 @@ def _scan_section(findings: Findings) -> Section:
 
 
 def _terms_section(findings: Findings) -> Section:
-    setting = findings.setting
+    setup = findings.setup
     terms = pd.concat([findings.table[:1], findings.rows(TERM)])
-    asked = (
-        f"{setting.column} by {setting.interaction}"
-        if setting.interaction
-        else setting.column
-    )
+    asked = f"{setup.column} by {setup.interaction}" if setup.interaction else setup.column
     terms.insert(0, "term", [asked, *terms["comparison"][1:]])
     columns = ["term", "r2", "pseudo-F", "p-value", "permuted", "units"]
     caption = (
         "Each term is tested for what it adds to the others, at the level where it varies. "
         "The p-values are not adjusted for each other."
     )
-    if setting.interaction:
+    if setup.interaction:
         caption += " The two main effects are tested without their interaction."
     table = Table("mmd-terms", terms[columns + ["kernel"] * ("kernel" in terms)], caption)
     return Section("Terms of the model", [table, *_untested(terms, "term", "terms")])
@@ -201,7 +197,7 @@ def _terms_section(findings: Findings) -> Section:
 
 def _pairs_verdict(findings: Findings) -> str:
     pairs, differ = findings.rows(PAIR), "differ"
-    if interaction := findings.setting.interaction:
+    if interaction := findings.setup.interaction:
         differ += f" in how they go with {interaction}"
     found = pairs["q-value"] <= LEVEL
     text = (

@@ -10,7 +10,7 @@ from q2_otukernel.common.notes import warn
 from q2_otukernel.comparison.hypothesis import Comparison, Hypothesis, permuted
 from q2_otukernel.core.design.products import submatrix
 from q2_otukernel.core.design.sample_kernels import centre
-from q2_otukernel.core.mmd.findings import KERNEL, PAIR, Findings, Setting
+from q2_otukernel.core.mmd.findings import KERNEL, PAIR, Findings, Setup
 from q2_otukernel.core.mmd.kernel_test import KernelTest, kernel_test
 from q2_otukernel.core.mmd.multiple import (
     benjamini_hochberg,
@@ -46,7 +46,7 @@ def findings_of(
     kernel_rows: bool,
 ) -> Findings:
     """Hold one kernel at a time. With ``kernel_rows``, each gets a row of its own."""
-    setting = hypothesis.setting
+    setup = hypothesis.setup
     pairs = list(hypothesis.pairs()) if pairwise else []
     comparisons = [hypothesis.overall, *pairs, *hypothesis.terms()]
     names, by_kernel, axes = [], [], []
@@ -56,7 +56,7 @@ def findings_of(
         axes.append(kernel_coordinates(kernel.matrix, 2))
     by_comparison = list(zip(*by_kernel, strict=True))
     rows = [
-        _row(setting, comparison, tests)
+        _row(setup, comparison, tests)
         | ({"kernel": names[strongest(tests)]} if kernel_rows else {})
         for comparison, tests in zip(comparisons, by_comparison, strict=True)
     ]
@@ -64,7 +64,7 @@ def findings_of(
     if kernel_rows:
         adjusted = smallest_p_adjusted([test.average for test in overall])
         rows[1:1] = [
-            _row(setting, hypothesis.overall, [test])
+            _row(setup, hypothesis.overall, [test])
             | {"comparison": name, "role": KERNEL, "q-value": q_value, "kernel": name}
             for name, test, q_value in zip(names, overall, adjusted, strict=True)
         ]
@@ -78,7 +78,7 @@ def findings_of(
         )
     best = strongest(overall)
     return Findings(
-        setting,
+        setup,
         table,
         coordinates=np.array([each.coordinates for each in axes]),
         explained=np.array([each.explained for each in axes]),
@@ -119,7 +119,7 @@ def _tests(
 
 
 def _row(
-    setting: Setting, comparison: Comparison, tests: Sequence[KernelTest]
+    setup: Setup, comparison: Comparison, tests: Sequence[KernelTest]
 ) -> dict[str, object]:
     """The p-values are over all kernels, and the sizes those of the strongest."""
     design, best = comparison.design, tests[strongest(tests)]
@@ -137,7 +137,7 @@ def _row(
         "spread-F": best.effect.spread_f,
         "spread-p-value": combined([test.spread for test in tests]).p_value,
         "scheme": design.scheme,
-        "permuted": permuted(setting, design),
+        "permuted": permuted(setup, design),
         "units": design.units,
         "permutations": best.permutations,
         "exact": best.exact,

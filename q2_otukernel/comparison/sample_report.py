@@ -17,7 +17,7 @@ from q2_otukernel.comparison.ordination_figure import (
 )
 from q2_otukernel.comparison.results import LEVEL
 from q2_otukernel.core.errors import quoted
-from q2_otukernel.core.mmd.findings import KERNEL, Findings, Setting
+from q2_otukernel.core.mmd.findings import KERNEL, Findings, Setup
 
 # An outlier lies this many interquartile ranges beyond a quartile: Tukey's two fences.
 _OUTSIDE, _FAR_OUT = 1.5, 3
@@ -25,28 +25,28 @@ _OUTSIDE, _FAR_OUT = 1.5, 3
 _ODD_DEPTH = 3
 
 
-def depth_section(setting: Setting) -> Section:
+def depth_section(setup: Setup) -> Section:
     """Show the reads of every sample that has a value, tested or not."""
-    frame = pd.DataFrame.from_dict(setting.depths, "index", columns=["value", "reads"])
+    frame = pd.DataFrame.from_dict(setup.depths, "index", columns=["value", "reads"])
     reads, ids = frame["reads"].to_numpy(), frame.index.to_series().reset_index(drop=True)
-    tested = frame.index.isin(setting.sample_ids)
+    tested = frame.index.isin(setup.sample_ids)
     # A logarithmic axis has no place for an empty sample.
     placed = np.maximum(reads, 1)
     logs = np.log(placed)
     odd = np.abs(logs - np.median(logs)) > np.log(_ODD_DEPTH)
     odd &= _beyond_fence(logs, _OUTSIDE) | _beyond_fence(-logs, _OUTSIDE)
-    groups = Grouping.of(setting.column, frame["value"].tolist())
+    groups = Grouping.of(setup.column, frame["value"].tolist())
     groups = groups.at_most(figures.MOST_GROUPS)
     names = [
         f"{id_}\n{count:,.0f} reads{'' if kept else ', left out'}"
         for id_, count, kept in zip(ids, reads, tested, strict=True)
     ]
-    axis = log_axis("Reads", [*placed, setting.depth or placed[0]])
+    axis = log_axis("Reads", [*placed, setup.depth or placed[0]])
     panel = figures.strips(axis, placed, groups, np.median, names=names)
     figures.name_extremes(panel, placed, groups, ids[odd | ~tested])
-    caption = f"Each sample's reads, by {setting.column}. A line marks a group's median"
-    if setting.depth:
-        panel.vertical(setting.depth)
+    caption = f"Each sample's reads, by {setup.column}. A line marks a group's median"
+    if setup.depth:
+        panel.vertical(setup.depth)
         caption += ", and the dashed one the depth at which samples were compared"
     table = frame.assign(
         reads=reads.round().astype(np.int64), outlier=odd, tested=tested
@@ -54,14 +54,14 @@ def depth_section(setting: Setting) -> Section:
     return Section(
         "Sequencing depth",
         [
-            *_depth_texts(table, setting),
+            *_depth_texts(table, setup),
             Plot("depths", Chart([panel]), caption + "."),
             Table("depths", table.rename_axis("sample-id"), "The shallowest first.", 5),
         ],
     )
 
 
-def _depth_texts(table: pd.DataFrame, setting: Setting) -> list[str]:
+def _depth_texts(table: pd.DataFrame, setup: Setup) -> list[str]:
     reads = table["reads"]
     texts = [
         f"Samples have {reads.min():,} to {reads.max():,} reads, with a median of "
@@ -74,10 +74,10 @@ def _depth_texts(table: pd.DataFrame, setting: Setting) -> list[str]:
     if not table["outlier"].any():
         texts[0] += " None is unusually shallow or deep."
     tested = table[table["tested"]]
-    if tested["outlier"].iloc[0] and tested["reads"].iloc[0] == setting.depth:
+    if tested["outlier"].iloc[0] and tested["reads"].iloc[0] == setup.depth:
         usual = tested["reads"][~tested["outlier"]].min()
         texts.append(
-            f"{quoted(tested.index[:1])} sets the depth for all, at {setting.depth:,.0f} "
+            f"{quoted(tested.index[:1])} sets the depth for all, at {setup.depth:,.0f} "
             f"reads. With sampling_depth {usual}, rarer taxa would count for more, and "
             f"{(tested['reads'] < usual).sum():,} of these {len(tested):,} samples would "
             "be left out."
@@ -87,26 +87,24 @@ def _depth_texts(table: pd.DataFrame, setting: Setting) -> list[str]:
 
 def ordination_section(findings: Findings, second: pd.Series | None = None) -> Section:
     """``second`` is a column of metadata to show by shape, for at least these samples."""
-    setting = findings.setting
+    setup = findings.setup
     if second is not None:
-        column = {second.name: second[setting.sample_ids].tolist()}
-        setting = replace(setting, columns=setting.columns | column)
-    layout = Layout.of(setting, None if second is None else second.name)
-    if setting.depth is None:
+        column = {second.name: second[setup.sample_ids].tolist()}
+        setup = replace(setup, columns=setup.columns | column)
+    layout = Layout.of(setup, None if second is None else second.name)
+    if setup.depth is None:
         kernels, title = {"": findings.strongest}, ""
-        at = f", at k = {findings.table['k'][0]}" if setting.scanned else ""
-        kernel = f"the {setting.sample_kernel} sample kernel{at}"
+        at = f", at k = {findings.table['k'][0]}" if setup.scanned else ""
+        kernel = f"the {setup.sample_kernel} sample kernel{at}"
     else:
         names = findings.rows(KERNEL)["comparison"].tolist()
-        kernels, title = (
-            {name: i for i, name in enumerate(names)},
-            names[findings.strongest],
-        )
+        kernels = {name: i for i, name in enumerate(names)}
+        title = names[findings.strongest]
         kernel = f"{title}, the kernel with most evidence"
     caption = (
         f"Principal coordinates of {kernel}. {layout.caption()} The test uses all axes."
     )
-    if setting.covariates:
+    if setup.covariates:
         caption += " The picture is not adjusted for covariates."
     figure = ordination_figure(findings, layout, title.capitalize(), _outliers(findings))
     parts: list[Part] = [
@@ -117,13 +115,13 @@ def ordination_section(findings: Findings, second: pd.Series | None = None) -> S
         figure = kernels_figure(findings, layout, others)
         parts.append(Plot("mmd-ordinations", figure, "The same, for the other kernels."))
     coordinates = pd.DataFrame(
-        {"value": setting.values}
+        {"value": setup.values}
         | {
             f"{name} axis {axis + 1}".strip(): findings.coordinates[number, :, axis]
             for name, number in kernels.items()
             for axis in range(2)
         },
-        pd.Index(setting.sample_ids, name="sample-id"),
+        pd.Index(setup.sample_ids, name="sample-id"),
     )
     parts.append(Table("mmd-coordinates", coordinates, "Each sample's position.", 0))
     return Section("Ordination", parts)
@@ -138,7 +136,7 @@ def spread_section(findings: Findings) -> Section:
         f"Samples {shown_to} in how widely they scatter (p = "
         f"{shown(overall['spread-p-value'])})."
     )
-    if findings.setting.sample_kernel == "linear":
+    if findings.setup.sample_kernel == "linear":
         text += (
             " That is a question of its own: the test above is of the average community."
         )
@@ -174,7 +172,7 @@ def spread_section(findings: Findings) -> Section:
 
 def _outliers(findings: Findings) -> pd.Series:
     """Return the ids of samples far from their fit, by position, the farthest first."""
-    distances, ids = findings.distances, pd.Series(findings.setting.sample_ids)
+    distances, ids = findings.distances, pd.Series(findings.setup.sample_ids)
     if not len(distances):
         return ids[:0]
     far = np.flatnonzero(_beyond_fence(distances, _FAR_OUT))

@@ -7,7 +7,7 @@ import pandas as pd
 from qiime2.plugin import Plugin, SemanticType
 
 from q2_otukernel.common.bundle import Bundle, BundleFormat, register_bundle
-from q2_otukernel.core.mmd.findings import KERNEL, OVERALL, PAIR, ROLES, Findings, Setting
+from q2_otukernel.core.mmd.findings import KERNEL, OVERALL, PAIR, ROLES, Findings, Setup
 from q2_otukernel.core.mmd.units import SCHEMES
 
 KernelTestResult = SemanticType("KernelTestResult")
@@ -25,11 +25,11 @@ class KernelTestResultDirectoryFormat(BundleFormat):
     def check(self, bundle: Bundle) -> None:
         super().check(bundle)
         findings = _findings(bundle)
-        setting, table = findings.setting, findings.table
-        n, kernels = len(setting.sample_ids), len(findings.explained)
+        setup, table = findings.setup, findings.table
+        n, kernels = len(setup.sample_ids), len(findings.explained)
         if not n or findings.coordinates.shape != (kernels, n, 2):
             raise ValueError("its samples and their coordinates do not match")
-        for values in (setting.values, setting.interaction_values or setting.values):
+        for values in (setup.values, setup.interaction_values or setup.values):
             if len(values) != n or set(map(type, values)) not in ({str}, {float}):
                 raise ValueError("its samples' values are neither labels nor numbers")
         if findings.explained.shape != (kernels, 2) or findings.strongest not in range(
@@ -48,8 +48,8 @@ class KernelTestResultDirectoryFormat(BundleFormat):
             raise ValueError("a p-value is not a probability")
         if (
             not (table["scheme"].isin(SCHEMES) & table["role"].isin(ROLES)).all()
-            or (setting.scanned and ("k" not in table or findings.rows(KERNEL).empty))
-            or (setting.depth is not None and len(findings.rows(KERNEL)) != kernels)
+            or (setup.scanned and ("k" not in table or findings.rows(KERNEL).empty))
+            or (setup.depth is not None and len(findings.rows(KERNEL)) != kernels)
         ):
             raise ValueError("its rows are of no known test")
 
@@ -68,13 +68,13 @@ class KernelTestResultDirectoryFormat(BundleFormat):
 
 def _findings(bundle: Bundle) -> Findings:
     arrays = {name: bundle.arrays[name] for name in _ARRAYS}
-    setting, strongest = Setting(**bundle.info["setting"]), bundle.info["strongest"]
-    return Findings(setting, bundle.table, **arrays, strongest=strongest)
+    setup, strongest = Setup(**bundle.info["setting"]), bundle.info["strongest"]
+    return Findings(setup, bundle.table, **arrays, strongest=strongest)
 
 
 def _write(data: Findings) -> KernelTestResultDirectoryFormat:
     arrays = {name: getattr(data, name) for name in _ARRAYS}
-    info = {"setting": asdict(data.setting), "strongest": data.strongest}
+    info = {"setting": asdict(data.setup), "strongest": data.strongest}
     return KernelTestResultDirectoryFormat.write(Bundle(info, arrays, data.table))
 
 

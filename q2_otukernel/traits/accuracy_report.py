@@ -122,8 +122,7 @@ def _in_words(labelled: Labelled, scores: pd.DataFrame) -> str:
     if trait.classes:
         return (
             f"The model named the {trait.name} of {value * count:,.0f} of {count:,} "
-            "samples "
-            f"rightly; {rival} gets {baseline * count:,.0f}."
+            f"samples rightly; {rival} gets {baseline * count:,.0f}."
         )
     return f"The model is off by {value:.3g} on average; {rival} is off by {baseline:.3g}."
 

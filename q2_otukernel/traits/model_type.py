@@ -142,14 +142,10 @@ def _model(bundle: Bundle) -> TraitModel:
 def _clades(features: int, arrays: dict[str, Any]) -> Clades:
     tips = _array(arrays, "tips", "i", (None,))
     nodes = 2 * len(tips) - 1
-    parents, heights = (
-        _array(arrays, "parents", "i", (nodes,)),
-        _array(arrays, "heights", "f", (nodes,)),
-    )
-    homes, twigs = (
-        _array(arrays, "homes", "i", (features,)),
-        _array(arrays, "twigs", "f", (features,)),
-    )
+    parents = _array(arrays, "parents", "i", (nodes,))
+    heights = _array(arrays, "heights", "f", (nodes,))
+    homes = _array(arrays, "homes", "i", (features,))
+    twigs = _array(arrays, "twigs", "f", (features,))
     _require(
         ((tips >= 0) & (tips < features)).all()
         and ((homes >= 0) & (homes < nodes) & (twigs >= 0)).all()

@@ -74,8 +74,7 @@ def _held_out_section(predictions: pd.DataFrame) -> Section:
     method = (
         f"The {len(predictions):,} samples were split into "
         f"{predictions['fold'].nunique():,} parts (folds), and each part was predicted by "
-        "a "
-        f"model that was tuned and trained on the others. {grouping}"
+        f"a model that was tuned and trained on the others. {grouping}"
     )
     if about["dropped"]:
         method += f" Samples left out for an empty value: {about['dropped']:,}."
@@ -96,8 +95,7 @@ def _phylogeny_section(log_factor: float | None) -> Section:
     method = (
         "The real sequences must explain the trait better than treating all features as "
         f"unrelated, and better than each of {SHUFFLES} shuffles of the sequences among "
-        "the "
-        "features: a trait that only follows diversity would suit those as well. A yes "
+        "the features: a trait that only follows diversity would suit those as well. A yes "
         f"needs odds of 20 to 1, which is evidence above {CLEAR_EVIDENCE:g}."
     )
     return Section(

@@ -233,7 +233,7 @@ def test_a_scan_reports_shallow_samples(otukernel, example, page):
         (result,) = otukernel._mmd_scan_result(
             *arguments, transform="clr", sampling_depth=depth
         )
-    assert len(result.view(Findings).setting.sample_ids) == 57
+    assert len(result.view(Findings).setup.sample_ids) == 57
     assert "3 of 60 samples were dropped for having fewer than" in page(result)
 
 

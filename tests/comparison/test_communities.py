@@ -111,10 +111,8 @@ def test_a_level_is_known_by_its_name_or_by_its_one_label(otukernel, example, na
 
 
 def test_a_kernels_row_has_the_effect_of_its_distances(otukernel, example):
-    inputs, design = (
-        (example.table, example.sequences),
-        (example.metadata, "group", "subject"),
-    )
+    inputs = (example.table, example.sequences)
+    design = (example.metadata, "group", "subject")
     table = otukernel.compare_communities(*inputs, *design)[0].view(pd.DataFrame)
     for row, transform in ((1, "presence"), (2, "log1p"), (3, "clr")):
         (distances,) = otukernel.beta_clade_kernel(*inputs, transform)
@@ -130,9 +128,9 @@ def test_failed_samples_are_left_out_and_listed(otukernel, example, page):
     inputs = table_artifact(frame), example.sequences, example.metadata
     with pytest.warns(UserWarning, match="2 of 60 samples were dropped"):
         (result,) = otukernel.compare_communities(*inputs, "group", "subject")
-    setting = result.view(Findings).setting
-    assert list(setting.dropped.values()) == [list(frame.index[:2])]
-    assert setting.depth > 0.9 * frame[2:].sum(axis=1).min()
+    setup = result.view(Findings).setup
+    assert list(setup.dropped.values()) == [list(frame.index[:2])]
+    assert setup.depth > 0.9 * frame[2:].sum(axis=1).min()
     assert "were left out: 2 for having fewer than" in page(result)
 
 

@@ -73,7 +73,7 @@ def test_every_feature_has_a_row_and_its_clades(run):
     assert clades["features"].iloc[0] == 3
     for result, frame in zip(results, (features, clades), strict=True):
         assert result.view(Metadata).ids == tuple(frame.index)
-        assert list(result.view(Differences).setting.dropped.values()) == [["s35"]]
+        assert list(result.view(Differences).setup.dropped.values()) == [["s35"]]
 
 
 def test_taxa_of_every_rank_and_one_of_three_groups(run):

@@ -171,8 +171,8 @@ def test_a_damaged_tree_is_refused_or_read_as_scikit_bio_reads_it(rng):
         lambda f: replace(f, table=f.table.drop(columns="r2")),
         lambda f: replace(f, table=f.table.assign(**{"p-value": 0.0})),
         lambda f: replace(f, table=f.table.assign(scheme="other")),
-        lambda f: replace(f, setting=replace(f.setting, values=[None] * 6)),
-        lambda f: replace(f, setting=replace(f.setting, scanned="a scan")),
+        lambda f: replace(f, setup=replace(f.setup, values=[None] * 6)),
+        lambda f: replace(f, setup=replace(f.setup, scanned="a scan")),
     ],
 )
 def test_an_inconsistent_result_is_refused(rng, damage):
@@ -185,7 +185,7 @@ def test_an_inconsistent_result_is_refused(rng, damage):
         )
         return transform(stored, to_type=Findings)
 
-    assert reopened(findings).setting == findings.setting
+    assert reopened(findings).setup == findings.setup
     with pytest.raises(ValidationError, match="damaged"):
         reopened(damage(findings))
 

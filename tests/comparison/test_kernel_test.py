@@ -196,10 +196,8 @@ def test_a_mixed_design_reverses_some_subjects_and_permutes_the_others(rng):
 
 def test_replicates_within_a_subject_are_no_more_evidence(rng):
     subjects, periods = np.arange(16) // 2, np.arange(16) % 2
-    points, copies = (
-        rng.normal(size=(16, 5)),
-        np.repeat(np.arange(16), np.arange(16) % 3 + 1),
-    )
+    points = rng.normal(size=(16, 5))
+    copies = np.repeat(np.arange(16), np.arange(16) % 3 + 1)
     once = mmd_test(distances_of(points), periods, subjects=subjects)
     often = mmd_test(
         distances_of(points[copies]), periods[copies], subjects=subjects[copies]
@@ -242,13 +240,19 @@ def test_whitening_sees_past_a_strong_nuisance(rng):
     groups = np.arange(30) % 2
     points = rng.normal(size=(30, 20)) + groups[:, None]
     points[:, 0] += 14 * rng.normal(size=30)
-    kernel, design = (
-        centred_kernel("linear", distances_of(points)),
-        Design.of(Question(groups)),
-    )
+    kernel = centred_kernel("linear", distances_of(points))
+    design = Design.of(Question(groups))
     plain, white = (kernel_test(kernel, design, 199, 0, whiten=x) for x in (False, True))
     assert white.p_value <= 0.01 < 0.05 < plain.p_value
     assert white.effect == plain.effect
+
+
+def test_a_whitened_kernel_of_rounding_errors_shows_no_difference(rng):
+    errors = 1e-14 * rng.normal(size=(12, 12))
+    kernel = centred_kernel("linear", np.sqrt(np.abs(errors + errors.T)) * (1 - np.eye(12)))
+    design = Design.of(Question(np.arange(12) % 2))
+    assert np.linalg.eigvalsh(kernel)[0] < -np.trace(kernel) / 12
+    assert kernel_test(kernel, design, 199, 0, whiten=True).p_value == 1
 
 
 @pytest.mark.parametrize(

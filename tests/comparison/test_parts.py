@@ -24,10 +24,8 @@ def test_kernels_equal_scikit_learn(rng, name, oracle):
 
 def test_new_samples_are_centred_on_the_training_mean(rng):
     points = rng.normal(size=(9, 3))
-    values, points = (
-        kernel_values("linear", distances_of(points)),
-        points - points[:6].mean(0),
-    )
+    values = kernel_values("linear", distances_of(points))
+    points = points - points[:6].mean(0)
     cross = centre(values[6:, :6], values[:6, :6].mean(axis=0))
     assert cross == pytest.approx(points[6:] @ points[:6].T)
 

@@ -60,21 +60,19 @@ def test_the_shallow_sample_is_named_with_what_to_do(folder):
 
 
 def test_even_depths_have_no_outlier_and_an_empty_sample_has_a_place(result):
-    setting = result.view(Findings).setting
-    depths = dict.fromkeys(setting.sample_ids, ("a", 1000.0))
+    setup = result.view(Findings).setup
+    depths = dict.fromkeys(setup.sample_ids, ("a", 1000.0))
     depths[SHALLOW] = "a", 900.0
-    assert "None is unusually" in depth_section(replace(setting, depths=depths)).parts[0]
-    text, plot, _ = depth_section(replace(setting, depths=depths | {"x": ("b", 0.0)})).parts
+    assert "None is unusually" in depth_section(replace(setup, depths=depths)).parts[0]
+    text, plot, _ = depth_section(replace(setup, depths=depths | {"x": ("b", 0.0)})).parts
     assert "Unusually shallow: 'x'." in text
     assert "0 reads, left out" in plot.figure.svg()
 
 
 def test_the_ordination_is_to_scale_with_centroids(result, folder, metadata):
-    findings, drawn = (
-        result.view(Findings),
-        marks((folder / "mmd-ordination.svg").read_text()),
-    )
-    samples = drawn.loc[findings.setting.sample_ids]
+    findings = result.view(Findings)
+    drawn = marks((folder / "mmd-ordination.svg").read_text())
+    samples = drawn.loc[findings.setup.sample_ids]
     places = findings.coordinates[findings.strongest] * [1, -1]
     scale = np.ptp(samples["x"].to_numpy()) / np.ptp(places[:, 0])
     np.testing.assert_allclose(samples - samples.mean(), scale * places, atol=0.2)
@@ -101,7 +99,7 @@ def test_hover_names_a_sample_and_lights_its_mouse(folder):
 def test_centroids_that_huddle_are_enlarged(result, rng):
     findings = result.view(Findings)
     noise = rng.normal(size=findings.coordinates.shape)
-    layout, none = Layout.of(findings.setting), pd.Series([], dtype=str)
+    layout, none = Layout.of(findings.setup), pd.Series([], dtype=str)
     for each, panels in (findings, 1), (replace(findings, coordinates=noise), 2):
         assert len(ordination_figure(each, layout, "", none).panels) == panels
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from q2_otukernel.core.gp import classification, linalg, regression, solvers
+from q2_otukernel.core import linalg
+from q2_otukernel.core.gp import classification, regression, solvers
 from q2_otukernel.core.gp.candidates import IDENTITY, Candidate, KernelSearch
 from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.trait import Forecast

@@ -32,16 +32,10 @@ def test_every_package_has_its_place():
 
 @pytest.mark.parametrize("part", ALLOWED)
 def test_imports_run_down_the_layers(part):
+    allowed = {part, "__version__", *ALLOWED[part]}
     for path in PACKAGE.glob(f"{part}/**/*.py"):
         for name in imports(path):
-            assert name[0] != "q2_otukernel" or name[1] in {
-                part,
-                "__version__",
-                *ALLOWED[part],
-            }, (
-                path,
-                name,
-            )
+            assert name[0] != "q2_otukernel" or name[1] in allowed, (path, name)
             assert not (part == "core" and name[0] in FRAMEWORK), (path, name)
 
 

@@ -79,8 +79,8 @@ def test_the_features_that_differ_have_their_own_names(
 
 
 def test_subjects_and_covariates_reach_the_test_and_the_model(example, results):
-    setting = results.result.view(Findings).setting
-    assert (setting.subject_column, setting.covariates) == ("subject", ["age"])
+    setup = results.result.view(Findings).setup
+    assert (setup.subject_column, setup.covariates) == ("subject", ["age"])
     predictions = results.predictions.view(pd.DataFrame)
     assert predictions.attrs["covariates"] == ["age"]
     subjects = example.metadata.get_column("subject").to_series()
@@ -279,4 +279,4 @@ def test_real_studies_run_as_they_are(otukernel, name, column, subject_column, d
     assert (found.result.view(pd.DataFrame)["p-value"][0] < 0.1) == differs
     predictions = found.predictions.view(pd.DataFrame)
     assert predictions.notna().all(axis=None)
-    assert set(predictions.index) >= set(found.result.view(Findings).setting.sample_ids)
+    assert set(predictions.index) >= set(found.result.view(Findings).setup.sample_ids)

@@ -40,9 +40,8 @@ def test_parameters_are_of_kinds_that_a_form_can_hold(action):
 
 def test_outputs_have_no_properties(action):
     for name, spec in action.signature.outputs.items():
-        assert not any(node.get("predicate") for node in nodes(spec.qiime_type.to_ast())), (
-            name
-        )
+        parts = nodes(spec.qiime_type.to_ast())
+        assert not any(node.get("predicate") for node in parts), name
 
 
 def test_every_argument_has_help_and_every_action_a_citation(action):

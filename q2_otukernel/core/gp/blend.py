@@ -22,10 +22,10 @@ from q2_otukernel.core.gp.calibration import Calibration
 from q2_otukernel.core.gp.candidates import USUAL_CANDIDATES, Candidate
 from q2_otukernel.core.gp.conditioning import by_size, inverse_factor
 from q2_otukernel.core.gp.held_out import Split
-from q2_otukernel.core.gp.linalg import inner_products
 from q2_otukernel.core.gp.model import Posterior, Training
 from q2_otukernel.core.gp.regression import design_weights
 from q2_otukernel.core.gp.trait import Forecast
+from q2_otukernel.core.linalg import inner_products
 
 # The log ratio's prior, and the most steps that its search may take.
 _USUAL_LOG_RATIO, _LOG_RATIO_SD, _MOST_STEPS = 1.0, 2.5, 8

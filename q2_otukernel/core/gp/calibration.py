@@ -113,11 +113,9 @@ def _softmax_fit(
         return (labels * logs(point)).sum(axis=0) @ weights - prior
 
     point, same_class = centre, np.tile(identity, (2, 2))
-    both_labels, ones, reached = (
-        np.tile(labels, (2, 1)),
-        np.ones(scores.shape),
-        objective(point),
-    )
+    both_labels = np.tile(labels, (2, 1))
+    ones = np.ones(scores.shape)
+    reached = objective(point)
     for _ in range(_MOST_STEPS):
         chances = np.concatenate([np.exp(logs(point))] * 2)
         # How each parameter moves its class's logit.

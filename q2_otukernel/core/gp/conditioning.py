@@ -14,9 +14,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from q2_otukernel.core.gp.linalg import cholesky, inner_products, inverted, product
 from q2_otukernel.core.gp.model import Posterior
 from q2_otukernel.core.jit import njit
+from q2_otukernel.core.linalg import cholesky, inner_products, inverted, product
 from q2_otukernel.core.threads import map_blocks, spans
 
 _ENTRIES_AT_ONCE = 4 * 10**6  # a block of 32 MB

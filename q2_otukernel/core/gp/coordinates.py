@@ -11,11 +11,11 @@ from scipy import sparse
 
 from q2_otukernel.core.gp.candidates import Candidate
 from q2_otukernel.core.gp.covariance import Grams
-from q2_otukernel.core.gp.linalg import product
 from q2_otukernel.core.gp.model import Clades, TraitModel
 from q2_otukernel.core.gp.thinned import ThinnedProfiles, lineages
 from q2_otukernel.core.kernels.similarity import Similarity, similarities
 from q2_otukernel.core.kernels.transforms import Profiles
+from q2_otukernel.core.linalg import product
 from q2_otukernel.core.threads import map_blocks, spans
 
 _FEATURES_AT_ONCE = 256

@@ -16,10 +16,10 @@ from q2_otukernel.core.gp.calibration import Calibration
 from q2_otukernel.core.gp.candidates import Candidate
 from q2_otukernel.core.gp.conditioning import Conditioned
 from q2_otukernel.core.gp.covariance import Covariance, Products
-from q2_otukernel.core.gp.linalg import whitener
 from q2_otukernel.core.gp.model import Posterior, Training, TraitModel
 from q2_otukernel.core.gp.novelty import held_out_novelties, novelty
 from q2_otukernel.core.gp.trait import Forecast
+from q2_otukernel.core.linalg import whitener
 from q2_otukernel.core.threads import map_jobs, spans
 
 # Samples cubed times functions: a fit of about a second, the longest that shares the pool.
@@ -175,10 +175,8 @@ def covariates_alone(
 ) -> tuple[Forecast, Posterior]:
     """Predict from the covariates, with a blend whose one kernel is zero."""
     blender, found = _without_kernel(training)
-    known, basis = (
-        training.basis,
-        training.fixed_effects.basis(covariates, allow_unseen=True),
-    )
+    known = training.basis
+    basis = training.fixed_effects.basis(covariates, allow_unseen=True)
     effects = np.array([each.weights for each in found.posteriors]) @ known
     whitened = basis @ whitener(np.eye(known.shape[1]) + known.T @ known).T
     forecast = Forecast.alike(effects @ basis.T, 1 + np.square(whitened).sum(axis=1))

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from q2_otukernel.core.gp.conditioning import left_out
-from q2_otukernel.core.gp.linalg import product, whitener
+from q2_otukernel.core.linalg import product, whitener
 
 _FEW = 6
 

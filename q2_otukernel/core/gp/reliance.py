@@ -63,10 +63,8 @@ def reliance(model: TraitModel, grams: Grams) -> Reliance:
     nodes, features, moved = ([x[i] for i in kept] for x in (nodes, features, moved))
 
     drawn = evenly_drawn(training, _PREDICTIONS, 0).rows
-    shuffles, rng = (
-        min(_PREDICTIONS // len(drawn), _MOST_SHUFFLES),
-        np.random.default_rng(0),
-    )
+    shuffles = min(_PREDICTIONS // len(drawn), _MOST_SHUFFLES)
+    rng = np.random.default_rng(0)
     rows = np.tile(drawn, shuffles)
     donors = np.concatenate([rng.permutation(drawn) for _ in range(shuffles)])
     known = grams.of_members(model.members, training.depth)

@@ -61,10 +61,8 @@ class Searcher:
     def __init__(self, study: Study, search: KernelSearch, seed: int) -> None:
         self._study, self._search, self._seed = study, search, seed
         counts = study.table.matrix
-        self.clades, self._floor = (
-            clades_of(counts, study.sequences),
-            Thinning.of(counts).floor,
-        )
+        self.clades = clades_of(counts, study.sequences)
+        self._floor = Thinning.of(counts).floor
         self.grams = Grams(counts, study.sequences, self.clades)
         self.whole = self.training(np.arange(len(study.values)))
         self._evidence = None

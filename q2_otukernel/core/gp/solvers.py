@@ -9,8 +9,8 @@ from scipy.linalg.lapack import dpttrf
 from scipy.optimize import minimize_scalar
 
 from q2_otukernel.core.gp.conditioning import factor
-from q2_otukernel.core.gp.linalg import low_rank, tridiagonal
 from q2_otukernel.core.gp.model import Posterior
+from q2_otukernel.core.linalg import low_rank, tridiagonal
 
 # A large fit starts from that of every third sample, which costs a 27th as much.
 SUBSAMPLE_STEP = 3

@@ -14,13 +14,13 @@ from scipy import sparse
 
 from q2_otukernel.core.gp.candidates import IDENTITY, LOGS, PRESENCE, THINNED
 from q2_otukernel.core.gp.depth import Depth
-from q2_otukernel.core.gp.linalg import inner_products, product
 from q2_otukernel.core.gp.model import Clades
 from q2_otukernel.core.ids import locate
 from q2_otukernel.core.kernels.clades import CladeTree
 from q2_otukernel.core.kernels.similarity import Similarity
 from q2_otukernel.core.kernels.thinning import Expected, Thinning, expectations
 from q2_otukernel.core.kernels.transforms import Profiles, Transform
+from q2_otukernel.core.linalg import inner_products, product
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.threads import map_blocks
 

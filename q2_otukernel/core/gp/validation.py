@@ -139,10 +139,8 @@ class _Fold:
 
     def result(self, linear: Candidate, interval: float) -> FoldResult:
         study, training, trait = self.study, self.training, self.training.trait
-        values, table = (
-            study.values.to_numpy()[self.rows],
-            study.table.take_samples(self.rows),
-        )
+        values = study.values.to_numpy()[self.rows]
+        table = study.table.take_samples(self.rows)
         models = {"linear": {linear: 1.0}, "string": self.outcome.selection.weights}
         found = {name: self._predicted(weights) for name, weights in models.items()}
         unseen = study.table.take_samples(training.rows).feature_totals == 0
@@ -169,10 +167,8 @@ class _Fold:
         return FoldResult(predictions.assign(observed=values, fold=self.number), scores)
 
     def _predicted(self, weights: dict[Candidate, float]) -> Prediction:
-        fits, calibration = (
-            [self.outcome.fits[each] for each in weights],
-            self.outcome.calibration(weights),
-        )
+        fits = [self.outcome.fits[each] for each in weights]
+        calibration = self.outcome.calibration(weights)
         parts = [fit.prediction for fit in fits if fit.prediction]
         whole = averaged(parts, weights.values(), calibration)
         if calibration and self.training.trait.classes:

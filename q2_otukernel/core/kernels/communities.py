@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from q2_otukernel.core.design.products import by_rows
 from q2_otukernel.core.design.sample_kernels import centred_kernel
 from q2_otukernel.core.kernels.clades import CladeTree, Placement
 from q2_otukernel.core.kernels.samples import to_distances
@@ -107,7 +108,11 @@ class Communities:
         twigs = self.placement.twigs if pooled else np.ones(len(self.placement.twigs))
         variances = (squares.features - means.features.power(2)) @ twigs
         if pooled:
-            variances += (squares.clades - means.clades**2) @ self.tree.lengths
+            lengths = self.tree.lengths
+            variances += by_rows(
+                variances.shape,
+                lambda rows: (squares.clades[rows] - means.clades[rows] ** 2) @ lengths,
+            )
         return variances
 
 

@@ -197,10 +197,8 @@ class Design:
             places[signed] = len(cards) + 2 * outermost
             pairs = np.arange(2 * outermost.max() + 2)
             signs = np.outer(1 - 2 * (pairs % 2), np.ones(columns.shape[1]))
-            cards, decks = (
-                np.vstack([cards, signs]),
-                np.append(decks, len(rows) + pairs // 2),
-            )
+            cards = np.vstack([cards, signs])
+            decks = np.append(decks, len(rows) + pairs // 2)
         patterns = np.where(signed[:, None], columns, 1)
         levels = np.unique(rows.levels[~signed]).tolist()
         return cls(

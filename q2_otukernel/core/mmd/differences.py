@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from q2_otukernel.core.mmd.findings import Setting
+from q2_otukernel.core.mmd.findings import Setup
 
 # What the rows are.
 FEATURES, TAXA, CLADES = KINDS = "features", "taxa", "sequence clades"
@@ -22,7 +22,7 @@ class Differences:
     """
 
     kind: str
-    setting: Setting
+    setup: Setup
     table: pd.DataFrame
     shares: np.ndarray
     reads_kept: float

@@ -11,7 +11,7 @@ OVERALL, KERNEL, PAIR, TERM = ROLES = "overall", "kernel", "pair", "term"
 
 
 @dataclass(frozen=True)
-class Setting:
+class Setup:
     """What was tested. ``dropped`` maps a reason to the samples left out for it.
 
     ``values`` are the samples' labels or numbers. ``scanned`` describes the string
@@ -52,7 +52,7 @@ class Findings:
     its group's centroid.
     """
 
-    setting: Setting
+    setup: Setup
     table: pd.DataFrame
     coordinates: np.ndarray
     explained: np.ndarray

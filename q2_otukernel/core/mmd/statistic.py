@@ -17,8 +17,8 @@ permutations as the pseudo-F does.
 import numpy as np
 
 from q2_otukernel.core.design.products import BLOCK_WORK, by_rows, quadratic_forms
+from q2_otukernel.core.linalg import inner_products, whitener
 from q2_otukernel.core.mmd.design import Design, Fit
-from q2_otukernel.core.threads import interruptible
 
 # Statistics this close are one value, reached by additions in another order.
 TIE = 1e-9
@@ -29,7 +29,6 @@ _RIDGE = 0.5
 _PRIOR_ROWS = 2
 _FITTING_STEPS = 8
 _NO_FREEDOM = 1e-8
-_QUICK_INVERSE = 1_000  # rows, in a tenth of a second
 _BLOCK_VALUES = 2**19
 
 
@@ -105,8 +104,11 @@ def _whitened(kernel: np.ndarray, fit: Fit) -> np.ndarray:
     if (ridge := _RIDGE * np.trace(kernel) / fit.freedom.sum()) <= 0:
         return kernel
     kernel[np.diag_indices_from(kernel)] += ridge
-    invert = interruptible(np.linalg.inv) if len(kernel) > _QUICK_INVERSE else np.linalg.inv
-    precision = fit.residual_kernel(invert(kernel))
+    try:
+        precision = fit.residual_kernel(inner_products(whitener(kernel), lower=True))
+    except np.linalg.LinAlgError:
+        # Only rounding makes an eigenvalue negative, so the samples differ by no more.
+        return np.zeros_like(kernel)
     own = _own_noise(precision.diagonal(), fit)
     variances = np.divide(1, own, out=np.zeros(len(own)), where=own > 0)
     precision *= -variances
