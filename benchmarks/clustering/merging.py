@@ -2,6 +2,7 @@
 
 import re
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -38,8 +39,13 @@ def _between(first: str, text: str) -> str:
 _V3V4, _V4 = (partial(_between, site) for site in SITES[:2])
 
 
-def _mates(first: int, last: int, text: str) -> str:
-    return _V3V4(text)[:first] + "N" * 10 + _V3V4(text)[-last:]
+def _mates(first: int, last: int, text: str, joint: str = "N" * 10) -> str:
+    return _V3V4(text)[:first] + joint + _V3V4(text)[-last:]
+
+
+def _ragged(text: str) -> list[str]:
+    rng = np.random.default_rng(zlib.crc32(text.encode()))
+    return [text[:length] for length in rng.integers(100, 151, 6)]
 
 
 PAIRS: dict[str, tuple[str, Run, Run]] = {
@@ -57,6 +63,12 @@ PAIRS: dict[str, tuple[str, Run, Run]] = {
         partial(_mates, 200, 150),
         partial(_mates, 170, 180),
     ),
+    "the same, joined with no Ns": (
+        "tumour",
+        partial(_mates, 200, 150, joint=""),
+        partial(_mates, 170, 180, joint=""),
+    ),
+    "150 bases, and any of 100 to 150": ("fatigue", str, _ragged),
     "whole and 200 bases": ("fungi-its", str, lambda text: text[:200]),
 }
 

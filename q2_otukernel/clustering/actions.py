@@ -18,12 +18,14 @@ from q2_otukernel.clustering.inputs import (
     taxon_groups,
 )
 from q2_otukernel.clustering.isolation import warn_if_alone
+from q2_otukernel.clustering.types import SearchedNeighbors
 from q2_otukernel.common.inputs import (
     on_one_footing,
     on_one_strand,
     require_content,
     sequences_of,
     sorted_sequences,
+    warn_of_footing,
     without_tails,
 )
 from q2_otukernel.common.lineages import taxonomy_frame
@@ -47,6 +49,7 @@ from q2_otukernel.core.neighbors.graph import (
 )
 from q2_otukernel.core.partitions import Part, fingerprint, part_order
 from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.sequences.footing import Footing, common_footing
 from q2_otukernel.core.taxonomy.lineages import Lineages
 from q2_otukernel.core.threads import use_threads
 
@@ -70,32 +73,44 @@ def cluster_features_de_novo(
     seed: int = Settings.seed,
     threads: int = 1,
 ) -> (Counts, Sequences, Assignments, pd.DataFrame):  # type: ignore[syntax]
-    from q2_otukernel.core.clustering.graph import Pairs
-    from q2_otukernel.core.clustering.methods import cluster
-    from q2_otukernel.core.neighbors.search import close_links, close_pairs
-
     settings = chosen_settings(locals())
     sequences = sequences_of(table, sequences)
     require_bases(sequences)
     distance = chosen_distance(sequences, locals())
-    memory, measured = METHODS[method].bytes_per_pair, METHODS[method].needs_distances
-
-    def search(features: np.ndarray, radius: float) -> Neighbors:
-        return close_pairs(sequences.take(features), radius, distance, memory)
-
     with use_threads(threads):
         footing = on_one_footing(table, sequences)
-        footed, sequences = footing.table, footing.sequences
-        groups = taxon_groups(footed.feature_ids, taxonomy, split_level)
-        found = (
-            Pairs.of_all(close_pairs(sequences, cutoff, distance, memory))
-            if measured
-            else close_links(sequences, cutoff, distance)
+        groups = taxon_groups(footing.table.feature_ids, taxonomy, split_level)
+        return _searched_and_clustered(table, footing, distance, settings, groups)
+
+
+def _searched_and_clustered(
+    table: Counts,
+    footing: Footing,
+    distance: Distance,
+    settings: Settings,
+    groups: np.ndarray | None,
+) -> tuple[Counts, Sequences, Assignments, pd.DataFrame]:
+    """Cluster the features of a footing, and give each of the table's own its OTU."""
+    from q2_otukernel.core.clustering.graph import Pairs
+    from q2_otukernel.core.clustering.methods import cluster
+    from q2_otukernel.core.neighbors.search import close_links, close_pairs
+
+    sequences, cutoff, method = footing.sequences, settings.cutoff, METHODS[settings.method]
+
+    def search(features: np.ndarray, radius: float) -> Neighbors:
+        return close_pairs(
+            sequences.take(features), radius, distance, method.bytes_per_pair
         )
-        reads = footed.feature_totals
-        clustering = cluster(found, reads, settings, groups, search)
-        warn_if_alone(clustering, reads, cutoff, sequences)
-    representatives, clustered, named = _named_otus(footed, clustering, cutoff)
+
+    found = (
+        Pairs.of_all(close_pairs(sequences, cutoff, distance, method.bytes_per_pair))
+        if method.needs_distances
+        else close_links(sequences, cutoff, distance)
+    )
+    reads = footing.table.feature_totals
+    clustering = cluster(found, reads, settings, groups, search)
+    warn_if_alone(clustering, reads, cutoff, sequences)
+    representatives, clustered, named = _named_otus(footing.table, clustering, cutoff)
     assignments = Assignments(table.feature_ids, named.otus[footing.columns], cutoff)
     stats = clustering.stats(settings.described() | recorded(footing))
     return clustered, sequences.take(representatives).degapped(), assignments, stats
@@ -123,12 +138,37 @@ def cluster_neighbors(
     settings = chosen_settings(locals())
     ids = table.feature_ids
     pairs = Pairs(neighbors, positions_among(ids, neighbors, cutoff), len(ids))
-    groups = taxon_groups(ids, taxonomy, split_level)
     with use_threads(threads):
+        if isinstance(neighbors, SearchedNeighbors) and (
+            footing := _footing_of_merged_runs(table, neighbors.sequences)
+        ):
+            groups = taxon_groups(footing.table.feature_ids, taxonomy, split_level)
+            clustered, _, assignments, stats = _searched_and_clustered(
+                table, footing, neighbors.distance, settings, groups
+            )
+            return clustered, assignments, stats
+        groups = taxon_groups(ids, taxonomy, split_level)
         clustering = cluster(pairs, table.feature_totals, settings, groups)
     _, clustered, assignments = _named_otus(table, clustering, cutoff)
     warn_if_alone(clustering, table.feature_totals, cutoff, None)
     return clustered, assignments, clustering.stats(settings.described())
+
+
+def _footing_of_merged_runs(table: Counts, searched: Sequences) -> Footing | None:
+    """Return a footing if the table shows that the sequences had to be cut first."""
+    sequences, unchanged = (
+        sequences_of(table, searched),
+        np.zeros(len(table.feature_ids), bool),
+    )
+    footing = common_footing(table, sequences, tails=unchanged, turned=unchanged)
+    warn_of_footing(table, footing)
+    if footing.sequences is sequences:
+        return None
+    warn(
+        "The neighbors were found before that cut, and were therefore found again. To "
+        "search only once, run harmonize-features before find-neighbors."
+    )
+    return footing
 
 
 def evaluate_clustering(
@@ -216,6 +256,10 @@ def _find_neighbors_part(
         sequences = on_one_strand(without_tails(sequences))
         neighbors = close_pairs(
             sequences, cutoff, distance, part=(partition, num_partitions)
+        )
+    if partition == 0:
+        neighbors = SearchedNeighbors(
+            **vars(neighbors), sequences=sequences, distance=distance
         )
     return NeighborsPart(neighbors, part)
 

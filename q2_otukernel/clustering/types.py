@@ -5,9 +5,11 @@ offsets     where each row's pairs start
 rows        the row of each pair's other feature: later, and ascending
 distances   the distinct distances
 codes       each pair's distance, as a position among those
+letters     the sequences that were searched, end to end; not in an imported file
+bounds      where each of those starts
 """
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -22,8 +24,15 @@ from q2_otukernel.core.clustering.metrics import Confusion
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, id_order, require_unique
-from q2_otukernel.core.neighbors.graph import Neighbors, NeighborsPart
+from q2_otukernel.core.neighbors.graph import (
+    ALIGNERS,
+    GAP_RULES,
+    Distance,
+    Neighbors,
+    NeighborsPart,
+)
 from q2_otukernel.core.partitions import Part
+from q2_otukernel.core.sequences.encoding import BASES, GAPS, Sequences
 from q2_otukernel.core.threads import interruptible
 
 OTUNeighbors = SemanticType("OTUNeighbors")
@@ -34,6 +43,15 @@ OTUTables = SemanticType("OTUTables")
 
 _FEATURE, _OTU = "Feature ID", "otu"
 _KINDS = {"owners": "i", "offsets": "i", "rows": "u", "distances": "f", "codes": "u"}
+_SEARCHED = {"letters": "u", "bounds": "i"}
+
+
+@dataclass(frozen=True, eq=False)
+class SearchedNeighbors(Neighbors):
+    """Close pairs with their sequences, in which a table can later show merged runs."""
+
+    sequences: Sequences
+    distance: Distance
 
 
 class AssignmentsByLabel(dict[str, Assignments]):
@@ -45,11 +63,22 @@ class TablesByLabel(dict[str, Counts]):
 
 
 class OTUNeighborsDirectoryFormat(BundleFormat):
+    version = 2
+
+    def migrated(self, bundle: Bundle, version: int) -> Bundle:
+        """Version 1 held no sequences, as imported distances still do not."""
+        return bundle if version == 1 else super().migrated(bundle, version)
+
     def check(self, bundle: Bundle) -> None:
         _check_pairs(bundle)
 
 
 class OTUNeighborsPartDirectoryFormat(BundleFormat):
+    version = 2
+
+    def migrated(self, bundle: Bundle, version: int) -> Bundle:
+        return bundle if version == 1 else super().migrated(bundle, version)
+
     def check(self, bundle: Bundle) -> None:
         _check_pairs(bundle)
         Part(**bundle.info["part"])
@@ -58,7 +87,8 @@ class OTUNeighborsPartDirectoryFormat(BundleFormat):
 def _check_pairs(bundle: Bundle) -> None:
     ids, cutoff = bundle.info["ids"], bundle.info["cutoff"]
     owners, offsets, rows, distances, codes = (bundle.arrays[name] for name in _KINDS)
-    if any((a.dtype.kind, a.ndim) != (_KINDS[n], 1) for n, a in bundle.arrays.items()):
+    kinds = _KINDS | _SEARCHED
+    if any((a.dtype.kind, a.ndim) != (kinds[n], 1) for n, a in bundle.arrays.items()):
         raise ValueError("an array has the wrong type")
     if not all(isinstance(id_, str) for id_ in ids) or ids != sorted(set(ids)):
         raise ValueError("its ids are not distinct and sorted")
@@ -77,6 +107,26 @@ def _check_pairs(bundle: Bundle) -> None:
     largest = np.finfo(float).max if cutoff is None else cutoff
     if not (largest >= 0 and np.all((distances >= 0) & (distances <= largest))):
         raise ValueError("a distance is negative, missing or above the cutoff")
+    if "distance" in bundle.info:
+        _check_searched(*_searched(bundle))
+
+
+def _check_searched(sequences: Sequences, distance: Distance) -> None:
+    letters, offsets, lengths = sequences.letters, sequences.offsets, sequences.lengths
+    if len(lengths) != len(sequences) or offsets[0] or offsets[-1] != len(letters):
+        raise ValueError("its sequences do not match its ids")
+    if lengths.min() < 1 or (sequences.aligned and lengths.min() < lengths.max()):
+        raise ValueError("a sequence has the wrong length")
+    if letters.translate(None, BASES + GAPS if sequences.aligned else BASES):
+        raise ValueError("a sequence has a strange letter")
+    if distance.gap_rule not in GAP_RULES or distance.aligner not in ALIGNERS:
+        raise ValueError("its distance is not known")
+
+
+def _searched(bundle: Bundle) -> tuple[Sequences, Distance]:
+    info, (letters, bounds) = bundle.info, (bundle.arrays[name] for name in _SEARCHED)
+    parts = as_ids(info["ids"]), letters.tobytes(), bounds.astype(np.int64)
+    return Sequences(*parts, bool(info["aligned"])), Distance(**info["distance"])
 
 
 @interruptible
@@ -85,11 +135,15 @@ def _bundle(neighbors: Neighbors, **info: object) -> Bundle:
     codes = codes.astype(np.min_scalar_type(len(distances)))
     row_of = np.argsort(neighbors.owners).astype(np.min_scalar_type(len(neighbors.ids)))
     rows = row_of[neighbors.partners]
-    arrays = neighbors.owners, neighbors.offsets, rows, distances, codes
-    return Bundle(
-        {"ids": neighbors.ids.tolist(), "cutoff": neighbors.cutoff, **info},
-        dict(zip(_KINDS, arrays, strict=True)),
-    )
+    pairs = neighbors.owners, neighbors.offsets, rows, distances, codes
+    arrays = dict(zip(_KINDS, pairs, strict=True))
+    info |= {"ids": neighbors.ids.tolist(), "cutoff": neighbors.cutoff}
+    if isinstance(neighbors, SearchedNeighbors):
+        sequences = neighbors.sequences.without_empty_columns()
+        arrays["letters"] = np.frombuffer(sequences.letters, np.uint8)
+        arrays["bounds"] = sequences.offsets
+        info |= {"aligned": sequences.aligned, "distance": asdict(neighbors.distance)}
+    return Bundle(info, arrays)
 
 
 @interruptible
@@ -97,7 +151,10 @@ def _neighbors(bundle: Bundle) -> Neighbors:
     owners, offsets, rows, distances, codes = (bundle.arrays[name] for name in _KINDS)
     owners = owners.astype(np.int32)
     pairs = offsets.astype(np.int64), owners[rows], distances.astype(float)[codes]
-    return Neighbors(as_ids(bundle.info["ids"]), owners, *pairs, bundle.info["cutoff"])
+    fields = as_ids(bundle.info["ids"]), owners, *pairs, bundle.info["cutoff"]
+    if "distance" in bundle.info:
+        return SearchedNeighbors(*fields, *_searched(bundle))
+    return Neighbors(*fields)
 
 
 @interruptible
@@ -134,6 +191,10 @@ def listed_neighbors(
 
 def write_neighbors(data: Neighbors) -> OTUNeighborsDirectoryFormat:
     return OTUNeighborsDirectoryFormat.write(_bundle(data))
+
+
+def _write_searched(data: SearchedNeighbors) -> OTUNeighborsDirectoryFormat:
+    return write_neighbors(data)
 
 
 def read_neighbors(data: OTUNeighborsDirectoryFormat) -> Neighbors:
@@ -312,7 +373,7 @@ def register(plugin: Plugin) -> None:
         OTUNeighbors,
         OTUNeighborsDirectoryFormat,
         "Every pair of features within a distance.",
-        [write_neighbors, read_neighbors, _read_pairs, _write_pairs],
+        [write_neighbors, _write_searched, read_neighbors, _read_pairs, _write_pairs],
     )
     register_bundle(
         plugin,

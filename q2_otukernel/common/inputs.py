@@ -98,14 +98,20 @@ def on_one_footing(
     footing = common_footing(
         table, sequences, tails.any(axis=1), turned, regions_may_differ
     )
+    warn_of_footing(table, footing)
+    return footing
+
+
+def warn_of_footing(table: Counts, footing: Footing) -> None:
+    """Say what was done to a table, and name its samples that were cut or stand apart."""
     # Shallow blanks are in most studies, and are worth only their line in a report.
     totals, apart = table.sample_totals, set(footing.record.get("apart", ()))
     deep = table.sample_ids[totals >= np.median(totals) / 2]
     if footing.record:
         cut = {id_ for each in footing.record.get("cuts", ()) for id_ in each["samples"]}
         minor = footing.record.keys() == {"apart"} and apart.isdisjoint(deep)
-        warn(footing.sentence, sorted(cut | apart), minor=minor)
-    return footing
+        ragged = set(footing.record.get("ragged", ()))
+        warn(footing.sentence, sorted(cut | ragged | apart), minor=minor)
 
 
 def without_tails(sequences: Sequences) -> Sequences:

@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import re
 import shlex
+import zlib
 
 import biom
 import numpy as np
@@ -75,6 +76,30 @@ def mates(first, last):
     return lambda text: V3V4(text)[:first] + JOINT + V3V4(text)[-last:]
 
 
+def butted(first, last):
+    return lambda text: mates(first, last)(text).replace(JOINT, "")
+
+
+def ragged(shortest, longest, whole=0):
+    """Trim by quality: give each organism four lengths of its own, and some whole reads."""
+
+    def reads(text):
+        rng = np.random.default_rng(zlib.crc32(text.encode()))
+        lengths = [*rng.integers(shortest, longest + 1, 4), *[longest] * whole]
+        return [text[:length] for length in lengths]
+
+    return reads
+
+
+def ragged_mates(text):
+    firsts, lasts = (ragged(120, 200)(V3V4(text)[::step]) for step in (1, -1))
+    return [first + JOINT + last[::-1] for first, last in zip(firsts, lasts, strict=True)]
+
+
+def fungi():
+    return real("fungi-its", 6)
+
+
 def resequenced(counts, run, name):
     """Make a run's table. ``run`` gives an organism's read, or several equally common."""
     reads = pd.Series(list(map(run, counts)), range(counts.shape[1])).explode()
@@ -135,7 +160,30 @@ RUNS = {
     "mates and merged": (genes, mates(170, 150), V3V4, 330),
     "mates and forward": (genes, mates(170, 150), lambda text: V3V4(text)[:200], 170),
     "one mate in the region": (genes, mates(130, 150), V4, 150),
-    "ITS": (lambda: real("fungi-its", 6), str, lambda text: text[:200], 200),
+    "ITS": (fungi, str, lambda text: text[:200], 200),
+    "ITS, a base more": (fungi, lambda text: text[:-2], lambda text: text[1:], None),
+    "no Ns": (genes, butted(200, 150), butted(170, 180), 320),
+    "no Ns, and Ns": (genes, butted(170, 180), mates(200, 150), 320),
+    "no Ns, and merged": (genes, butted(200, 150), V3V4, 350),
+    "no Ns and an overlap, and merged": (genes, butted(280, 220), V3V4, None),
+    "no Ns, and forward": (genes, butted(170, 150), lambda text: V3V4(text)[:200], 170),
+    "ragged": (stools, str, ragged(100, 150), 100),
+    "ragged, beside a shorter run": (
+        stools,
+        lambda text: text[:103],
+        ragged(100, 150),
+        100,
+    ),
+    "both ragged": (stools, ragged(80, 130), ragged(110, 150), 80),
+    "ragged, with a primer": (stools, str, lambda x: ragged(100, 160)(PRIMERS[0] + x), 81),
+    "ragged at the start": (
+        stools,
+        str,
+        lambda text: [each[::-1] for each in ragged(100, 150)(text[::-1])],
+        100,
+    ),
+    "ragged ITS": (fungi, str, ragged(180, 300), 181),
+    "ragged mates": (genes, mates(200, 150), ragged_mates, 251),
 }
 
 
@@ -147,7 +195,38 @@ def test_runs_are_compared_over_what_they_share(otukernel, name):
     assert astray(counts) > 0.8
     assert astray(found) < 0.001
     assert found.sum(axis=1).equals(counts.sum(axis=1).sort_index())
-    assert np.median(list(map(len, found))) == length
+    assert length is None or np.median(list(map(len, found))) == length
+
+
+def test_the_few_short_reads_of_a_ragged_run_join_their_organisms(otukernel):
+    counts = merged(stools(), str, ragged(60, 140, whole=252))
+    with pytest.warns(Warning, match="12 samples .'1-.* stop anywhere"):
+        found = harmonized(otukernel, counts)
+    assert set(found) == {text[:140] for text in stools()}
+    assert astray(found) < 0.002 < 0.015 < astray(counts)
+
+
+def test_unrelated_samples_have_no_seam(otukernel):
+    """Their reads agree up to where the conserved start of V4 ends."""
+    first, second = stools().iloc[:6], stools().iloc[6:]
+    ours = first.sum() > second.sum()
+    counts = pd.concat([first * ours, second * ~ours])
+    pd.testing.assert_frame_equal(harmonized(otukernel, counts), counts, check_like=True)
+
+
+@pytest.mark.parametrize("aligned", [False, True])
+def test_neighbors_of_runs_that_were_not_harmonized(otukernel, aligned):
+    counts = merged(stools(), str, lambda text: text[:100])
+    table = table_artifact(counts)
+    # An alignment has columns that hold no base.
+    texts = {text: f"--{text:-<160}" if aligned else text for text in counts}
+    sequences = sequences_artifact(texts, aligned=aligned)
+    expected = otukernel.cluster_features_de_novo(sequences, table)
+    (neighbors,) = otukernel.find_neighbors_partitioned(sequences, num_partitions=2)
+    with pytest.warns(Warning, match="found again"):
+        otus = otukernel.cluster_neighbors(neighbors, table)
+    assert astray(frame_of(otus.clustered_table)) == 0
+    assert groups_of(otus.assignments) == groups_of(expected.assignments)
 
 
 @pytest.mark.parametrize(
@@ -219,11 +298,11 @@ def test_two_markers_in_every_sample_are_left_alone(otukernel):
 
 
 def test_blanks_failures_and_fragments_set_no_window(otukernel, rng):
-    clean, fungi = stools(), list(real("fungi-its", 6))
+    clean, moulds = stools(), list(fungi())
     odd = {
         "off-target": {random_dna(rng, 150): 900 for _ in range(10)},
-        "blank 1": dict.fromkeys(fungi[:7], 500),
-        "blank 2": dict.fromkeys(fungi[7:14], 500),
+        "blank 1": dict.fromkeys(moulds[:7], 500),
+        "blank 2": dict.fromkeys(moulds[7:14], 500),
         "failed": {text[:60]: 200 for text in clean.columns[:40]},
         "shallow 1": {text[:80]: 2 for text in clean.columns[:20]},
         "shallow 2": {text[:80]: 2 for text in clean.columns[:20]},

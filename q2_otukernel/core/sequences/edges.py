@@ -140,6 +140,15 @@ class Marker:
         beyond = np.where(passing[homes], beyond.clip(0), 0)
         return beyond, found & (beyond > 0) & ((distances > 0) | (not edge.exact))
 
+    def stop_short(self, edge: Edge, side: int) -> bool:
+        """Tell whether a run's reads are ragged at a side, inside those at an edge."""
+        marking = np.flatnonzero(self.held.held_by(edge.setters))
+        beyond, _ = overhangs(self.words, marking, side)
+        inside = self.held.among(beyond < 0)
+        many = inside.richness >= _LEAST_PASSING * self.held.richness
+        even = inside.share_near(beyond, inside.quantiles(beyond), SLACK) >= AGREEING
+        return is_run(self.voters & many & ~even, self.voters)
+
     def _staggered(
         self, own: np.ndarray, places: np.ndarray, sharp: np.ndarray
     ) -> np.ndarray:

@@ -88,6 +88,17 @@ class Sequences:
             return self
         return Sequences.of(self.ids, [text.translate(None, GAPS) for text in self.texts()])
 
+    def without_empty_columns(self) -> "Sequences":
+        """Drop an alignment's columns of nothing but gaps, which no distance counts."""
+        if not self.aligned:
+            return self
+        filled = self.codes.reshape(len(self), -1).min(axis=0) < GAP
+        if filled.all() or not filled.any():
+            return self
+        rows = np.frombuffer(self.letters, np.uint8).reshape(len(self), -1)[:, filled]
+        offsets = np.arange(len(self) + 1) * rows.shape[1]
+        return replace(self, letters=rows.tobytes(), offsets=offsets)
+
     def positions_of(self, new: "Sequences", reads: np.ndarray | None = None) -> np.ndarray:
         """Return where each new sequence is among these, letter for letter, or -1.
 

@@ -1,6 +1,6 @@
 """Cut a study's features to the window that its runs share, and join those then equal."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import quoted
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.occurrences import Occurrences
+
+if TYPE_CHECKING:
+    from q2_otukernel.core.sequences.ragged import Ragged
 
 # Enough to show where a reference starts and ends.
 _REFERENCES_SAMPLED = 200
@@ -56,6 +59,13 @@ def described(record: dict[str, Any], with_ids: bool = True) -> str:
             f"over the {record['length']:,} or so bases that they share. Those of "
             f"{len(samples):,} samples{named} lost {' and '.join(losses)}."
         )
+    if ragged := record.get("ragged"):
+        named = f" ({quoted(ragged)})" if with_ids else ""
+        parts.append(
+            f"The reads of {len(ragged):,} samples{named} stop anywhere, as after trimming "
+            "by quality. Any that fall short of the shared bases count as the commonest "
+            "feature that they are part of."
+        )
     if tails := record.get("tails"):
         parts.append(f"{tails:,} features lost a tail, such as poly-G or an adapter.")
     if record.get("features_before") != record.get("features_after"):
@@ -87,32 +97,33 @@ def common_footing(
     regions_may_differ: bool = False,
 ) -> Footing:
     """Take sequences on one strand; the masks say which lost tails or were turned."""
-    from q2_otukernel.core.sequences.windows import shared_window
-
-    bare = sequences.degapped()
-    cuts = shared_window(table, bare, regions_may_differ)
+    cut, ends, apart, ragged = _in_window(table, sequences, regions_may_differ)
     record: dict[str, Any] = {}
-    if cuts.apart.any():
-        record["apart"] = table.sample_ids[cuts.apart].tolist()
+    if apart.any():
+        record["apart"] = table.sample_ids[apart].tolist()
     if tails.any():
         record["tails"] = int(tails.sum())
-    if not (cuts.any() or tails.any() or turned.any()):
+    was_cut = cut is not sequences or ragged is not None
+    if not (was_cut or tails.any() or turned.any()):
         return Footing(table, sequences, record, np.arange(len(sequences)))
 
-    cut = cuts.applied(sequences)
     kept = cut.degapped()
-    lost = bare.lengths - kept.lengths
-    if cuts.any():
-        record |= _record_of_cuts(table, cuts.ends, lost, kept.lengths)
-
-    kinds, _ = pd.factorize(np.array(kept.texts(), object))
-    if not cuts.any():
+    lost = sequences.degapped().lengths - kept.lengths
+    texts, incomplete = kept.texts(), np.zeros(len(kept), bool)
+    if ragged:
+        record["ragged"] = table.sample_ids[ragged.samples].tolist()
+        texts = ragged.completed(table, kept)
+        incomplete = kept.lengths < [len(text) for text in texts]
+    kinds, _ = pd.factorize(np.array(texts, object))
+    if was_cut:
+        record |= _record_of_cuts(table, ends, lost, kept.lengths)
+    else:
         # Equal sequences under two ids are the user's choice, unless we made them equal.
         made_equal = np.bincount(kinds, tails) > 0
         made_equal |= _from_opposite_runs(table, kinds, turned)
         kinds = np.where(made_equal[kinds], kinds, len(kinds) + np.arange(len(kinds)))
     # An id that is a sequence's hash stays true if an uncut feature lends it.
-    ranked = np.lexsort((-table.feature_totals, (lost > 0) | tails | turned))
+    ranked = np.lexsort((-table.feature_totals, (lost > 0) | tails | turned, incomplete))
     _, first, inverse = np.unique(kinds[ranked], return_index=True, return_inverse=True)
     named_after = np.empty_like(ranked)
     named_after[ranked] = ranked[first][inverse]
@@ -121,6 +132,35 @@ def common_footing(
         record |= {"features_before": len(columns), "features_after": len(lenders)}
         table = collapse(table, columns, table.feature_ids[lenders])
     return Footing(table, cut.take(lenders), record, columns)
+
+
+def _in_window(
+    table: Counts, sequences: Sequences, regions_may_differ: bool
+) -> tuple[Sequences, np.ndarray, np.ndarray, "Ragged | None"]:
+    """Cut to the runs' edges, and then what a ragged run or a stranger still needs.
+
+    Return the sequences, the bases taken off their ends, a mask of the samples that do
+    not cover the window, and any ragged run.
+    """
+    from q2_otukernel.core.sequences.ragged import cuts_of_ragged_mates, ragged_run
+    from q2_otukernel.core.sequences.strangers import cuts_of_strangers
+    from q2_otukernel.core.sequences.windows import shared_window
+
+    if not sequences.aligned:
+        sequences = cuts_of_ragged_mates(table, sequences).applied(sequences)
+    bare = sequences.degapped()
+    ragged = ragged_run(table, bare)
+    cuts, apart = shared_window(table, bare, regions_may_differ)
+    if cuts.any():
+        sequences = cuts.applied(sequences)
+        bare = sequences.degapped()
+        # Reads that now start together show which are cut short.
+        ragged = ragged or ragged_run(table, bare)
+    if ragged:
+        more, apart = ragged.cuts(table, bare), apart & ~ragged.samples
+    else:
+        more = cuts_of_strangers(table, bare)
+    return more.applied(sequences), cuts.ends + more.ends, apart, ragged
 
 
 def cut_to_reference(footing: Footing, reference: Sequences) -> Sequences:
@@ -137,7 +177,7 @@ def cut_to_reference(footing: Footing, reference: Sequences) -> Sequences:
     both = Sequences.of([*bare.ids, *sample.ids], bare.texts() + sample.texts())
     samples = np.append(table.sample_ids, ["", ""])
     merged = Counts(samples, both.ids, sparse.block_diag([table.matrix, run], "csr"))
-    cuts = shared_window(merged, both, regions_may_differ=True)
+    cuts, _ = shared_window(merged, both, regions_may_differ=True)
     return footing.sequences.without_ends(cuts.ends[: len(bare)])
 
 

@@ -52,6 +52,14 @@ class Words(NamedTuple):
     distinct: int
 
 
+def inward_texts(
+    sequences: Sequences, side: int, rows: np.ndarray | slice = slice(None)
+) -> list[bytes]:
+    """Return the reads' letters from this side on."""
+    texts = sequences.texts(rows)
+    return texts if side == START else [text[::-1] for text in texts]
+
+
 def numbered_words(sequences: Sequences) -> Words:
     """Number the words, less repeats of one or two letters, which mark no place."""
     numbers = np.full(len(sequences.letters), NO_WORD, np.int32)

@@ -24,6 +24,7 @@ from q2_otukernel.core.sequences.landmarks import (
     SIDES,
     START,
     frames_of,
+    inward_texts,
     numbered_words,
     overhangs,
     reconciled,
@@ -36,7 +37,7 @@ SHORTEST_WINDOW = 50
 _COMMONEST = 16
 # A sample has a say if it has this many features of a marker, or half as many as is
 # usual, and this many reads, or a tenth of the usual.
-_ENOUGH_FEATURES, _ENOUGH_READS = 5, 500
+ENOUGH_FEATURES, _ENOUGH_READS = 5, 500
 # A sample covers a marker that has this fraction of its features.
 _LEAST_SHARE = 0.1
 # So few samples of another marker, with so few of the usual features, are blanks.
@@ -50,7 +51,7 @@ _JOINT = re.compile(_SHORTEST_JOINT + b"+")
 
 @dataclass(frozen=True, eq=False)
 class Cuts:
-    """What each feature loses, and a mask of the samples that do not cover the window.
+    """What each feature loses.
 
     ``ends`` has the bases to take off its start and its end. Of the rest, a feature
     with ``mates`` above 0 keeps only so many first and last bases, with ``joint`` Ns.
@@ -59,7 +60,6 @@ class Cuts:
     ends: np.ndarray
     mates: np.ndarray
     joint: int
-    apart: np.ndarray
 
     def any(self) -> bool:
         return bool(self.ends.any() or self.mates.any())
@@ -80,49 +80,57 @@ class NoSharedWindowError(InputError):
     """Two runs cover regions that do not overlap."""
 
 
-def shared_window(table: Counts, sequences: Sequences, regions_may_differ: bool) -> Cuts:
-    """Find the cuts that leave what all runs share.
+def shared_window(
+    table: Counts, sequences: Sequences, regions_may_differ: bool
+) -> tuple[Cuts, np.ndarray]:
+    """Return the cuts that leave what all runs share, and the samples that lack it.
 
     Runs that share nothing are refused or, if ``regions_may_differ``, not cut at all.
     """
-    commonest = _commonest(table.matrix)
-    probes = np.unique(commonest.indices)
-    nothing, apart = (
-        np.zeros((len(sequences), 2), np.int64),
-        np.zeros(len(table.sample_ids), bool),
-    )
+    common = commonest(table.matrix)
+    probes = np.unique(common.indices)
+    nothing = np.zeros((len(sequences), 2), np.int64)
+    apart = np.zeros(len(table.sample_ids), bool)
     try:
         if len(probes):
-            trial = _cuts(table, commonest[:, probes], sequences.take(probes))
+            trial, apart = _cuts(table, common[:, probes], sequences.take(probes))
             if trial.any():
                 return _cuts(table, table.matrix, sequences)
-            apart = trial.apart
     except NoSharedWindowError:
         if not regions_may_differ:
             raise
-    return Cuts(nothing, nothing, 0, apart)
+        apart[:] = False
+    return Cuts(nothing, nothing, 0), apart
 
 
-def _commonest(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
+def deep_samples(table: Counts) -> np.ndarray:
+    """Mark the samples with enough reads to have a say."""
+    totals = table.sample_totals
+    return totals >= min(_ENOUGH_READS, np.median(totals) / 10)
+
+
+def commonest(matrix: sparse.csr_matrix, count: int = _COMMONEST) -> sparse.csr_matrix:
+    """Keep only each sample's commonest features."""
     kept = matrix.copy()
-    for row in np.flatnonzero(np.diff(kept.indptr) > _COMMONEST):
+    for row in np.flatnonzero(np.diff(kept.indptr) > count):
         reads = kept.data[kept.indptr[row] : kept.indptr[row + 1]]
-        reads[reads.argpartition(-_COMMONEST)[:-_COMMONEST]] = 0
+        reads[reads.argpartition(-count)[:-count]] = 0
     kept.eliminate_zeros()
     return kept
 
 
-def _cuts(table: Counts, matrix: sparse.csr_matrix, sequences: Sequences) -> Cuts:
+def _cuts(
+    table: Counts, matrix: sparse.csr_matrix, sequences: Sequences
+) -> tuple[Cuts, np.ndarray]:
     held, totals = Occurrences.of(matrix), table.sample_totals
     weights = np.bincount(held.features, held.reads / totals[held.samples], len(sequences))
     words = numbered_words(sequences)
     frames, coordinates = frames_of(words, np.argsort(-weights, kind="stable"))
     frames[sequences.lengths < SHORTEST_WINDOW] = NO_FRAME
     coordinates = reconciled(coordinates, frames, sequences)
-    joints = _joints(sequences)
-    deep = totals >= min(_ENOUGH_READS, np.median(totals) / 10)
+    joints = mate_lengths(sequences)
     ends, mates = np.zeros((2, len(sequences), 2), np.int64)
-    markers, apart = _markers(held, frames, deep, table)
+    markers, apart = _markers(held, frames, table)
     joint = 0
     for frame, voters in markers.items():
         marker = Marker(held, frames == frame, voters, words, coordinates, joints.any(1))
@@ -135,20 +143,20 @@ def _cuts(table: Counts, matrix: sparse.csr_matrix, sequences: Sequences) -> Cut
         ends[own], mates[own], joint = outer[own], inner[own], joint or ns
         if main:
             apart |= _short_samples(marker, outer, inner, table.sample_ids)
-    return Cuts(ends, mates, joint, apart)
+    return Cuts(ends, mates, joint), apart
 
 
 def _markers(
-    held: Occurrences, frames: np.ndarray, deep: np.ndarray, table: Counts
+    held: Occurrences, frames: np.ndarray, table: Counts
 ) -> tuple[dict[int, np.ndarray], np.ndarray]:
     """Return the voters of each marker, the main one first, and the samples without it."""
     ids, richness = table.sample_ids, np.diff(table.matrix.indptr)
     counts = np.zeros((frames.max() + 2, held.shape[0]), np.int64)
     np.add.at(counts, (frames[held.features], held.samples), 1)
     counts = counts[:NO_FRAME]
-    enough = min(_ENOUGH_FEATURES, max(np.median(held.richness) / 2, 2))
+    enough = min(ENOUGH_FEATURES, max(np.median(held.richness) / 2, 2))
     covers = counts >= np.maximum(_LEAST_SHARE * held.richness, 1)
-    votes = covers & deep & (counts >= enough)
+    votes = covers & deep_samples(table) & (counts >= enough)
     if not votes.any():
         return {}, np.zeros(len(ids), bool)
     main, *others = np.argsort(-votes.sum(axis=1), kind="stable").tolist()
@@ -175,7 +183,7 @@ def _refuse(some: np.ndarray, others: np.ndarray) -> None:
     )
 
 
-def _joints(sequences: Sequences) -> np.ndarray:
+def mate_lengths(sequences: Sequences) -> np.ndarray:
     """Return each read's bases before and after its Ns, or zeros if it has no joint."""
     joints = np.zeros((len(sequences), 2), np.int64)
     if _SHORTEST_JOINT in sequences.letters:
@@ -192,6 +200,8 @@ def _outer_cuts(marker: Marker, joints: np.ndarray, sequences: Sequences) -> np.
     counted = max((side for side in edges if edges[side].trimmed), default=None)
     if counted == START and END in edges:
         counted = None
+    if counted is not None and marker.stop_short(edges[counted], 1 - counted):
+        counted = None
     for side in edges.keys() - {counted}:
         cuts[:, side], rough = marker.excess(edges[side], side)
         uncut = marker.held.held_by(edges[side].setters)
@@ -202,7 +212,7 @@ def _outer_cuts(marker: Marker, joints: np.ndarray, sequences: Sequences) -> np.
         joined = marker.voters & (marker.held.share(marker.joined) >= AGREEING)
         length = _trimmed_length(marker, edges[counted], left)
         if is_run(joined, marker.voters):
-            length = min(length, _least(marker.held.values_in(joined, near_mate)))
+            length = min(length, least(marker.held.values_in(joined, near_mate)))
         cuts[:, counted] = (left - length).clip(0)
     cuts[cuts.sum(axis=1) >= lengths] = 0
     return cuts
@@ -215,12 +225,8 @@ def _snap(
 
     Primers are not always removed to the base, so not all of those reads stop together.
     """
-
-    def inwards(rows: np.ndarray) -> list[bytes]:
-        return [text[:: 1 if side == START else -1] for text in sequences.texts(rows)]
-
-    marking, texts = inwards(np.flatnonzero(uncut)), inwards(rows)
-    longest = _least(sequences.lengths[uncut])
+    marking, texts = (inward_texts(sequences, side, each) for each in (uncut, rows))
+    longest = least(sequences.lengths[uncut])
     for size in SHORTEST_WINDOW, longest:
         known = {text[:size] for text in marking}
         for row, text in zip(rows, texts, strict=True):
@@ -251,10 +257,10 @@ def _trimmed_length(marker: Marker, edge: Edge, left: np.ndarray) -> int:
     length = marker.read_lengths[edge.setters & (marker.read_lengths > 0)].min()
     regular = marker.held.among(marker.lengths == length)
     run = marker.voters & (marker.read_lengths == length)
-    return min(_least(regular.values_in(each, left)) for each in (edge.setters, run))
+    return min(least(regular.values_in(each, left)) for each in (edge.setters, run))
 
 
-def _least(values: np.ndarray) -> int:
+def least(values: np.ndarray) -> int:
     """Return the lowest value, but for strays that lie well below nearly all."""
     usual = np.quantile(values, _STRAYS, method="higher")
     return int(np.quantile(values[values >= usual - SLACK], _STRAYS / 10, method="higher"))
@@ -282,7 +288,7 @@ def _inner_cuts(
         return keep, 0
     mates, every_run = held.among(marker.joined), [*runs, whole]
     first, last = (
-        min(_least(mates.values_in(run, left[:, side])) for run in runs)
+        min(least(mates.values_in(run, left[:, side])) for run in runs)
         * all(_mate_is_shared(marker, joints, runs, other, side) for other in every_run)
         for side in SIDES
     )
