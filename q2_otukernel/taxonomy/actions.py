@@ -30,6 +30,7 @@ from q2_otukernel.core.taxonomy.model import (
 )
 from q2_otukernel.core.taxonomy.reference import Reference, require_room
 from q2_otukernel.core.threads import use_threads
+from q2_otukernel.taxonomy.changes import CLIPPED, MATE_GAP, changes
 
 _DIGITS = 4
 # The options that only some methods use.
@@ -197,12 +198,9 @@ def _prepared(
 
 
 def with_strands_noted(calls: pd.DataFrame) -> pd.DataFrame:
-    if len(turned := calls.index[calls["Strand"] == "reverse"]):
-        warn(
-            f"{len(turned):,} of {len(calls):,} reads were named from their reverse "
-            f"complements, as the Strand column records: {quoted(turned)}.",
-            turned,
-        )
+    """Make a note of each way in which a classification's reads were changed."""
+    for text, ids in changes(calls):
+        warn(text, ids)
     return calls
 
 
@@ -261,5 +259,7 @@ def _classified(
         "Best guess": guesses.texts(),
         **{f"Confidence at rank {rank}": each for rank, each in enumerate(by_rank.T, 1)},
         "Tied taxa": calls.ties(reference),
+        CLIPPED: calls.clipped * calls.related,
+        MATE_GAP: calls.mate_gap * calls.related,
     }
     return taxonomy_frame(reads.ids, named.texts(), **columns)

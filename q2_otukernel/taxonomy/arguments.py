@@ -80,8 +80,8 @@ ARGUMENTS: Arguments = {
     "classification": (
         FeatureData[Taxonomy],
         "Each read's lineage and confidence, with its strand, its identity to the "
-        "nearest reference, the best guess with its confidence at each rank, and the taxa "
-        "that are equally near.",
+        "nearest reference, the best guess with its confidence at each rank, the taxa "
+        "that are equally near, and any tail that was clipped or join of mates.",
     ),
     "scores": (
         TaxonomyValidationScores,

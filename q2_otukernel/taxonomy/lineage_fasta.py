@@ -9,8 +9,9 @@ from qiime2.plugin import BinaryFileFormat, Plugin, ValidationError
 
 from q2_otukernel.common.fasta import read_fasta, write_fasta
 from q2_otukernel.common.lineages import write_taxonomy
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.errors import InputError, quoted
-from q2_otukernel.core.taxonomy.headers import parse_headers
+from q2_otukernel.core.taxonomy.headers import Headers, parse_headers
 
 
 class LineageFASTAFormat(BinaryFileFormat):
@@ -24,8 +25,8 @@ class LineageFASTAFormat(BinaryFileFormat):
                 raise ValidationError(str(error)) from error
 
 
-def _records(path: Path) -> tuple[list[str], list[str], list[str]]:
-    """Return the ids, the lineages, and the lines of each sequence."""
+def _records(path: Path) -> tuple[Headers, list[str]]:
+    """Return the headers, and the lines of each sequence."""
     try:
         with skbio.io.open(str(path), encoding="utf-8-sig") as file:
             preamble, *records = ("\n" + file.read()).split("\n>")
@@ -43,14 +44,14 @@ def _records(path: Path) -> tuple[list[str], list[str], list[str]]:
     for number, record in enumerate(records):
         header, _, records[number] = record.partition("\n")
         headers.append(header.strip())
-    return (*parse_headers(headers), records)
+    return parse_headers(headers), records
 
 
 def _import_sequences(data: LineageFASTAFormat) -> DNAFASTAFormat:
-    ids, _, bodies = _records(data.path)
+    headers, bodies = _records(data.path)
     result = DNAFASTAFormat()
     with result.path.open("w", encoding="utf-8") as file:
-        for id_, body in zip(ids, bodies, strict=True):
+        for id_, body in zip(headers.ids, bodies, strict=True):
             # Inosine, from a primer, pairs with any base.
             file.write(f">{id_}\n{body.replace('I', 'N').replace('i', 'N')}\n")
     del bodies
@@ -59,7 +60,15 @@ def _import_sequences(data: LineageFASTAFormat) -> DNAFASTAFormat:
 
 
 def _import_taxonomy(data: LineageFASTAFormat) -> TSVTaxonomyFormat:
-    return write_taxonomy(*_records(data.path)[:2])
+    headers, _ = _records(data.path)
+    if headers.lost_organisms:
+        warn(
+            "The last field of each header was dropped. In SILVA it is the submitter's "
+            "word for the source, often the host, and no species."
+        )
+    if renamed := headers.renamed:
+        warn(f"{len(renamed):,} ids repeat, and gained a number: {quoted(renamed)}.")
+    return write_taxonomy(headers.ids, headers.lineages)
 
 
 def register(plugin: Plugin) -> None:

@@ -55,7 +55,7 @@ HEADERS = [
 
 
 def parsed(*headers):
-    ids, texts = parse_headers(headers)
+    ids, texts, *_ = parse_headers(headers)
     return ids, [tidied(text, ";") for text in texts]
 
 
@@ -110,6 +110,17 @@ def test_one_file_gives_sequences_and_taxonomy(pack, tmp_path):
     assert taxonomy.view(pd.Series).to_dict() == expected
 
 
+def test_what_an_import_changes_is_noted(tmp_path):
+    path = tmp_path / "silva.fasta"
+    path.write_text(">X1.1.4 Bacteria;P;Homo sapiens\nACGT\n" * 2)
+    with pytest.warns(UserWarning, match="dropped|repeat") as caught:
+        list(imported(path))
+    dropped, renamed = (str(each.message) for each in caught)
+    assert "last field" in dropped
+    assert "X1.1.4_2" in renamed
+
+
+@pytest.mark.filterwarnings("ignore:(The last field|.* ids repeat)")
 def test_real_references():
     for path in data("../cases/references").iterdir():
         sequences, taxonomy = imported(path)

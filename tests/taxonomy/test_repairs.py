@@ -5,8 +5,20 @@ import pytest
 
 from q2_otukernel.core.taxonomy.hybrid import measures as m
 from q2_otukernel.core.taxonomy.hybrid.evidence import Gatherer
-from tests.support import as_sequences, mutated, random_dna
-from tests.taxonomy.support import plain_edits, reference_of, simulated
+from tests.support import (
+    as_sequences,
+    mutated,
+    random_dna,
+    report_folder,
+    sequences_artifact,
+)
+from tests.taxonomy.support import (
+    plain_edits,
+    reference_artifacts,
+    reference_of,
+    simulated,
+    table_of,
+)
 
 ADAPTER = "AGATCGGAAGAGCACACGTCTGAACTCCAGTCAC"
 
@@ -40,7 +52,7 @@ def test_tails_are_clipped_from_either_end(junk, genes, measured):
         assert 250 <= bases <= 260
 
 
-@pytest.mark.parametrize("gap", [-60, -8, 8, 25, 200])
+@pytest.mark.parametrize("gap", [-60, 41, 200])
 @pytest.mark.parametrize("tail", ["", ADAPTER])
 def test_mates_need_no_ns_between_them(gap, tail, genes, measured):
     gene = genes[0][0]
@@ -48,6 +60,61 @@ def test_mates_need_no_ns_between_them(gap, tail, genes, measured):
     edits, bases = measured(first + gene[250 + gap : 400 + gap] + tail)
     assert edits == 1
     assert bases == pytest.approx(300 + min(gap, 0), abs=4)
+
+
+@pytest.mark.parametrize("gap", [-12, 6, 25, 40])
+@pytest.mark.parametrize("tail", ["", ADAPTER])
+def test_a_deletion_or_a_duplication_counts_in_full(gap, tail, genes, measured):
+    gene = genes[0][0]
+    edits, bases = measured(gene[100:250] + gene[250 + gap : 400 + gap] + tail)
+    assert edits == abs(gap)
+    assert bases == pytest.approx(300, abs=4)
+
+
+def evidence_on(read, texts):
+    reference = reference_of([(text, f"T{i}") for i, text in enumerate(texts)])
+    gatherer = Gatherer.of(reference, 8, np.ones(len(texts)))
+    return gatherer.evidence(as_sequences([read]), np.zeros((1, 2), int))
+
+
+def test_a_whole_gene_is_no_pair_of_mates(rng):
+    gene = random_dna(rng, 1500)
+    evidence = evidence_on(gene[:700] + gene[800:], [gene])
+    assert evidence.mate_gap[0] == 0
+    assert (evidence.of_read[0, m.EDITS], evidence.distances[0, 0]) == (100, 1)
+
+
+def test_a_deletion_that_a_relative_shares_is_no_join(rng):
+    gene = random_dna(rng, 600)
+    read = gene[100:250] + gene[310:460]
+    assert evidence_on(read, [gene]).mate_gap[0] == 60
+    relative = mutated(rng, read[:100], 5) + read[100:]
+    evidence = evidence_on(read, [gene, relative])
+    assert (evidence.mate_gap[0], evidence.taxa[0, 0]) == (0, 1)
+
+
+def test_repairs_are_recorded_and_noted(otukernel, genes, tmp_path):
+    gene = genes[0][0]
+    reads = {
+        "clean": gene[100:350],
+        "deleted": gene[100:220] + gene[230:360],
+        "joined": gene[100:200] + gene[300:400],
+        "tailed": gene[100:350] + "G" * 40,
+    }
+    (classifier,) = otukernel.fit_classifier(*reference_artifacts(genes))
+    with pytest.warns(UserWarning, match="1 of 4 reads were named") as caught:
+        (result,) = otukernel.classify(sequences_artifact(reads), classifier)
+    table = table_of(result)
+    assert table["Identity"].tolist() == ["1.0", "0.96", "1.0", "1.0"]
+    assert table["Gap between mates"].tolist() == ["0", "0", "100", "0"]
+    assert table["Clipped bases"].astype(int).tolist() == pytest.approx([0, 0, 0, 40], 0.1)
+    clipped, joined = (str(each.message) for each in caught)
+    assert "tailed" in clipped
+    assert "'joined'" in joined
+    with pytest.warns(UserWarning, match="1 of 4 reads were named"):
+        (report,) = otukernel.summarize_classification(result)
+    page = (report_folder(report, tmp_path) / "index.html").read_text()
+    assert "without an end that is not" in page
 
 
 def test_divergence_stays(genes, measured, rng):

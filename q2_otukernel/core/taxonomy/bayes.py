@@ -44,14 +44,11 @@ class BayesClassifier:
         match, _ = best_alignments(
             reads, reference, reference.starts[first], reference.sizes[first]
         )
-        return Calls(
+        return Calls.of(
             taxon=first,
             depth=reference.shared_depths(first, last),
             confidence=support(reference, winners, first),
             match=match,
-            identity=np.full(len(reads), np.nan),
-            reverse=np.zeros(len(reads), bool),
-            nearest=np.empty((len(reads), 0), np.int64),
         )
 
 

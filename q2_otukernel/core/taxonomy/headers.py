@@ -62,8 +62,16 @@ _LAYOUTS = [
 ]
 
 
-def parse_headers(headers: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Return an id of its own for each header, and its lineage with semicolons."""
+class Headers(NamedTuple):
+    """An id of its own for each header, and its lineage with semicolons."""
+
+    ids: list[str]
+    lineages: list[str]
+    renamed: list[str]  # the ids that gained a number
+    lost_organisms: bool
+
+
+def parse_headers(headers: Sequence[str]) -> Headers:
     sample = headers[:: len(headers) // _SAMPLED + 1]
     layout = next((each for each in _LAYOUTS if _fits(each, sample)), None)
     if layout is None:
@@ -88,9 +96,11 @@ def parse_headers(headers: Sequence[str]) -> tuple[list[str], list[str]]:
         (before.split() or [f"ref{number}"])[0]
         for number, (before, _) in enumerate(fields, 1)
     ]
-    if _end_in_organisms(ids, texts):
+    if lost_organisms := _end_in_organisms(ids, texts):
         texts = [text.rpartition(";")[0] for text in texts]
-    return _numbered_apart(ids), texts
+    distinct = _numbered_apart(ids)
+    renamed = [new for new, old in zip(distinct, ids, strict=True) if new != old]
+    return Headers(distinct, texts, renamed, lost_organisms)
 
 
 def _rewritten(layout: _Layout, texts: Sequence[str]) -> list[str]:

@@ -103,7 +103,9 @@ class Calls:
     the score of the read's best local alignment to the taxon, and ``identity``
     (NaN where unknown) is to its nearest reference. ``reverse`` marks the reads
     that were called as their reverse complement. Where a method lists the taxa that are
-    ``nearest`` to a read, it pads that row with -1.
+    ``nearest`` to a read, it pads that row with -1. ``clipped`` counts the bases at its
+    ends that were left out, and ``mate_gap`` the gene's bases between its mates, if it was
+    taken for two that were joined without Ns.
     """
 
     taxon: np.ndarray
@@ -113,6 +115,20 @@ class Calls:
     identity: np.ndarray
     reverse: np.ndarray
     nearest: np.ndarray
+    clipped: np.ndarray
+    mate_gap: np.ndarray
+
+    @classmethod
+    def of(cls, taxon: np.ndarray, **given: np.ndarray) -> "Calls":
+        """Leave blank what a method does not tell."""
+        blank = {
+            "identity": np.full(len(taxon), np.nan),
+            "reverse": np.zeros(len(taxon), bool),
+            "nearest": np.empty((len(taxon), 0), np.int64),
+            "clipped": np.zeros(len(taxon), np.int64),
+            "mate_gap": np.zeros(len(taxon), np.int64),
+        }
+        return cls(taxon=taxon, **blank | given)
 
     @property
     def related(self) -> np.ndarray:

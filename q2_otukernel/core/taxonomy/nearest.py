@@ -65,14 +65,12 @@ class _NearestClassifier:
         first, last = tied.argmax(axis=1), tied.shape[1] - 1 - tied[:, ::-1].argmax(axis=1)
         match, identity = best_alignments(reads, reference, first, np.ones_like(first))
         taxon = reference.taxon_of[first]
-        return Calls(
+        return Calls.of(
             taxon=taxon,
             depth=reference.shared_depths(taxon, reference.taxon_of[last]),
             confidence=support(reference, winners, taxon),
             match=match,
             identity=identity,
-            reverse=np.zeros(len(reads), bool),
-            nearest=np.empty((len(reads), 0), np.int64),
         )
 
 

@@ -88,15 +88,16 @@ class HybridClassifier:
         ceilings = reference.ceilings[evidence.nearest[rows, best]]
         depth = np.minimum(np.where(tied, shared, MOST_RANKS).min(axis=1), ceilings)
         of_read = evidence.of_read.astype(float)
-        return Calls(
+        return Calls.of(
             taxon=np.maximum(chosen, 0),
             depth=depth,
             # Rounded, as BLAS may vary in the last digits with a read's place in its block.
             confidence=confidence.round(6),
             match=of_read[:, MATCH].astype(np.int32),
             identity=identities(of_read[:, EDITS], of_read[:, KNOWN]),
-            reverse=np.zeros(len(reads), bool),
             nearest=_nearest_taxa(evidence, reference),
+            clipped=evidence.clipped,
+            mate_gap=evidence.mate_gap,
         )
 
 

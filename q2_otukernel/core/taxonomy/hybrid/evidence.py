@@ -22,6 +22,7 @@ from q2_otukernel.core.taxonomy.hybrid.pileup import (
     measure_taxon,
 )
 from q2_otukernel.core.taxonomy.hybrid.repairs import (
+    are_joins,
     find_repair,
     keep_ends_of_the_gene,
     repaired,
@@ -78,22 +79,33 @@ class Gatherer:
 
     def evidence(self, reads: Sequences, hidden: np.ndarray) -> Evidence:
         """Gather it as if each read's ``hidden`` span of references were not there."""
-        out = self._as_they_are(reads, hidden)
-        rows, repairs = np.arange(len(reads)), out.repairs
-        for _ in range(_REPAIRS):
-            keep_ends_of_the_gene(reads, repairs, self.index, hidden[rows])
-            faulty = np.flatnonzero(repairs.any(axis=1))
-            if not len(faulty):
-                break
-            reads, rows = repaired(reads.take(faulty), repairs[faulty]), rows[faulty]
-            again = self._as_they_are(reads, hidden[rows])
-            for whole, part in zip(out, again, strict=True):
-                whole[rows] = part
-            repairs = again.repairs
+        return self._with_repairs(reads, hidden, _REPAIRS)
+
+    def _with_repairs(self, reads: Sequences, hidden: np.ndarray, most: int) -> Evidence:
+        out, repairs = self._as_they_are(reads, hidden)
+        if not most:
+            return out
+        keep_ends_of_the_gene(reads, repairs, self.index, hidden)
+        if not len(rows := np.flatnonzero(repairs.any(axis=1))):
+            return out
+        reads, repairs = reads.take(rows), repairs[rows]
+        again = self._with_repairs(repaired(reads, repairs), hidden[rows], most - 1)
+        # A stretch that the gene repeats elsewhere can look like a jump.
+        helped = again.of_read[:, m.EDITS] < out.of_read[rows, m.EDITS]
+        joins, shifts = are_joins(reads, repairs), repairs[:, m.SHIFT]
+        again.clipped[:] += repairs[:, m.HEAD] + repairs[:, m.TAIL]
+        again.mate_gap[joins] = shifts[joins]
+        _count_gaps(again, np.where(joins, 0, shifts))
+        for whole, part in zip(out, again, strict=True):
+            whole[rows[helped]] = part[helped]
         return out
 
-    def _as_they_are(self, reads: Sequences, hidden: np.ndarray) -> Evidence:
+    def _as_they_are(
+        self, reads: Sequences, hidden: np.ndarray
+    ) -> tuple[Evidence, np.ndarray]:
+        """Return the evidence, and the repair that each read seems to need."""
         out, longest = Evidence.empty(len(reads)), reads.lengths.max()
+        repairs = np.zeros((len(reads), m.OF_REPAIR), np.int64)
         scratch = _Scratch(
             shared=self.index.shared_words(Words.of(reads, self.index.k, distinct=True)),
             words=np.zeros(longest, np.int64),
@@ -113,8 +125,17 @@ class Gatherer:
             variants=Variants.empty(longest),
             scratch=scratch,
             out=out,
+            repairs=repairs,
         )
-        return out
+        return out, repairs
+
+
+def _count_gaps(evidence: Evidence, shifts: np.ndarray) -> None:
+    """Add the deletions and duplications that a repair took out, as an alignment would."""
+    evidence.distances[shifts != 0] += 1
+    evidence.of_candidate[shifts != 0, :, m.DISTANCE] += 1
+    evidence.of_read[:, m.EDITS] += np.abs(shifts)
+    evidence.of_read[:, m.KNOWN] += np.maximum(-shifts, 0)
 
 
 @njit
@@ -130,6 +151,7 @@ def _gather(
     variants: Variants,
     scratch: _Scratch,
     out: Evidence,
+    repairs: np.ndarray,
 ) -> None:
     distances, bounds = variants.distances, shortlist.bounds
     for i in range(len(hidden)):
@@ -141,7 +163,7 @@ def _gather(
             continue
         members = shortlist.members[: bounds[listed]]
         align(read, target, members, work)
-        find_repair(read, target, members, work, out.repairs[i])
+        find_repair(read, target, members, work, repairs[i])
         varied, start, stop = measure_members(
             len(read), len(members), work, variants, of_read
         )

@@ -30,8 +30,8 @@ CANDIDATES = 8  # the nearest of those, which are measured in full
 (
     HEAD,  # the bases to clip from its start
     TAIL,  # and from its end
-    JOIN,  # where its second mate begins
-    SHIFT,  # the gene's bases between the mates; negative where they overlap
+    JUMP,  # where it goes on from another place in the gene
+    SHIFT,  # the gene's bases that it skips there; negative where it repeats them
     OF_REPAIR,
 ) = range(5)
 
@@ -40,7 +40,8 @@ class Evidence(NamedTuple):
     """A row for each read, with its shortlisted taxa and their distances.
 
     The candidates come first, and ``nearest`` has their nearest references. Taxa are
-    -1 where there are too few.
+    -1 where there are too few. A read is measured without the bases that were ``clipped``
+    from its ends, and with a ``mate_gap`` between its mates, which is 0 if it is no join.
     """
 
     taxa: np.ndarray
@@ -48,7 +49,8 @@ class Evidence(NamedTuple):
     nearest: np.ndarray
     of_read: np.ndarray
     of_candidate: np.ndarray
-    repairs: np.ndarray
+    clipped: np.ndarray
+    mate_gap: np.ndarray
 
     @classmethod
     def empty(cls, reads: int) -> "Evidence":
@@ -58,5 +60,6 @@ class Evidence(NamedTuple):
             nearest=np.zeros((reads, CANDIDATES), np.int64),
             of_read=np.zeros((reads, OF_READ), np.float32),
             of_candidate=np.zeros((reads, CANDIDATES, OF_CANDIDATE), np.float32),
-            repairs=np.zeros((reads, OF_REPAIR), np.int64),
+            clipped=np.zeros(reads, np.int64),
+            mate_gap=np.zeros(reads, np.int64),
         )

@@ -1,7 +1,10 @@
 """Find the letters of a read that are not the gene's, so that they count as no difference.
 
-A *join* is where mates were put end to end without Ns. The read follows its nearest
-reference closely up to there, and goes on as closely from another place in it.
+At a *jump* the read follows its nearest reference closely up to one place, and goes on as
+closely from another. The two sides are aligned apart. A jump that a gene could have is a
+deletion or a duplication, and counts as one. A wider one is a *join*, where mates were put
+end to end without Ns. Where some member of the pileup runs on as the read does, there is
+no jump.
 
 A *tail* is an end, such as poly-G or an adapter, that aligns to no member of the pileup
 much better than random letters do. The end of a chimera or of a divergent read must stay:
@@ -22,18 +25,23 @@ from q2_otukernel.core.taxonomy.alignment import (
     anchor_key,
     mark_anchors,
 )
-from q2_otukernel.core.taxonomy.hybrid.measures import HEAD, JOIN, SHIFT, TAIL
+from q2_otukernel.core.taxonomy.hybrid.measures import HEAD, JUMP, SHIFT, TAIL
 from q2_otukernel.core.taxonomy.word_index import WordIndex
 from q2_otukernel.core.taxonomy.words import Words
 
 _LEAST_EDITS = 4  # with fewer, a read needs no repair
-_LEAST_SHIFT = 6  # a shorter one is an ordinary gap
+_LEAST_SHIFT = 6  # the aligner keeps a shorter gap in one piece
+# The widest jump that is taken for the gene's own. Against its nearest reference, hardly
+# one real 16S or ITS read in 10,000 has a wider one.
+_LONGEST_GAP = 40
+_LONGEST_PAIR = 1000  # no sequencer's two mates are longer
+_FLANK = 20  # the bases on each side of a jump, that a member must match to rule it out
 _LEAST_MATE = 40
 _LEAST_RUN = 16  # of matching bases, that shows where a mate lies
-_JOIN_RATE = 0.1  # the mismatches for each base between two such runs, beyond the first
+_JUMP_RATE = 0.1  # the mismatches for each base between two such runs, beyond the first
 _LEAST_TAIL = 8
 # Edits for each base of a tail, beyond those of the rest. Random letters need about 0.5.
-_TAIL_RATE = 0.4
+_TAIL_RATE = 0.35
 _COVERED = 0.75  # of a tail, by a member that is to judge it
 # An end is the gene's if one reference holds this many of its words, and this share.
 _GENE_WORDS, _GENE_SHARE = 8, 0.5
@@ -57,14 +65,19 @@ def keep_ends_of_the_gene(
         repairs[rows[held], end] = 0
 
 
+def are_joins(reads: Sequences, repairs: np.ndarray) -> np.ndarray:
+    """Mark the reads whose jump is between two mates."""
+    return (np.abs(repairs[:, SHIFT]) > _LONGEST_GAP) & (reads.lengths <= _LONGEST_PAIR)
+
+
 def repaired(reads: Sequences, repairs: np.ndarray) -> Sequences:
-    """Clip the tails, and part mates by Ns or, where they overlap, merge them."""
+    """Clip the tails, and part a jump's sides by Ns, or merge them if they overlap."""
     texts = reads.texts()
     for i, row in enumerate(repairs.tolist()):
-        text, join, shift = texts[i], row[JOIN], row[SHIFT]
+        text, cut, shift = texts[i], row[JUMP], row[SHIFT]
         between = b"N" * JOINT if shift > 0 else b""
-        mates = text[:join] + between + text[join - min(shift, 0) :]
-        texts[i] = mates[row[HEAD] : len(mates) - row[TAIL]]
+        text = text[:cut] + between + text[cut - min(shift, 0) :]
+        texts[i] = text[row[HEAD] : len(text) - row[TAIL]]
     return Sequences.of(reads.ids, texts)
 
 
@@ -72,17 +85,20 @@ def repaired(reads: Sequences, repairs: np.ndarray) -> Sequences:
 def find_repair(
     read: np.ndarray, target: Target, members: np.ndarray, work: Workspace, out: np.ndarray
 ) -> None:
-    """Fill a row of repairs from the read's pileup: with a join, or else with tails."""
+    """Fill a row of repairs from the read's pileup: with a jump, or else with tails."""
     pileup, best = work.pileup, np.argmax(work.match[: len(members)])
     if work.edits[0] < _LEAST_EDITS:
         return
-    # The member that shares most words, since a join may mislead any alignment.
+    # The member that shares most words, since a jump may mislead any alignment.
     gene = target.codes[target.offsets[members[0]] : target.offsets[members[0] + 1]]
     mark_anchors(gene, 0, len(gene), work.place_of, True)
-    out[JOIN], out[SHIFT] = _widest_join(read, gene, work.place_of)
+    cut, shift = _widest_jump(read, gene, work.place_of)
     mark_anchors(gene, 0, len(gene), work.place_of, False)
+    if cut and not _is_bridged(pileup, len(members), cut):
+        out[JUMP], out[SHIFT] = cut, shift
+        return
     start, stop = _best_stretch(len(read), pileup, best)
-    if out[JOIN] or stop - start < _LEAST_MATE:
+    if stop - start < _LEAST_MATE:
         return
     edits, known = _edits(pileup, best, start, stop)
     rate = _TAIL_RATE + edits / known
@@ -93,11 +109,11 @@ def find_repair(
 
 
 @inline_no_refcount
-def _widest_join(
+def _widest_jump(
     read: np.ndarray, gene: np.ndarray, place_of: np.ndarray
 ) -> tuple[int, int]:
     """Walk along the runs of matches; a diagonal is a place in the gene less the read's."""
-    join = shift = start = last_stop = last_diagonal = 0
+    place = shift = start = last_stop = last_diagonal = 0
     while start + _LEAST_RUN <= len(read):
         word = 0
         for i in range(start, start + ANCHOR):
@@ -112,9 +128,9 @@ def _widest_join(
         if last_stop and abs(jump) >= max(_LEAST_SHIFT, abs(shift)):
             cut = _cut_between(read, gene, last_stop, start, last_diagonal, diagonal)
             if _LEAST_MATE <= cut <= len(read) - _LEAST_MATE:
-                join, shift = cut, jump
+                place, shift = cut, jump
         start, last_stop, last_diagonal = stop, stop, diagonal
-    return join, shift
+    return place, shift
 
 
 @inline_no_refcount
@@ -136,8 +152,20 @@ def _cut_between(
         missed += int(_matches(read, gene, i, after)) - int(_matches(read, gene, i, before))
         if missed < least:
             cut, least = i + 1, missed
-    fits = least - ambiguous <= 1 + _JOIN_RATE * (stop - start)
+    fits = least - ambiguous <= 1 + _JUMP_RATE * (stop - start)
     return cut if fits and ambiguous < JOINT else 0
+
+
+@inline_no_refcount
+def _is_bridged(pileup: np.ndarray, count: int, cut: int) -> bool:
+    """Tell whether some member matches the read on both sides of a cut, with no gap."""
+    for column in range(count):
+        edits = 0
+        for i in range(cut - _FLANK, cut + _FLANK):
+            edits += int(pileup[i, column] & 3 != SAME) + (pileup[i, column] >> 2)
+        if edits < _LEAST_EDITS:
+            return True
+    return False
 
 
 @inline_no_refcount
