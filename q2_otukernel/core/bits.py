@@ -50,3 +50,9 @@ def full_adder(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
     """Add three bits in each position of words or lanes; return the sums and carries."""
     low = a ^ b ^ c
     return low, (a & b) | ((a | b) & ~low)
+
+
+@inline
+def below(count: int) -> np.uint64:
+    """Set the lowest bits: none for a count below 1, and all from 64 on."""
+    return np.uint64(-1 if count >= 64 else (1 << max(count, 0)) - 1)

@@ -8,7 +8,7 @@ import pytest
 
 from q2_otukernel.core import memory
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.neighbors import search, unaligned, word_index
+from q2_otukernel.core.neighbors import floors, pivots, search, unaligned, word_index
 from q2_otukernel.core.neighbors.graph import GAP_RULES, Distance, joined
 from q2_otukernel.core.neighbors.search import close_links, close_pairs
 from q2_otukernel.core.threads import use_threads
@@ -86,16 +86,20 @@ def test_needleman_equals_a_plain_alignment(rng, gap_rule, count_end_gaps):
     assert found(texts, 0.3, aligner="needleman", **rules) == expected
 
 
+@pytest.mark.parametrize("least_limit", [0, 24])
 @pytest.mark.parametrize("fewest_tiles", [1, 100])
-def test_long_overhang_of_an_equally_long_read(rng, monkeypatch, fewest_tiles):
+def test_long_overhang_of_an_equally_long_read(rng, monkeypatch, fewest_tiles, least_limit):
     """Either read overhangs by as much as the other's inserted letters allow."""
     monkeypatch.setattr(word_index, "_FEWEST_TILES", fewest_tiles)
+    monkeypatch.setattr(unaligned, "_MANY_SEQUENCES", 0)
+    monkeypatch.setattr(floors, "LEAST_LIMIT", least_limit)
     for inserted in range(2, 15, 2):
         text = random_dna(rng, 500)
         grown = "".join(text[30 * i : 30 * i + 30] + "A" for i in range(inserted))
         grown += text[30 * inserted :]
         for pair in ([text, grown[:500]], [text[::-1], grown[:500][::-1]]):
-            assert found(pair, 0.03) == {(0, 1): twins.unaligned_distance(*pair)}
+            # Copies make enough survivors for the best cuts to be sought.
+            assert found(pair * 6, 0.03)[0, 1] == twins.unaligned_distance(*pair)
 
 
 @pytest.mark.parametrize("aligned", [False, True])
@@ -116,9 +120,13 @@ def test_many_tiles_and_full_lanes(rng, aligned):
 def test_full_batches_of_reads_with_indels(rng, monkeypatch, length, cutoff):
     """Batches of one query and of several agree, with floors and without."""
     texts = relatives(rng, length, cutoff, 560)
-    monkeypatch.setattr(unaligned, "LEAST_LIMIT", 0)
+    monkeypatch.setattr(floors, "LEAST_LIMIT", 0)
     pairs = found(texts, cutoff)
-    monkeypatch.setattr(unaligned, "LEAST_LIMIT", np.inf)
+    monkeypatch.setattr(floors, "LEAST_LIMIT", np.inf)
+    assert found(texts, cutoff) == pairs
+    # With best cuts, which are listed a tile or two at a time.
+    monkeypatch.setattr(unaligned, "_MANY_SEQUENCES", 0)
+    monkeypatch.setattr(floors, "_MOST_PAIRS", 600)
     assert found(texts, cutoff) == pairs
     assert 0.05 < len(pairs) / (560 * 559 / 2) < 0.95
     some = twins.close_pairs(texts[:8], cutoff, twins.unaligned_distance)
@@ -126,21 +134,20 @@ def test_full_batches_of_reads_with_indels(rng, monkeypatch, length, cutoff):
 
 
 @pytest.mark.parametrize("length", [150, 256])
-def test_pivots_settle_only_close_pairs(rng, monkeypatch, length):
-    texts = [text for _ in range(2) for text in relatives(rng, length, 0.04, 200)]
-    monkeypatch.setattr(unaligned, "_FEWEST_FOR_PIVOTS", 0)
-    monkeypatch.setattr(unaligned, "LEAST_CROWD", 4)
-    settle, left = unaligned.settle, []
+def test_layouts_settle_only_close_pairs(rng, monkeypatch, length):
+    texts = [text for _ in range(3) for text in relatives(rng, length, 0.04, 200)]
+    texts += [texts[0] * 3, texts[0][:20], "N" * length]
+    monkeypatch.setattr(unaligned, "_MANY_SEQUENCES", 0)
+    monkeypatch.setattr(pivots, "LEAST_CROWD", 4)
+    settle, settled = unaligned.settle, []
 
     def counting(*arguments):
-        count = settle(*arguments)
-        left.append((count, arguments[3].counts.sum()))
-        return count
+        settle(*arguments)
+        settled.append(np.unpackbits(arguments[-1].view(np.uint8)).sum())
 
     monkeypatch.setattr(unaligned, "settle", counting)
-    pairs = found(texts, 0.04)
-    aligned, candidates = np.sum(left, axis=0)
-    assert candidates - aligned > len(pairs) / 10
+    pairs = found(texts, 0.04, min_coverage=0)
+    assert sum(settled) > len(pairs) / 10
 
 
 def test_the_sieve_of_tiles_loses_nothing(rng, monkeypatch):
@@ -231,7 +238,7 @@ def test_a_job_that_cannot_fit_is_refused_from_a_sample(rng, monkeypatch):
     for module in (search, memory):
         monkeypatch.setattr(module, "available_bytes", lambda: 10**7)
     with pytest.raises(
-        InputError, match=r"7,99\d,\d+ or so close pairs .* need about 0.24 GB"
+        InputError, match=r"7,99\d,\d+ or so close pairs .* need about 0.25 GB"
     ):
         close_pairs(as_sequences([random_dna(rng, 50)] * 4000), 0.03, Distance())
     # As bits they fit, until the memory is less still.

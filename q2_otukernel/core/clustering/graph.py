@@ -7,6 +7,7 @@ import numpy as np
 
 from q2_otukernel.core.jit import njit
 from q2_otukernel.core.neighbors.graph import Neighbors
+from q2_otukernel.core.neighbors.hits import Hits
 from q2_otukernel.core.neighbors.links import (
     BLOCK_WORDS,
     Links,
@@ -71,7 +72,9 @@ class Pairs:
             wanted = found.distances[pairs] <= cutoff
             wanted &= np.repeat(rows >= 0, np.diff(offsets))
             partners = np.where(wanted, row_of[found.partners[pairs]], np.int32(-1))
-            return packer.words(rows.astype(np.int64), np.diff(offsets), partners)
+            return packer.words(
+                Hits(rows.astype(np.int64), np.diff(offsets), partners, np.empty(0))
+            )
 
         blocks = blocks_of(found.offsets, np.arange(len(found.owners)))
         pieces = map_blocks(pack, [block for block in blocks if len(block)])

@@ -71,7 +71,7 @@ def _close_mates(graph: Graph, labels: np.ndarray) -> np.ndarray:
     close_mates, marked = np.zeros(size, np.int32), np.zeros(size // 64 + 1, np.uint64)
     # Each OTU's members form a list.
     firsts, nexts = np.full(size, -1), np.empty(size, np.int64)
-    for row in range(size):
+    for row in range(size - 1, -1, -1):
         nexts[row], firsts[labels[row]] = firsts[labels[row]], row
     for first in firsts:
         if first < 0 or nexts[first] < 0:

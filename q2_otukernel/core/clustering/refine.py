@@ -26,7 +26,7 @@ from q2_otukernel.core.clustering.otus import (
 )
 from q2_otukernel.core.neighbors.graph import ROUNDING
 from q2_otukernel.core.neighbors.links import Graph
-from q2_otukernel.core.threads import map_blocks, progress
+from q2_otukernel.core.threads import progress, stream_blocks
 
 _TRIALS_IN_A_ROUND, _TRIAL_PASSES = 4, 4
 # Every graph gets the fewest rounds, and a small one as many as the budget pays for.
@@ -65,7 +65,7 @@ def refine(
         before, linear = objective.of(otus), _tangent(objective, otus)
         trial = functools.partial(_trial, graph, movable, linear, start, anchors, draws)
         first = round_ * _TRIALS_IN_A_ROUND
-        for other in map_blocks(trial, range(first, first + _TRIALS_IN_A_ROUND)):
+        for other in stream_blocks(trial, range(first, first + _TRIALS_IN_A_ROUND)):
             of_trials = _best_of_both(of_trials or other, other, linear)
             otus = max(otus, other, key=objective.of)
         assert of_trials is not None

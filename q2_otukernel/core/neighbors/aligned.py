@@ -10,17 +10,15 @@ Unequal bases are differences under every rule, so they are the sieve's probes.
 
 import numpy as np
 
-from q2_otukernel.core.bits import popcount, trailing_zeros
+from q2_otukernel.core.bits import below, popcount, trailing_zeros
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.neighbors.graph import EACHGAP, ONEGAP, ROUNDING, Closeness
+from q2_otukernel.core.neighbors.hits import NO_MARKS, TILE, Hits, Marks, keep
 from q2_otukernel.core.neighbors.sieve import (
-    TILE,
-    Hits,
     Sieve,
     Sifter,
     empty_sieve,
     grade_probes,
-    keep,
     new_sifter,
     set_round,
     sift,
@@ -55,9 +53,10 @@ class AlignedSearch:
         )
         grade_probes(self._sieve, count)
 
-    def run(self, hits: Hits) -> None:
+    def run(self, hits: Hits) -> Marks:
         sifter = new_sifter(self._sieve, 1, self._codes.shape[1])
         _search(*self._rows, sifter, self._closeness, hits)
+        return NO_MARKS
 
 
 @njit
@@ -150,7 +149,7 @@ def _distance(
         paired += popcount(in_a & in_b)
         unequal += popcount(in_a & in_b & differ)
         if not count_end_gaps:
-            window = _below(stop - 64 * word) & ~_below(start - 64 * word)
+            window = below(stop - 64 * word) & ~below(start - 64 * word)
             in_a, in_b = in_a & window, in_b & window
         if gap_rule == EACHGAP:
             gaps += popcount(in_a ^ in_b)
@@ -187,9 +186,3 @@ def _overlap(planes: np.ndarray, a: np.uint64, b: np.uint64) -> tuple[int, int]:
                 both |= both >> np.uint64(shift)
             stop = 64 * word + int(np.int64(popcount(both)))
     return start, stop
-
-
-@inline
-def _below(count: int) -> np.uint64:
-    """Set the lowest bits: none for a count below 1, and all from 64 on."""
-    return np.uint64(-1 if count >= 64 else (1 << max(count, 0)) - 1)

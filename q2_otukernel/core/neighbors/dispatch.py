@@ -5,7 +5,7 @@ millisecond over each, which is longer than many a block of work. Nothing here s
 mistaking two such tuples, so a class's fields must have the same types at every call.
 """
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba.extending import typeof_impl
@@ -17,16 +17,21 @@ def typed_once(kind: Kind) -> Kind:
     """Decorate a ``NamedTuple`` that is passed to loops many times."""
     known: dict[tuple[Any, ...], Any] = {}
 
-    def typeof(value: tuple[Any, ...], context: Any) -> Any:
-        key = tuple(
-            (field.dtype, field.ndim, field.flags.num)
-            if isinstance(field, np.ndarray)
-            else typeof_impl(field, context)
-            for field in value
-        )
-        if key not in known:
-            known[key] = typeof_impl.dispatch(tuple)(value, context)
-        return known[key]
+    def typeof(value: Any, context: Any) -> Any:
+        if not vars(value):
+            key = tuple(
+                (field.dtype, field.ndim, field.flags.num)
+                if isinstance(field, np.ndarray)
+                else id(typeof_impl(field, context))  # types are slow to hash
+                for field in value
+            )
+            if key not in known:
+                known[key] = typeof_impl.dispatch(tuple)(value, context)
+            value.numba_type = known[key]
+        return value.numba_type
 
-    typeof_impl.register(kind, typeof)
-    return kind
+    # Unlike a named tuple itself, one of a subclass can remember its type.
+    names = {"__module__": kind.__module__, "__doc__": kind.__doc__}
+    remembering = type(kind.__name__, (kind,), names)
+    typeof_impl.register(remembering, typeof)
+    return cast(Kind, remembering)

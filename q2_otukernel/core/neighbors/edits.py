@@ -297,10 +297,12 @@ def _align(
             more, less = every, none
             while left < right:
                 up, down = load(ups, left, WORDS), load(downs, left, WORDS)
-                rise = load(unequal, (letter, left), WORDS) & ~down & ~less
+                # Only two steps lead from one ``less`` to the next, and they set the pace.
+                held = load(unequal, (letter, left), WORDS) & ~less
+                rise = held & ~down
                 store(ups, left, less | rise & ~more)
                 store(downs, left, more & ~rise)
-                more, less = down | rise & ~up, up & ~rise
+                more, less = down | rise & ~up, up & ~held
                 left += WORDS
 
     _read_last_row(size, margin + length, low, high, limit, bits, table)

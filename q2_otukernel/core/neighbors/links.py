@@ -13,8 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.bits import popcount, trailing_zeros
-from q2_otukernel.core.jit import inline, njit
+from q2_otukernel.core.jit import inline, inline_no_refcount, njit
+from q2_otukernel.core.lanes import bits_of, filled, load, store
 from q2_otukernel.core.neighbors.dispatch import typed_once
+from q2_otukernel.core.neighbors.hits import NO_MARKS, TILE, TILE_WORDS, Hits, Marks
 
 # What a loop visits before it returns to Python, where Ctrl-C can stop it.
 BLOCK_WORDS = 1 << 22
@@ -82,18 +84,33 @@ def blocks_of(offsets: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     return iter(np.split(rows, np.flatnonzero(np.diff(block)) + 1))
 
 
+@typed_once
+class _Strip(NamedTuple):
+    """The links of 64 rows, as a square of bits for each word of partners."""
+
+    squares: np.ndarray
+    rows: np.ndarray  # marks the rows of each square that are not empty
+    used: np.ndarray  # lists the squares that are not
+
+
 class Packer(threading.local):
-    """Turns lists of partners among ``size`` rows into words, on any thread."""
+    """Turns pairs among ``size`` rows into words, on any thread."""
 
     def __init__(self, size: int) -> None:
-        self._columns = np.zeros(size, np.uint64)
-        self._touched = np.empty(size + 1, np.uint32)
+        words = size // 64 + 1
+        self._strip = _Strip(
+            squares=np.zeros((words, 64), np.int64),
+            rows=np.zeros(words, np.uint64),
+            used=np.empty(words + 1, np.uint32),
+        )
 
-    def words(self, rows: np.ndarray, counts: np.ndarray, partners: np.ndarray) -> Words:
-        """Link each row with its count of the partners, but for negative ones."""
-        most = 2 * len(partners) + 1
+    def words(self, hits: Hits, marks: Marks = NO_MARKS) -> Words:
+        """Link each query with its marked and listed partners, but for negative ones."""
+        strips = np.count_nonzero(np.diff(hits.queries >> 6)) + 1
+        turned = min(TILE * len(marks.tiles), strips * self._strip.squares.size)
+        most = 2 * len(hits.partners) + marks.masks.size + turned
         out = Words(*(np.empty(most, kind) for kind in (np.uint32, np.uint32, np.uint64)))
-        count = _pack(rows, counts, partners, self._columns, self._touched, out)
+        count = _pack(hits, marks, self._strip, out)
         return Words(*(array[:count].copy() for array in out))
 
 
@@ -135,39 +152,54 @@ def bit_of(row: int) -> np.uint64:
     return np.uint64(1) << np.uint64(row & 63)
 
 
-@njit
-def _pack(
-    rows: np.ndarray,
-    counts: np.ndarray,
-    partners: np.ndarray,
-    columns: np.ndarray,
-    touched: np.ndarray,
-    out: Words,
-) -> int:
-    """Write a row's words as they fill, and its partners' after each 64 rows."""
-    one = np.uint64(1)
-    pair = total = waiting = np.uint64(0)
-    for i, row in enumerate(rows):
-        word, mask = -1, np.uint64(0)
-        for _ in range(counts[i]):
-            partner, pair = partners[pair], pair + one
-            if partner < 0:
-                continue
-            total += np.uint64(partner >> 6 != word)
-            mask = (mask if partner >> 6 == word else np.uint64(0)) | bit_of(partner)
-            word, last = partner >> 6, total - one
-            out.rows[last], out.words[last], out.masks[last] = row, word, mask
-            touched[waiting] = partner
-            waiting += np.uint64(columns[np.uint32(partner)] == 0)
-            columns[np.uint32(partner)] |= bit_of(row)
-        if i + 1 == len(rows) or rows[i + 1] >> 6 != row >> 6:
-            for place in range(waiting):
-                column = touched[place]
-                out.rows[total], out.words[total] = column, row >> 6
-                out.masks[total], columns[column] = columns[column], 0
-                total += one
-            waiting = np.uint64(0)
-    return int(np.int64(total))
+@njit(_nrt=False)
+def _pack(hits: Hits, marks: Marks, strip: _Strip, out: Words) -> int:
+    """Gather 64 rows at a time, and write their squares by row and by column."""
+    pair = entry = total = used = int(np.int64(0))
+    for i, row in enumerate(hits.queries):
+        for _ in range(hits.counts[i]):
+            partner, pair = np.int64(hits.partners[np.uint64(pair)]), pair + 1
+            if partner >= 0:
+                used = _link(strip, used, row, partner >> 6, bit_of(partner))
+        while entry < len(marks.queries) and marks.queries[entry] == row:
+            for word in range(TILE_WORDS):
+                first, mask = TILE_WORDS * marks.tiles[entry], marks.masks[entry, word]
+                if mask:
+                    used = _link(strip, used, row, first + word, mask)
+            entry += 1
+        if i + 1 == len(hits.queries) or hits.queries[i + 1] >> 6 != row >> 6:
+            while used:
+                used -= 1
+                total = _write_square(strip, row >> 6, strip.used[used], out, total)
+    return total
+
+
+@inline_no_refcount
+def _link(strip: _Strip, used: int, row: int, word: int, mask: np.uint64) -> int:
+    """Add to a row's mask in one square; return the new count of ``used`` squares."""
+    square = np.uint64(word)
+    strip.used[np.uint64(used)], used = word, used + (strip.rows[square] == 0)
+    strip.rows[square] |= bit_of(row)
+    strip.squares[square, row & 63] |= np.int64(mask)
+    return used
+
+
+@inline_no_refcount
+def _write_square(strip: _Strip, ours: int, theirs: int, out: Words, total: int) -> int:
+    """Write and clear the links between two words of rows; return the new total."""
+    rows, columns, at = strip.rows[theirs], np.uint64(0), np.uint64(total)
+    while rows:
+        mask = np.uint64(strip.squares[theirs, trailing_zeros(rows)])
+        out.rows[at], out.words[at], out.masks[at] = lowest_row(ours, rows), theirs, mask
+        rows, columns, at = rows & rows - np.uint64(1), columns | mask, at + np.uint64(1)
+    square = load(strip.squares, (theirs, 0), 64)
+    while columns:
+        mask = bits_of(square << 63 - np.int64(trailing_zeros(columns)) < 0)
+        out.rows[at], out.words[at], out.masks[at] = lowest_row(theirs, columns), ours, mask
+        columns, at = columns & columns - np.uint64(1), at + np.uint64(1)
+    store(strip.squares, (theirs, 0), filled(0, np.int64, 64))
+    strip.rows[theirs] = 0
+    return int(np.int64(at))
 
 
 @njit

@@ -12,11 +12,10 @@ import numpy as np
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.lanes import aligned_zeros, bits_of, filled, load, store, where
 from q2_otukernel.core.neighbors.graph import EACHGAP, ONEGAP, Closeness
+from q2_otukernel.core.neighbors.hits import NO_MARKS, Hits, Marks, keep
 from q2_otukernel.core.neighbors.sieve import (
     LANES,
-    Hits,
     Sifter,
-    keep,
     new_sifter,
     set_round,
     sift,
@@ -49,7 +48,7 @@ class NeedlemanSearch:
         self._closeness, self._missed = closeness, math.exp(next(logs))
         self.steps_per_pair = 2 * int(sequences.lengths.max()) ** 2 / LANES
 
-    def run(self, hits: Hits) -> None:
+    def run(self, hits: Hits) -> Marks:
         lengths, last = self._index.packed.lengths, hits.queries[-1]
         height, width = lengths[last], lengths[self._index.stops[last] - 1]
         scores, letters = aligned_zeros((2, (width + 1) * LANES), np.int16)
@@ -57,6 +56,7 @@ class NeedlemanSearch:
         work = scores, letters, ways
         sifter = new_sifter(self._index.sieve, 1, height)
         _search(self._index, sifter, self._closeness, self._missed, *work, hits)
+        return NO_MARKS
 
 
 @njit

@@ -10,15 +10,16 @@ import numpy as np
 from q2_otukernel.core.memory import available_bytes, require_memory
 from q2_otukernel.core.neighbors.aligned import AlignedSearch
 from q2_otukernel.core.neighbors.graph import GAP_RULES, Closeness, Distance, Neighbors
-from q2_otukernel.core.neighbors.links import BYTES_PER_WORD, Links, Packer, Words, graph_of
+from q2_otukernel.core.neighbors.hits import Hits, Marks
+from q2_otukernel.core.neighbors.links import BYTES_PER_WORD, Links, Packer, graph_of
 from q2_otukernel.core.neighbors.needleman import NeedlemanSearch
-from q2_otukernel.core.neighbors.sieve import Hits
 from q2_otukernel.core.neighbors.unaligned import EditSearch
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.threads import map_blocks, spans
+from q2_otukernel.core.threads import map_blocks, spans, thread_count
 
 # Each puts the sequences in an ``order`` of rows, and ``run`` finds a row's partners among
-# the later ones. A pair that it must measure costs it about ``steps_per_pair``.
+# the later ones: it lists them, or returns them as marks. A pair that it must measure
+# costs it about ``steps_per_pair``.
 Search = AlignedSearch | EditSearch | NeedlemanSearch
 Kept = TypeVar("Kept")
 
@@ -30,6 +31,8 @@ _FEWEST_BLOCKS = 16
 _SAMPLE_STEPS, _SAMPLED_ROWS = 1e10, (20, 200)
 # Peak memory for a pair that is found and then stored.
 BYTES_TO_STORE = 30
+# While its block is in work, a listed pair takes so much in the thread's own arrays.
+_BYTES_IN_WORK = 12
 
 _THIN_OUT = (
     "denoise the reads, remove the rarest with `qiime feature-table filter-features`, "
@@ -49,7 +52,7 @@ def close_pairs(
 
     ``bytes_per_pair`` is the most memory that the whole job will need for a pair.
     """
-    search = _prepare(sequences, cutoff, distance)
+    search = _prepare(sequences, cutoff, distance, with_distances=True)
     count = len(sequences)
     # Row r meets the rows after it, so early rows are the most work.
     start, stop = (
@@ -59,13 +62,13 @@ def close_pairs(
     _require_room(
         search,
         rows,
-        lambda hits: bytes_per_pair * len(hits.partners),
+        lambda hits, _: bytes_per_pair * len(hits.partners),
         bytes_per_pair,
         "Use cluster-features-de-novo with the method opticlust, which keeps no distances. "
         f"Or {_THIN_OUT}",
     )
 
-    def keep(hits: Hits) -> tuple[np.ndarray, ...]:
+    def keep(hits: Hits, _: Marks) -> tuple[np.ndarray, ...]:
         return hits.counts, search.order[hits.partners], hits.distances.copy()
 
     nothing = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
@@ -80,26 +83,26 @@ def close_pairs(
 
 def close_links(sequences: Sequences, cutoff: float, distance: Distance) -> Links:
     """Return only which pairs are within the cutoff: quicker, and in far less memory."""
-    search = _prepare(sequences, cutoff, distance)
-    if isinstance(search, EditSearch):
-        search.lay_out_crowds()
+    search = _prepare(sequences, cutoff, distance, with_distances=False)
     rows, packer = np.arange(len(sequences)), Packer(len(sequences))
+    parts = max(64 // _rows_in_a_block(search), 1)
 
-    def keep(hits: Hits) -> Words:
-        return packer.words(hits.queries, hits.counts, hits.partners)
-
-    def cost(hits: Hits) -> int:
-        # The other way takes as many words, or more if a block fills only part of each.
-        words = np.count_nonzero(np.diff(hits.partners >> 6, prepend=-1))
-        parts = max(64 // _rows_in_a_block(search), 1)
-        return BYTES_PER_WORD * (words + min(parts * words, len(hits.partners)))
+    def cost(hits: Hits, marks: Marks) -> int:
+        both_ways = packer.words(hits, marks)
+        words = len(hits.queries) + np.count_nonzero(both_ways.words > both_ways.rows >> 6)
+        # The other way takes as many words, or more if blocks fill ``parts`` of each.
+        return BYTES_PER_WORD * (words + min(parts * words, _count_pairs(hits, marks)))
 
     _require_room(search, rows, cost, 2 * BYTES_PER_WORD, _THIN_OUT.capitalize())
-    pieces = _run(search, rows, keep, with_distances=False, label="Finding neighbors")
-    return Links(sequences.ids, graph_of(pieces, search.order))
+    pieces = _run(search, rows, packer.words, label="Finding neighbors")
+    order = search.order
+    del search  # its memory serves the graph
+    return Links(sequences.ids, graph_of(pieces, order))
 
 
-def _prepare(sequences: Sequences, cutoff: float, distance: Distance) -> Search:
+def _prepare(
+    sequences: Sequences, cutoff: float, distance: Distance, *, with_distances: bool
+) -> Search:
     closeness = Closeness(
         cutoff=float(cutoff),
         gap_rule=GAP_RULES.index(distance.gap_rule),
@@ -108,16 +111,17 @@ def _prepare(sequences: Sequences, cutoff: float, distance: Distance) -> Search:
     )
     if sequences.aligned:
         return AlignedSearch(sequences, closeness)
-    kind = NeedlemanSearch if distance.aligner == "needleman" else EditSearch
-    return kind(sequences, closeness)
+    if distance.aligner == "needleman":
+        return NeedlemanSearch(sequences, closeness)
+    return EditSearch(sequences, closeness, with_distances=with_distances)
 
 
 def _run(
     search: Search,
     rows: np.ndarray,
-    keep: Callable[[Hits], Kept],
+    keep: Callable[[Hits, Marks], Kept],
     *,
-    with_distances: bool,
+    with_distances: bool = False,
     label: str | None = None,
 ) -> list[Kept]:
     """Return what ``keep`` makes of each block's hits, whose arrays are then reused."""
@@ -131,9 +135,10 @@ def _run(
             buffers.distances = np.empty(size * count * with_distances)
         block = rows[slice(*span)]
         counts = np.empty(len(block), np.int64)
-        search.run(Hits(block, counts, buffers.partners, buffers.distances))
+        marks = search.run(Hits(block, counts, buffers.partners, buffers.distances))
         found = slice(counts.sum())
-        return keep(Hits(block, counts, buffers.partners[found], buffers.distances[found]))
+        hits = Hits(block, counts, buffers.partners[found], buffers.distances[found])
+        return keep(hits, marks)
 
     return map_blocks(work, spans(len(rows), size), label)
 
@@ -144,6 +149,10 @@ def _rows_in_a_block(search: Search) -> int:
     pairs = min(_BLOCK_STEPS / search.steps_per_pair, _BLOCK_PAIRS)
     most = np.clip(pairs / count, 1, np.clip(count / _FEWEST_BLOCKS, 64, _BLOCK_ROWS))
     return 1 << int(math.log2(most))
+
+
+def _count_pairs(hits: Hits, marks: Marks) -> int:
+    return len(hits.partners) + int(marks.counts().sum())
 
 
 def _concatenated(arrays: Sequence[np.ndarray]) -> np.ndarray:
@@ -158,19 +167,24 @@ def _concatenated(arrays: Sequence[np.ndarray]) -> np.ndarray:
 def _require_room(
     search: Search,
     rows: np.ndarray,
-    cost: Callable[[Hits], int],
+    cost: Callable[[Hits, Marks], int],
     most_per_pair: int,
     remedy: str,
 ) -> None:
     """Refuse rows whose hits would ``cost`` more bytes than are free."""
-    if np.sum(len(search.order) - rows) * most_per_pair <= available_bytes():
+    in_work = thread_count() * _rows_in_a_block(search) * _BYTES_IN_WORK
+    most = np.sum(len(search.order) - rows) * most_per_pair + in_work * len(search.order)
+    if most <= available_bytes():
         return
     affordable = _SAMPLE_STEPS / (search.steps_per_pair * len(search.order))
     step = max(len(rows) // int(np.clip(affordable, *_SAMPLED_ROWS)), 1)
     sample = rows[step // 2 :: step].copy()
-    found = _run(
-        search, sample, lambda hits: (len(hits.partners), cost(hits)), with_distances=False
-    )
-    pairs, needed = np.sum(found, axis=0) * len(rows) / len(sample)
+
+    def weigh(hits: Hits, marks: Marks) -> tuple[int, float]:
+        # A block of early rows lists about twice the average.
+        listed = 2 * len(hits.partners) / len(rows)
+        return _count_pairs(hits, marks), cost(hits, marks) + in_work * listed
+
+    pairs, needed = np.sum(_run(search, sample, weigh), axis=0) * len(rows) / len(sample)
     job = f"the {pairs:,.0f} or so close pairs of these {len(search.order):,} sequences"
     require_memory(needed, job, remedy)

@@ -16,19 +16,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.bits import full_adder, popcount, trailing_zeros
+from q2_otukernel.core.bits import below, full_adder, popcount
 from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 from q2_otukernel.core.lanes import aligned_zeros, bits_of, filled, load, store
 from q2_otukernel.core.neighbors.dispatch import typed_once
+from q2_otukernel.core.neighbors.hits import TILE, TILE_WORDS, Marks, list_marked
 
-LANES = 64
-TILE = 8 * LANES
+LANES = TILE // 8
 # Misses are added eight rows at a time.
 GROUP = 8
 # A probe's grade: 0 if nearly every sequence misses it, up to USELESS if none does.
 _GRADE_EDGES = (0.97, 0.85, 0.5, 0.1, 0.0)
 USELESS = len(_GRADE_EDGES)
-_MOST_COUNTER_BITS = 24
+# A counter has a vector for each of its bits. The low ones stay in registers.
+LOW_BITS, _MOST_BITS = 3, 24
 # After a round that drops sequences from fewer bytes of a tile, another would rarely pay.
 _LEAST_DROPPED = 3
 
@@ -51,6 +52,7 @@ class Sifter(NamedTuple):
     counts: np.ndarray
     counter: np.ndarray
     every_tile: np.ndarray
+    marks: Marks
     survivors: np.ndarray
 
 
@@ -80,15 +82,20 @@ def _bits_in_rows(rows: np.ndarray) -> np.ndarray:
     return counts
 
 
+def new_counter() -> np.ndarray:
+    return aligned_zeros((_MOST_BITS, LANES), np.uint8)
+
+
 def new_sifter(sieve: Sieve, rounds: int, longest: int) -> Sifter:
     """Make room for rounds of at most ``longest`` probes."""
     return Sifter(
         sieve,
         rows=np.empty((rounds, longest + GROUP), np.int64),
         counts=np.zeros(rounds, np.int64),
-        counter=aligned_zeros((_MOST_COUNTER_BITS * LANES,), np.uint8),
+        counter=new_counter(),
         every_tile=np.arange(sieve.stride // LANES, dtype=np.int32),
-        survivors=np.empty(8 * sieve.stride + 1, np.int32),
+        marks=Marks.empty(sieve.stride // LANES),
+        survivors=np.empty(8 * sieve.stride, np.int32),
     )
 
 
@@ -117,6 +124,32 @@ def tiles_of(sifter: Sifter, start: int, stop: int) -> np.ndarray:
 
 
 @inline
+def counter_bits(allowed: int) -> int:
+    bits = LOW_BITS
+    while allowed >> bits:
+        bits += 1
+    return bits
+
+
+@inline_no_refcount
+def start_counter(counter: np.ndarray, bits: int, allowed: int) -> tuple[Any, Any, Any]:
+    """Start so high that one more than is ``allowed`` overflows; return the low bits."""
+    for bit in range(LOW_BITS, bits):
+        store(counter, (bit, 0), _every_bit(~allowed >> bit))
+    return _every_bit(~allowed), _every_bit(~allowed >> 1), _every_bit(~allowed >> 2)
+
+
+@inline_no_refcount
+def add_eights(counter: np.ndarray, bits: int, carry: Any) -> Any:
+    """Add what the low bits carry, and mark the sequences whose counters overflow."""
+    for bit in range(LOW_BITS, bits):
+        held = load(counter, (bit, 0), LANES)
+        store(counter, (bit, 0), held ^ carry)
+        carry = held & carry
+    return carry
+
+
+@inline
 def _every_bit(value: int) -> Any:
     """Repeat the lowest bit of a value for every sequence of a tile."""
     return filled(-(value & 1), np.uint8, LANES)
@@ -126,28 +159,40 @@ def _every_bit(value: int) -> Any:
 def sift(
     sifter: Sifter, allowed: int, start: int, stop: int, tiles: np.ndarray
 ) -> np.ndarray:
-    """Return the tiles' sequences from start to stop that survive, in order.
+    """Return the tiles' sequences from start to stop that survive, in order."""
+    none = found = np.int64(0)  # not a constant, for which the steps would compile again
+    for entry in range(mark(sifter, allowed, start, stop, tiles, sifter.marks, none)):
+        found = list_marked(sifter.marks, entry, sifter.survivors, found)
+    return sifter.survivors[:found]
 
-    A round is passed with at most ``allowed`` misses. A counter is spread over vectors,
-    one for each of its bits, and starts so high that one miss too many overflows it.
+
+@inline_no_refcount
+def mark(
+    sifter: Sifter,
+    allowed: int,
+    start: int,
+    stop: int,
+    tiles: np.ndarray,
+    marks: Marks,
+    entries: int,
+) -> int:
+    """Add the survivors' tiles and masks after so many ``entries``; return the new count.
+
+    A round is passed with at most ``allowed`` misses.
     """
-    (misses, _, _), rows, counts, counter, _, survivors = sifter
-    bits = 3
-    while allowed >> bits:
-        bits += 1
-    first = (1 << bits) - 1 - allowed
-    words = counter[:LANES].view(np.uint64)
-    found = 0
+    misses, rows, counts, counter = (
+        sifter.sieve.misses,
+        sifter.rows,
+        sifter.counts,
+        sifter.counter,
+    )
+    bits = counter_bits(allowed)
     for tile in tiles:
         at = tile * LANES
         far = filled(0, np.uint8, LANES)
         for round_ in range(len(counts)):
             before = far
-            ones = _every_bit(first)
-            twos = _every_bit(first >> 1)
-            fours = _every_bit(first >> 2)
-            for bit in range(3, bits):
-                store(counter, bit * LANES, _every_bit(first >> bit))
+            ones, twos, fours = start_counter(counter, bits, allowed)
             for group in range(0, counts[round_], GROUP):
                 ones, a = _add_rows(ones, misses, at, rows, round_, group)
                 ones, b = _add_rows(ones, misses, at, rows, round_, group + 2)
@@ -155,56 +200,27 @@ def sift(
                 ones, a = _add_rows(ones, misses, at, rows, round_, group + 4)
                 ones, b = _add_rows(ones, misses, at, rows, round_, group + 6)
                 twos, d = full_adder(twos, a, b)
-                fours, carry = full_adder(fours, c, d)
-                for bit in range(3, bits):
-                    held = load(counter, bit * LANES, LANES)
-                    store(counter, bit * LANES, held ^ carry)
-                    carry = held & carry
-                far = far | carry
+                fours, eights = full_adder(fours, c, d)
+                far = far | add_eights(counter, bits, eights)
                 if not bits_of(far != 255):
                     break
             dropped = popcount(bits_of(far != before))
             if not bits_of(far != 255) or dropped < np.uint64(_LEAST_DROPPED):
                 break
         if bits_of(far != 255):
-            store(counter, 0, ~far)
-            for w in range(len(words)):
-                word = words[w]
-                while word:
-                    sequence = tile * TILE + 64 * w + np.int64(trailing_zeros(word))
-                    survivors[found] = sequence
-                    found += start <= sequence < stop
-                    word &= word - np.uint64(1)
-    return survivors[:found]
+            marks.tiles[entries] = tile
+            store(marks.masks.view(np.uint8), (entries, 0), ~far)
+            if not start <= tile * TILE <= stop - TILE:
+                for word in range(TILE_WORDS):
+                    row = tile * TILE + 64 * word
+                    marks.masks[entries, word] &= below(stop - row) & ~below(start - row)
+            entries += 1
+    return entries
 
 
-@inline
+@inline_no_refcount
 def _add_rows(
     ones: Any, misses: np.ndarray, at: int, rows: np.ndarray, round_: int, place: int
 ) -> tuple[Any, Any]:
     a, b = rows[round_, np.uint64(place)], rows[round_, np.uint64(place + 1)]
     return full_adder(ones, load(misses, a + at, LANES), load(misses, b + at, LANES))
-
-
-@typed_once
-class Hits(NamedTuple):
-    """The survivors that prove close, for a block of rows.
-
-    Row ``queries[q]`` has ``counts[q]`` partners, which follow those of the rows before.
-    They are rows too, in order. ``distances`` runs beside ``partners``, or is empty if
-    only closeness matters.
-    """
-
-    queries: np.ndarray
-    counts: np.ndarray
-    partners: np.ndarray
-    distances: np.ndarray
-
-
-@inline_no_refcount
-def keep(hits: Hits, total: int, partner: int, distance: float) -> int:
-    """Add a partner after the ``total`` so far, and return the new total."""
-    hits.partners[total] = partner
-    if len(hits.distances):
-        hits.distances[total] = distance
-    return total + 1

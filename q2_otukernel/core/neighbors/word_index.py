@@ -11,26 +11,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.bits import mix
+from q2_otukernel.core.bits import below
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.lanes import bits_of, load
 from q2_otukernel.core.neighbors.dispatch import typed_once
 from q2_otukernel.core.neighbors.graph import ROUNDING
-from q2_otukernel.core.neighbors.sieve import LANES, TILE, Sieve, empty_sieve, grade_probes
+from q2_otukernel.core.neighbors.hits import TILE, TILE_WORDS
+from q2_otukernel.core.neighbors.sieve import Sieve, empty_sieve, grade_probes
 from q2_otukernel.core.neighbors.slices import PLANES, Packed
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import words_at
 from q2_otukernel.core.threads import map_blocks, spans
 
+_SHORTEST_WORD = 5
+# The words of tiles are so much longer.
 EXTRA_LETTERS = 5
 # With fewer tiles than this, opening all of them is as quick.
 _FEWEST_TILES = 100
 _PROBES_PER_SHORT_WORD = 16
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @typed_once
 class WordIndex(NamedTuple):
-    """Row r is sequence ``order[r]``: by length, then alphabetically.
+    """Row r is sequence ``order[r]``: by length, with similar ones together.
 
     It covers enough of the rows before ``stops[r]`` to be compared with them.
     """
@@ -46,14 +50,31 @@ class WordIndex(NamedTuple):
 
 def word_length(sequences: Sequences) -> int:
     """Return the k at which a typical sequence holds at most an eighth of all words."""
-    return ((8 * int(np.median(sequences.lengths)) - 1).bit_length() + 1) // 2
+    bits = (8 * int(np.median(sequences.lengths)) - 1).bit_length()
+    return max((bits + 1) // 2, _SHORTEST_WORD)
 
 
-def index_words(sequences: Sequences, k: int, min_coverage: float) -> WordIndex:
-    """Index the words of ``k`` letters that each sequence lacks."""
-    texts = sequences.texts()
-    alphabetical = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.int32)
-    order = alphabetical[np.argsort(sequences.lengths[alphabetical], kind="stable")]
+@inline
+def end_margin(limit: int, k: int) -> int:
+    """Return the letters at each end of a query in which no word counts.
+
+    A query may overhang an equally long partner by limit - 1 letters, at the cost of one
+    difference. Inside this margin, that spoils only one word.
+    """
+    return max(limit - 1 - k, 0)
+
+
+def index_words(
+    sequences: Sequences, k: int, min_coverage: float, order: np.ndarray | None = None
+) -> WordIndex:
+    """Index the words of ``k`` letters that each sequence lacks.
+
+    Sequences of one length are put in the given ``order``, or else alphabetically.
+    """
+    if order is None:
+        texts = sequences.texts()
+        order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.int32)
+    order = order[np.argsort(sequences.lengths[order], kind="stable")]
     lengths = sequences.lengths[order]
     stops = np.searchsorted(lengths * min_coverage, lengths + ROUNDING, "right")
     starts = np.concatenate([[0], np.cumsum(PLANES * (lengths // 64 + 1))])
@@ -82,16 +103,15 @@ def words_of(index: WordIndex, row: int, k: int, out: np.ndarray) -> np.ndarray:
 @njit
 def _fill(index: WordIndex, start: int, stop: int) -> None:
     """Pack the rows of some whole tiles, and mark the words that each lacks."""
-    k, packed, sieve = index.k, index.packed, index.sieve
-    misses, stride = sieve.misses, sieve.stride
+    packed, sieve = index.packed, index.sieve
+    misses, probes = sieve.misses.view(np.uint64), len(sieve.grades)
     words = np.empty(packed.lengths[stop - 1], np.int64)
-    held = np.empty((len(sieve.grades), LANES), np.uint8)
+    # The first column takes the ambiguous words.
+    held = np.empty((TILE_WORDS, probes + 1), np.uint64)
     chunk_codes = np.zeros(64, np.uint8)
     for first in range(start, stop, TILE):
         held[:] = 0
-        size = min(TILE, stop - first)
-        for place in range(size):
-            row = first + place
+        for row in range(first, min(first + TILE, stop)):
             letters = codes_of(index, row)
             for chunk in range(len(letters) // 64 + 1):
                 for i in range(min(64, len(letters) - 64 * chunk)):
@@ -99,23 +119,24 @@ def _fill(index: WordIndex, start: int, stop: int) -> None:
                 for plane in range(PLANES):
                     bits = bits_of(load(chunk_codes, 0, 64) & 1 << plane != 0)
                     packed.words[packed.starts[row] + PLANES * chunk + plane] = bits
-            for word in words[: words_at(letters, k, words)]:
-                if word >= 0:
-                    held[word, place >> 3] |= 1 << (place & 7)
-        for word in range(len(held)):
-            at = word * stride + first // 8
-            for byte in range((size + 7) // 8):
-                misses[np.uint64(at + byte)] = ~held[word, byte]
-            if size % 8:
-                misses[at + size // 8] &= (1 << size % 8) - 1
+            part, bit = np.uint64(row - first >> 6), np.uint64(1 << row % 64)
+            for place in range(words_at(letters, index.k, words)):
+                held[part, np.uint64(words[place] + 1)] |= bit
+        for probe in range(probes):
+            at = np.uint64(probe * (sieve.stride // 8) + first // 64)
+            for word in range(TILE_WORDS):
+                lacking = ~held[word, np.uint64(probe + 1)] & below(
+                    stop - first - 64 * word
+                )
+                misses[at + np.uint64(word)] = lacking
 
 
-def tile_sieve(index: WordIndex) -> Sieve:
-    """Index the tiles. A small index gets a sieve with no probes, which is not used."""
+def tile_sieve(index: WordIndex) -> Sieve | None:
+    """Index the tiles, unless they are few."""
     count = len(index.order)
     tiles = -(-count // TILE)
     if tiles < _FEWEST_TILES:
-        return empty_sieve(0, tiles)
+        return None
     sieve = empty_sieve(_PROBES_PER_SHORT_WORD * 4**index.k, tiles)
     map_blocks(lambda span: _fill_tiles(index, sieve, *span), spans(count, 8 * TILE))
     grade_probes(sieve, tiles)
@@ -123,13 +144,14 @@ def tile_sieve(index: WordIndex) -> Sieve:
 
 
 @inline
-def long_words_of(index: WordIndex, sieve: Sieve, row: int, out: np.ndarray) -> np.ndarray:
-    """Return the probe at each position of a row, negative where it is ambiguous."""
-    words = words_of(index, row, index.k + EXTRA_LETTERS, out)
-    for position, word in enumerate(words):
-        if word >= 0:
-            words[position] = np.int64(mix(word)) & len(sieve.grades) - 1
-    return words
+def probes_of(index: WordIndex, sieve: Sieve, row: int, k: int, out: np.ndarray) -> int:
+    """Write the probe at each position of a row, negative if ambiguous; count them."""
+    count = words_at(codes_of(index, row), k, out)
+    for place in range(count if k > index.k else 0):
+        # Knuth's hash: these bits of the product depend on every letter.
+        hashed = np.int64(np.uint64(out[place]) * _GOLDEN >> np.uint64(32))
+        out[place] = hashed & len(sieve.grades) - 1 if out[place] >= 0 else -1
+    return count
 
 
 @njit
@@ -141,7 +163,7 @@ def _fill_tiles(index: WordIndex, sieve: Sieve, start: int, stop: int) -> None:
     )
     for row in range(start, stop):
         others = ~(1 << (row - start) // TILE)
-        for probe in long_words_of(index, sieve, row, words):
+        for probe in words[: probes_of(index, sieve, row, index.k + EXTRA_LETTERS, words)]:
             if probe >= 0:
                 missed[probe] &= others
     for probe, byte in enumerate(missed):
