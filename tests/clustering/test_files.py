@@ -9,6 +9,7 @@ from qiime2 import Artifact
 from qiime2.plugin import ValidationError
 
 from q2_otukernel.clustering.inputs import spelled_like
+from q2_otukernel.clustering.peer_formats.numbers import Row, read_numbers
 from q2_otukernel.clustering.types import OTUNeighborsDirectoryFormat
 from q2_otukernel.common.example_data import import_file
 from q2_otukernel.core.clustering.assignments import Assignments
@@ -334,3 +335,23 @@ def test_a_forged_graph_never_reaches_a_loop(name, values):
     bundle.arrays[name] = np.array(values, bundle.arrays[name].dtype)
     with pytest.raises(ValidationError, match="damaged or was edited"):
         OTUNeighborsDirectoryFormat.write(bundle).read()
+
+
+def test_rows_of_numbers_are_read_as_python_reads_them(rng):
+    words = ["0"] * 30 + ["00", "007", "1", "10", "100", "909", "9" * 15]
+    rows = [rng.choice(words, size).tolist() for size in rng.integers(0, 700, 400)]
+    numbers, sizes = read_numbers(
+        Row("a", rng.choice(["\t", " ", " \t "]).join(row)) for row in rows
+    )
+    assert sizes.tolist() == list(map(len, rows))
+    for found, row in zip(numbers.toarray(), rows, strict=True):
+        assert found.tolist() == [*map(int, row), *[0] * (len(found) - len(row))]
+
+
+@pytest.mark.parametrize(
+    "row", ["5 1,2 1,3", "5 0,5", "5 3,5", "5 1,5 2", "5 5", "5 2 2 1"]
+)
+def test_a_count_table_row_must_fit_its_samples(row):
+    text = f"Representative_Sequence total S1 S2\nfine 3 1,0 2,3\nodd {row}\n"
+    with pytest.raises(ValidationError, match="row of 'odd'"):
+        import_text(TABLE, text, "MothurCountTableFormat")

@@ -1,9 +1,7 @@
 """mothur's tables: shared (samples by OTUs) and count_table (features by samples)."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
-from decimal import Decimal
 
 import numpy as np
 from q2_types.feature_table import BIOMV210Format
@@ -19,6 +17,7 @@ from q2_otukernel.clustering.peer_formats.common import (
     require_plain_names,
     written,
 )
+from q2_otukernel.clustering.peer_formats.numbers import Row, read_numbers
 from q2_otukernel.clustering.types import (
     OTUTablesDirectoryFormat,
     TablesByLabel,
@@ -29,13 +28,8 @@ from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, require_unique
 
-_DIGITS_AND_BLANKS = b"0123456789 \t"
 # mothur reads each of these as an underscore.
 _RENAMED_IN_SAMPLES = ":/-"
-# The largest count that a float holds exactly.
-_MOST_READS = 2**53
-# 12.0, or R's 1e+05. Not 1.000, which is a thousand in much of the world.
-_AS_A_FLOAT = re.compile(r"(?<!\S)\d+(\.(?!000(?!\S))\d+|(\.\d+)?[eE]\+?\d\d?)(?!\S)")
 
 
 class MothurSharedFormat(PeerFormat):
@@ -50,33 +44,9 @@ class MothurCompressedCountTableFormat(PeerFormat):
     """A .count_table file that lists only the counts that are not zero."""
 
 
-def _whole_number(found: re.Match[str]) -> str:
-    value = Decimal(found[0])
-    return str(int(value)) if value == int(value) else found[0]
-
-
-def _numbers(text: str, row: str) -> np.ndarray:
-    if text.encode().translate(None, _DIGITS_AND_BLANKS):
-        text = _AS_A_FLOAT.sub(_whole_number, text)
-    if not text.encode().translate(None, _DIGITS_AND_BLANKS):
-        numbers = np.fromstring(text, np.int64, sep=" ")
-        if numbers.max(initial=0) < _MOST_READS:
-            return numbers
-    odd = [word for word in text.split() if not word.isdecimal() or len(word) > 15]
-    raise InputError(f"Give whole numbers of reads. The row of {row!r} has {quoted(odd)}.")
-
-
-def _matrix(rows: list[tuple[np.ndarray, np.ndarray]], width: int) -> sparse.csr_matrix:
-    """Stack rows that are each given as columns and their counts."""
-    if not (rows and width):
-        raise InputError("Give a table with at least one row and one column of counts.")
-    columns, counts = (np.concatenate(part) for part in zip(*rows, strict=True))
-    offsets = np.cumsum([0, *(len(row[0]) for row in rows)])
-    return sparse.csr_matrix((counts, columns, offsets), (len(rows), width), dtype=float)
-
-
 def _table(samples: list[str], features: list[str], matrix: sparse.spmatrix) -> Counts:
     counts = Counts(as_ids(samples), as_ids(features), matrix.tocsr())
+    counts.matrix.eliminate_zeros()
     require_unique(counts.sample_ids, "the table's samples")
     require_unique(counts.feature_ids, "the table's features")
     return counts
@@ -86,30 +56,36 @@ def _read_shared(data: MothurSharedFormat) -> TablesByLabel:
     """Read each label's rows. The header is as long as those of the lowest cutoff."""
     lines = read_table(data.path, "Group", "'label Group numOtus' and the OTUs")
     otus = names_in(next(lines), 3)
-    widths: dict[str, int] = {}
-    samples, rows = defaultdict(list), defaultdict(list)
-    for line in lines:
-        # Between tabs, a sample's name may hold spaces.
-        tabbed = line.count("\t") >= 3 and " " not in line.partition("\t")[0].strip()
-        label, *cells = map(
-            str.strip, re.split(r"\t\s*" if tabbed else r"\s+", line, maxsplit=2)
+    labels, samples = [], []
+
+    def rows() -> Iterator[Row]:
+        for line in lines:
+            # Between tabs, a sample's name may hold spaces.
+            first, *rest = line.split("\t", 3)
+            tabbed = len(rest) == 3 and " " not in first.strip()
+            cells = re.split(r"\t\s*" if tabbed else r"\s+", line, maxsplit=2)
+            label, sample, text = [*map(str.strip, cells), "", ""][:3]
+            labels.append(label)
+            samples.append(sample)
+            yield Row(sample, text)
+
+    numbers, sizes = read_numbers(rows())
+    stated, tables = numbers[:, 0].toarray().ravel(), TablesByLabel()
+    for label in dict.fromkeys(labels):
+        own = np.flatnonzero(as_ids(labels) == label)
+        names, width = (
+            as_ids(samples)[own],
+            min(int(stated[own[0]]), len(otus)) or len(otus),
         )
-        numbers = _numbers(cells[1], cells[0]) if len(cells) == 2 else np.zeros(1)
-        width = widths.setdefault(label, min(int(numbers[0]), len(otus)) or len(otus))
-        if len(cells) != 2 or not numbers[0] == len(numbers) - 1 == width:
+        if (odd := (stated[own] != width) | (sizes[own] != width + 1) | (not width)).any():
+            row = own[odd][0]
             raise InputError(
                 f"Give each row a label, a sample, the number {width} and that many "
-                f"counts. One reads {quoted([' '.join(cells)])} after its label."
+                f"counts. The row of {samples[row]!r} has the number {stated[row]:.0f} and "
+                f"{max(sizes[row] - 1, 0):,} counts."
             )
-        filled = np.flatnonzero(numbers[1:])
-        samples[label].append(cells[0])
-        rows[label].append((filled, numbers[1:][filled]))
-    if not widths:
-        raise InputError("Give a whole shared file. This one has only its header.")
-    return TablesByLabel(
-        (label, _table(samples[label], otus[:width], _matrix(rows[label], width)))
-        for label, width in widths.items()
-    )
+        tables[label] = _table(names.tolist(), otus[:width], numbers[own, 1 : width + 1])
+    return tables
 
 
 def _import_shared(data: MothurSharedFormat) -> BIOMV210Format:
@@ -132,37 +108,54 @@ def _import_count_table(data: MothurCountTableFormat) -> BIOMV210Format:
     with importing():
         expected = "'Representative_Sequence total' and the samples"
         lines = read_table(data.path, "total", expected)
-        samples, names, rows = names_in(next(lines), 2), [], []
-        for line in lines:
-            name, text = [*line.split(None, 1), ""][:2]
-            names.append(name)
-            rows.append(_count_row(name, text, len(samples)))
-        samples = samples or ["total"]
-        matrix = _matrix(rows, len(samples))
+        samples, names, items = names_in(next(lines), 2), [], []
+
+        def rows() -> Iterator[Row]:
+            for line in lines:
+                name, text = [*line.split(None, 1), ""][:2]
+                names.append(name)
+                items.append(text.count(",") if "," in text else 0)
+                yield Row(name, text.replace(",", " "))
+
+        numbers, sizes = read_numbers(rows())
+        matrix, fits = _counts(numbers, sizes, np.array(items), len(samples))
+        if not fits.all():
+            raise InputError(
+                f"Give each row a name, a total, and counts in the {len(samples):,} "
+                f"samples that add up to it. The row of {names[fits.argmin()]!r} does not."
+            )
         if names[-1].lower() == "total" and 2 * matrix[-1].sum() == matrix.sum():
             raise InputError("Remove the last row, which is the total of the others.")
-        return write_counts(_table(samples, names, matrix.T))
+        return write_counts(_table(samples or ["total"], names, matrix.T))
 
 
-def _count_row(name: str, text: str, samples: int) -> tuple[np.ndarray, np.ndarray]:
-    """Read a total, then either a count for each sample or items such as ``3,12``."""
-    numbers = _numbers(text.replace(",", " "), name)
-    total, rest = numbers[:1].tolist(), numbers[1:]
-    if items := text.count(","):
-        columns, counts = rest[0::2] - 1, rest[1::2]
-        distinct = set(columns.tolist())
-        fits = len(rest) == 2 * items == 2 * len(distinct)
-        fits = fits and min(distinct) >= 0 and max(distinct) < samples
-    else:
-        dense = rest if samples else numbers[:1]
-        columns = np.flatnonzero(dense)
-        counts, fits = dense[columns], len(rest) in (0, samples)
-    if not fits or total != [counts.sum()]:
-        raise InputError(
-            f"Give each row a name, a total, and counts in the {samples:,} samples that "
-            f"add up to it. The row of {name!r} reads {quoted([text])}."
-        )
-    return columns, counts
+def _counts(
+    numbers: sparse.csr_matrix, sizes: np.ndarray, items: np.ndarray, samples: int
+) -> tuple[sparse.csr_matrix, np.ndarray]:
+    """Return a count_table's counts, and a mask of the rows that are sound.
+
+    A row has a total, then either a count for each sample or ``items`` such as ``3,12``.
+    """
+    totals = numbers[:, :1]
+    if not samples:
+        return totals, sizes == 1
+    cells = numbers[:, 1:].tocoo()
+    full, is_sample = items[cells.row] == 0, cells.col % 2 == 0
+    # In a compressed row, a sample's number is followed by its count.
+    named = ~full & is_sample & (cells.data > 0) & (cells.data <= samples)
+    follows = np.append((np.diff(cells.row) == 0) & (np.diff(cells.col) == 1), False)
+    reads = np.where(full, cells.data, np.roll(cells.data, -1) * follows)
+    columns = np.where(full, cells.col, cells.data - 1).astype(np.int64)
+    kept = named | full & (columns < samples)
+    matrix = sparse.csr_matrix(
+        (reads[kept], (cells.row[kept], columns[kept])), (len(sizes), samples)
+    )
+    fits = np.where(
+        items > 0,
+        (sizes == 2 * items + 1) & (matrix.getnnz(axis=1) == items),
+        np.isin(sizes, (1, samples + 1)),
+    )
+    return matrix, fits & (np.ravel(matrix.sum(axis=1)) == totals.toarray().ravel())
 
 
 def _import_compressed(data: MothurCompressedCountTableFormat) -> BIOMV210Format:
@@ -239,5 +232,7 @@ TRANSFORMERS = [
     _import_every_label,
     _import_count_table,
     _import_compressed,
+    _export_shared,
+    _export_count_table,
+    _export_compressed,
 ]
-TRANSFORMERS += [_export_shared, _export_count_table, _export_compressed]

@@ -186,7 +186,8 @@ def _refuse(some: np.ndarray, others: np.ndarray) -> None:
 def mate_lengths(sequences: Sequences) -> np.ndarray:
     """Return each read's bases before and after its Ns, or zeros if it has no joint."""
     joints = np.zeros((len(sequences), 2), np.int64)
-    if _SHORTEST_JOINT in sequences.letters:
+    # One letter is far quicker to look for.
+    if b"N" in sequences.letters and _SHORTEST_JOINT in sequences.letters:
         for row, text in enumerate(sequences.texts()):
             if len(pieces := _JOINT.split(text)) == 2:
                 joints[row] = len(pieces[START]), len(pieces[END])
