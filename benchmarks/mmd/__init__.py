@@ -8,6 +8,7 @@ SUITES = {
     "studies": timing.whole_studies,
     "power": power.run,
     "designs": calibration.by_design,
+    "tiny-groups": calibration.in_tiny_groups,
     "main-effects": calibration.by_main_effect,
     "depths": calibration.by_depth,
     "features-planted": features.by_planting,

@@ -1,6 +1,7 @@
 """False positives under each design, on real samples that have no true effect."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -84,6 +85,30 @@ def _designs() -> Iterator[list[object]]:
     yield ["parkinsons, a random label for each cage's two mice", *_rates(p_values)]
 
 
+def _tiny_groups() -> Iterator[list[object]]:
+    visits = whole_study("udca")[2]["visit"]
+    studies = {
+        "udca": samples_of("udca", np.flatnonzero(visits == "pre")),
+        "soils": whole_study("soils")[:2],
+    }
+    for study, samples in studies.items():
+        grams = _kernels(*samples)
+        for sizes, scatter in product([(3, 10), (4, 4), (4, 12), (8, 40)], [2, 4]):
+            groups = np.repeat([0, 1], sizes)
+            design, scales = Design.of(Question(groups)), np.where(groups, 1, scatter)
+            p_values = []
+            for seed in range(REPLICATES):
+                drawn = np.random.default_rng(seed).integers(len(grams[0]), size=sum(sizes))
+                kernels = [
+                    centre(gram[np.ix_(drawn, drawn)] * np.outer(scales, scales))
+                    for gram in grams
+                ]
+                distances = to_distances(kernels[-len(SCANNED)].copy())
+                peer = permanova_p_value(distances, groups, seed, PERMUTATIONS)
+                p_values.append([*_p_values(kernels, design, seed)[:2], peer])
+            yield [study, "{}:{}".format(*sizes), f"{scatter} times", *_rates(p_values)]
+
+
 def _changed_counts() -> Iterator[list[object]]:
     """Give real samples the main effects of a design, as fold changes in their reads."""
     whole = whole_study("mouse-age")[0]
@@ -151,6 +176,13 @@ def by_design() -> None:
     with use_threads(1):
         header = ["Design", "compare-communities", "mmd-test", "mmd-scan"]
         print_table("False positives by design", header, _designs())
+
+
+def in_tiny_groups() -> None:
+    with use_threads(1):
+        header = ["Samples of", "Groups", "The first scatters"]
+        header += ["compare-communities", "mmd-test", "PERMANOVA"]
+        print_table("False positives in tiny, scattered groups", header, _tiny_groups())
 
 
 def by_depth() -> None:
