@@ -52,6 +52,10 @@ def power_sections(power: pd.DataFrame, plan: Plan) -> list[Section]:
         f"at most {plan.level:g}. The dashed lines mark that level and {ENOUGH:.0%} power. "
         "Bands are 95% intervals for this pilot; another pilot would give other curves."
     )
+    about = (
+        "Epsilon is the size of the difference to be found: how distant the relatives may "
+        "be that take each other's places in the second group. At 1, any feature may."
+    )
     needs = (_need(epsilon, rows, plan) for epsilon, rows in power.groupby("epsilon"))
     by_epsilon = _figure(power, plan.level, "epsilon", _SIZE)
     figures = [
@@ -59,7 +63,7 @@ def power_sections(power: pd.DataFrame, plan: Plan) -> list[Section]:
         Plot("power-by-epsilon", by_epsilon, "The same, against epsilon."),
     ]
     return [
-        Section("Power", [*_limits(plan), *needs, *figures]),
+        Section("Power", [*_limits(plan), about, *needs, *figures]),
         Section("Estimates", [Table("power", power, "Power, with its 95% interval.")]),
         Section("The pilot", _pilot(plan)),
         Section("What was simulated", _method(power, plan)),
