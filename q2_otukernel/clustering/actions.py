@@ -187,8 +187,7 @@ def evaluate_clustering(
     if len(unlisted := neighbors.ids[positions < 0]):
         warn(
             f"{len(unlisted):,} of {len(positions):,} features are in no OTU, and were "
-            "left "
-            f"out of the scores: {quoted(unlisted)}.",
+            f"left out of the scores: {quoted(unlisted)}.",
             unlisted,
         )
     pairs = Pairs(neighbors, positions, len(ids))

@@ -226,14 +226,12 @@ def _new_ids(ids: np.ndarray, known_otus: np.ndarray) -> np.ndarray:
 
 def _in_region(footing: Footing, reference: Sequences) -> Sequences:
     given, inside = footing.sequences, cut_to_reference(footing, reference)
-    if (
-        inside is not given
-        and (lost := given.degapped().lengths - inside.degapped().lengths).any()
-    ):
+    if inside is not given:
+        lost = given.degapped().lengths - inside.degapped().lengths
         warn(
             f"{np.count_nonzero(lost):,} of {len(lost):,} features ran past the stretch "
-            "that "
-            f"the reference covers, and were compared without up to {lost.max():,} bases.",
+            "that the reference covers, and were compared without up to "
+            f"{lost.max():,} bases.",
             given.ids[lost > 0],
         )
     return inside

@@ -1,5 +1,6 @@
 """Checks and id matching for the clustering actions."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import fields
@@ -32,6 +33,8 @@ LONGEST_FOR_NEEDLEMAN = 5_000
 DEFAULT_SPLIT_LEVEL = 3
 # One difference in 100 bases. The distances of longer reads come in finer steps.
 COARSEST_STEP = 0.01
+# If so many pairs lie in the last step of a file's distances, more lay in the next.
+_MANY_PAIRS = 100
 
 _SIZE, _SWARM_SIZE = re.compile(r";size=\d+;?$"), re.compile(r"_\d+$")
 # What to take off the ids of a table and of its OTUs. Both never lose a ``_12``, which
@@ -170,14 +173,27 @@ def positions_among(ids: np.ndarray, neighbors: Neighbors, cutoff: float) -> np.
             "Give distances between the same features. The distances name "
             f"{quoted(neighbors.ids)}, and none of them is among {quoted(ids)}."
         )
-    largest = cutoff if neighbors.cutoff is not None else neighbors.distances.max(initial=0)
-    if cutoff - largest > COARSEST_STEP + ROUNDING:
-        warn(
-            f"The imported distances end at {largest:g}, and the cutoff is {cutoff:g}. If "
-            "the file was made with a lower cutoff, it lacks close pairs, and the OTUs or "
-            "their scores are wrong."
-        )
+    if neighbors.cutoff is None:
+        _check_reach(neighbors.distances, cutoff)
     return positions
+
+
+def _check_reach(distances: np.ndarray, cutoff: float) -> None:
+    """Refuse imported distances that stop dead below the cutoff; doubt a few that do."""
+    largest = float(distances.max(initial=0))
+    if cutoff - largest <= COARSEST_STEP + ROUNDING:
+        return
+    if (last := np.sum(distances > largest - COARSEST_STEP)) >= _MANY_PAIRS:
+        raise InputError(
+            f"Use a cutoff of {math.ceil(largest * 1000) / 1000:g}, or import distances "
+            f"that reach {cutoff:g}. These seem to have been made with a lower cutoff: "
+            f"{last:,} pairs lie within {COARSEST_STEP} of {largest:g}, and none beyond it."
+        )
+    warn(
+        f"The imported distances end at {largest:g}, and the cutoff is {cutoff:g}. If "
+        "the file was made with a lower cutoff, it lacks close pairs, and the OTUs or "
+        "their scores are wrong."
+    )
 
 
 def spelled_like(assignments: Assignments, ids: np.ndarray) -> Assignments:

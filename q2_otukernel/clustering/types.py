@@ -62,7 +62,7 @@ class TablesByLabel(dict[str, Counts]):
     """The tables of a mothur shared file at each of its cutoffs."""
 
 
-class OTUNeighborsDirectoryFormat(BundleFormat):
+class _PairsFormat(BundleFormat):
     version = 2
 
     def migrated(self, bundle: Bundle, version: int) -> Bundle:
@@ -71,16 +71,17 @@ class OTUNeighborsDirectoryFormat(BundleFormat):
 
     def check(self, bundle: Bundle) -> None:
         _check_pairs(bundle)
+        if "distance" in bundle.info:
+            _check_searched(*_searched(bundle))
 
 
-class OTUNeighborsPartDirectoryFormat(BundleFormat):
-    version = 2
+class OTUNeighborsDirectoryFormat(_PairsFormat):
+    pass
 
-    def migrated(self, bundle: Bundle, version: int) -> Bundle:
-        return bundle if version == 1 else super().migrated(bundle, version)
 
+class OTUNeighborsPartDirectoryFormat(_PairsFormat):
     def check(self, bundle: Bundle) -> None:
-        _check_pairs(bundle)
+        super().check(bundle)
         Part(**bundle.info["part"])
 
 
@@ -107,8 +108,6 @@ def _check_pairs(bundle: Bundle) -> None:
     largest = np.finfo(float).max if cutoff is None else cutoff
     if not (largest >= 0 and np.all((distances >= 0) & (distances <= largest))):
         raise ValueError("a distance is negative, missing or above the cutoff")
-    if "distance" in bundle.info:
-        _check_searched(*_searched(bundle))
 
 
 def _check_searched(sequences: Sequences, distance: Distance) -> None:

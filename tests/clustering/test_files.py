@@ -355,3 +355,23 @@ def test_a_count_table_row_must_fit_its_samples(row):
     text = f"Representative_Sequence total S1 S2\nfine 3 1,0 2,3\nodd {row}\n"
     with pytest.raises(ValidationError, match="row of 'odd'"):
         import_text(TABLE, text, "MothurCountTableFormat")
+
+
+def test_distances_that_were_made_at_a_lower_cutoff_are_refused(otukernel):
+    rows = [(f"f{a}", f"f{b}", (a + b) / 4000) for a in range(20) for b in range(a)]
+    inputs = imported_pairs(rows), table_for(f"f{i}" for i in range(20))
+    with pytest.raises(InputError, match=r"^Use a cutoff of 0\.01, or .* 190 pairs"):
+        otukernel.cluster_neighbors(*inputs)
+    assert final(otukernel.cluster_neighbors(*inputs, cutoff=0.01).stats)["otus"] == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [("bounds", lambda x: x + 1), ("bounds", np.flip), ("letters", np.zeros_like)],
+)
+def test_the_sequences_of_neighbors_are_checked(otukernel, name, damage):
+    (neighbors,) = otukernel.find_neighbors(sequences_artifact({"a": "ACGT", "b": "ACGA"}))
+    bundle = neighbors.view(OTUNeighborsDirectoryFormat).read()
+    bundle.arrays[name] = damage(bundle.arrays[name])
+    with pytest.raises(ValidationError, match="sequence"):
+        OTUNeighborsDirectoryFormat.write(bundle).read()

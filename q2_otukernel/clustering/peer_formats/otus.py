@@ -82,6 +82,11 @@ def _import_list(data: MothurListFormat) -> OTUAssignmentDirectoryFormat:
 
 def _list_row(label: str, cells: list[str], header: list[str]) -> Assignments:
     """Read the number of OTUs and each OTU. A header is as long as the longest row."""
+    if not cells:
+        raise InputError(
+            "Give a list whose cells are parted by tabs, as mothur writes it. One row "
+            f"reads {quoted([label])}."
+        )
     stated, otus = cells[:1], cells[1:]
     names = header or [f"Otu{i + 1:0{len(str(len(otus)))}}" for i in range(len(otus))]
     if stated != [str(len(otus))] or len(names) < len(otus):

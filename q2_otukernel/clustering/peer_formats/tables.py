@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from q2_types.feature_table import BIOMV210Format
@@ -120,9 +121,15 @@ def _import_count_table(data: MothurCountTableFormat) -> BIOMV210Format:
         numbers, sizes = read_numbers(rows())
         matrix, fits = _counts(numbers, sizes, np.array(items), len(samples))
         if not fits.all():
+            odd = next(
+                islice(
+                    read_table(data.path, "total", expected), int(fits.argmin()) + 1, None
+                )
+            )
             raise InputError(
                 f"Give each row a name, a total, and counts in the {len(samples):,} "
-                f"samples that add up to it. The row of {names[fits.argmin()]!r} does not."
+                f"samples that add up to it. The row of {names[fits.argmin()]!r} reads "
+                f"{quoted([odd])}."
             )
         if names[-1].lower() == "total" and 2 * matrix[-1].sum() == matrix.sum():
             raise InputError("Remove the last row, which is the total of the others.")

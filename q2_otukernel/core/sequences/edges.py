@@ -45,7 +45,7 @@ class Edge(NamedTuple):
     marking: np.ndarray  # a mask of the features that show where
     trimmed: bool  # whether the setters' reads were all trimmed to one length
     exact: bool  # whether they stop at the very same base
-    ragged: bool  # whether some of their own reads pass the edge too
+    spread: bool  # whether some of their own reads pass the edge too
 
 
 def is_run(samples: np.ndarray, voters: np.ndarray) -> bool:
@@ -95,7 +95,7 @@ class Marker:
             setters = able & (places == place)
             trimmed = self._were_trimmed(setters)
             together = bool(exact[setters].mean() >= _EXACT)
-            ragged = (staggered & setters).any() or (trimmed and not together)
+            spread = (staggered & setters).any() or (trimmed and not together)
             # With a spacer for each sample, few samples have the same.
             nearby = able & (np.abs(places - place) <= SLACK)
             usual = np.median(places[self.voters])
@@ -106,14 +106,14 @@ class Marker:
             outer = self.voters & (places < place) | staggered & setters
             if not (outer.any() and is_run(nearby, self.voters)):
                 continue
-            off = self.placed & (np.abs(own - place) > (0 if ragged else SLACK))
+            off = self.placed & (np.abs(own - place) > (0 if spread else SLACK))
             # Off-target reads have no coordinates to tell their spacers by.
             unspaced = self.everything.held_by(setters & ~staggered)
             marking = (self.held.held_by(setters) | unspaced) & ~off
-            edge = Edge(setters, marking, trimmed, together, ragged)
+            edge = Edge(setters, marking, trimmed, together, spread)
             passing = outer & self._passing(edge, side)
             # Where reads differ by a base or two within samples, so may whole samples.
-            if not (trimmed or ragged) and exact[nearby | passing].mean() < _EXACT:
+            if not (trimmed or spread) and exact[nearby | passing].mean() < _EXACT:
                 passing &= staggered | (places < place - _WOBBLE - 1)
             others = passing | self.voters & ~able
             if passing.any() and (trimmed or self._is_apart(edge, side, others)):
@@ -130,10 +130,9 @@ class Marker:
         exactly, nearly = (seen.share_near(beyond, usual, by)[homes] for by in (0, _WOBBLE))
         even = np.where(distances > SLACK, nearly, exactly) >= AGREEING
         even &= usual[homes] <= _LONGEST_PRIMER
-        if edge.ragged:
-            return np.where(even & ~found, usual[homes], beyond).clip(0), np.zeros_like(
-                found
-            )
+        if edge.spread:
+            beyond = np.where(even & ~found, usual[homes], beyond)
+            return beyond.clip(0), np.zeros_like(found)
         plausible = np.abs(beyond - usual[homes]) <= SLACK + distances
         beyond = np.where(even & plausible, usual[homes], beyond)
         passing = (seen.share(beyond > 0) > 0.5) & ~edge.setters

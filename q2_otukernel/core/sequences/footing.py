@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from q2_otukernel.core.clustering.assignments import collapse
+from q2_otukernel.core.clustering.assignments import collapse, most_abundant
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import quoted
 from q2_otukernel.core.sequences.encoding import Sequences
@@ -124,9 +124,7 @@ def common_footing(
         kinds = np.where(made_equal[kinds], kinds, len(kinds) + np.arange(len(kinds)))
     # An id that is a sequence's hash stays true if an uncut feature lends it.
     ranked = np.lexsort((-table.feature_totals, (lost > 0) | tails | turned, incomplete))
-    _, first, inverse = np.unique(kinds[ranked], return_index=True, return_inverse=True)
-    named_after = np.empty_like(ranked)
-    named_after[ranked] = ranked[first][inverse]
+    named_after = most_abundant(kinds, -np.argsort(ranked))
     lenders, columns = np.unique(named_after, return_inverse=True)
     if len(lenders) < len(columns):
         record |= {"features_before": len(columns), "features_after": len(lenders)}

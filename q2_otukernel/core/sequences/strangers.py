@@ -33,8 +33,10 @@ from q2_otukernel.core.sequences.windows import (
 
 # So many bases tell organisms apart. Shorter reads, as primer dimers, may be in any run.
 _TELLING = 2 * SHORTEST_WINDOW
-# A shift makes this fraction of a run's reads match.
-_LEAST_SHIFTED = 0.1
+# So many of each sample's features are compared, in so many of the richest groups.
+_PROBES, _MOST_RUNS = 48, 16
+# So many organisms must show a seam that is seen from one side only.
+_ENOUGH_AT_ONE_SIDE = 15
 # Past a seam, reads may agree for so many more bases by chance.
 _BY_CHANCE = 3
 # A seam stops this fraction of the reads that agree for a window. Fewer than a stray
@@ -75,7 +77,8 @@ def _shared_mates(runs: list[_Run]) -> np.ndarray:
                 for each in (run.ours, run.theirs)
             )
             # Unrelated reads, too, part together where a conserved stretch ends.
-            if first + last >= _TELLING and len(ours & theirs) >= ENOUGH_FEATURES:
+            enough = ENOUGH_FEATURES if first and last else _ENOUGH_AT_ONE_SIDE
+            if first + last >= _TELLING and len(ours & theirs) >= enough:
                 shared.append((first, last))
     if not shared:
         return np.zeros(2, np.int64)
@@ -97,8 +100,9 @@ def _runs(table: Counts, sequences: Sequences) -> list[_Run]:
     kinds, _ = pd.factorize(np.array(sequences.texts(), object))
     if len(runs := _linked(held, kinds, deep)) < 2:
         return []
+    runs = sorted(runs, key=np.count_nonzero)[-_MOST_RUNS:]
     probes = np.zeros(len(sequences), bool)
-    probes[commonest(held[deep]).indices] = True
+    probes[commonest(held[deep], _PROBES).indices] = True
     probes &= np.any(runs, axis=0)
     return [
         _Run(own, sequences.take(probes & own), sequences.take(probes & ~own))
@@ -132,9 +136,9 @@ def _shift(run: _Run, side: int) -> int:
     matches = np.array(
         [len(known & {text[shift:][:size] for text in ours}) for shift in range(SLACK + 1)]
     )
-    enough = max(ENOUGH_FEATURES, _LEAST_SHIFTED * min(len(ours), len(known)))
-    # Ragged reads match at every shift.
-    clear = (matches >= enough) & (_STRAY * matches > np.median(matches))
+    # Ragged reads match at every shift, and a few taxa differ by a base of their own.
+    clear = matches >= max(ENOUGH_FEATURES, 2 * _STRAY * matches.max())
+    clear &= _STRAY * matches > np.median(matches)
     return int(np.flatnonzero(clear).max(initial=0))
 
 
