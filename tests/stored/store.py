@@ -33,7 +33,7 @@ TRAITS = "trait", "group", "stage"
 
 def digest(artifact):
     """Hash each column of an artifact's table view, and its index, if it has that view."""
-    if artifact.type.name.endswith(("Model", "Part")):
+    if artifact.type.name.endswith(("Model", "Part", "OTUTables")):
         return None
     frame = artifact.view(pd.DataFrame)
     columns = {"(index)": frame.index, **dict(frame.items())}

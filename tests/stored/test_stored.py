@@ -41,7 +41,7 @@ def load(release, name):
 
 
 def test_every_type_has_a_stored_artifact(plugin):
-    # A type that no release has yet waits in a folder of its own.
+    # A type that no release has yet needs an artifact in a folder of its own.
     paths = list(Path(__file__).parent.glob("*/*.qza"))
     assert {Artifact.peek(str(path)).type for path in paths} >= set(plugin.artifact_classes)
 
@@ -65,8 +65,16 @@ def test_tables_hold_what_they_held(release):
         assert columns.items() <= digest(load(release, name)).items(), name
 
 
-@each_of(WITH_ANSWERS)
-@pytest.mark.parametrize("method", [each for each in CLASSIFIERS if each != "hybrid"])
+@pytest.mark.parametrize(
+    ("release", "method"),
+    [
+        pytest.param(release, method, id=f"{release.name}-{method}")
+        for release in WITH_ANSWERS
+        for method in CLASSIFIERS
+        if (release.name, method) != ("0.2.0", "hybrid")
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.* of 91 reads")
 def test_classifiers_answer_as_they_did(otukernel, release, method):
     reads, model = load(release, "input-reads"), load(release, f"classifier-{method}")
     now, then = (
@@ -162,6 +170,7 @@ def test_stored_results_still_give_their_reports(otukernel, release, tmp_path):
         "classifier-scores": otukernel._summarize_classifier_scores,
         "similarity": otukernel.plot_string_kernel,
         "model-group": otukernel.summarize_trait_model,
+        "feature-differences": otukernel.summarize_features,
     }
     for name in reports.keys() & {path.stem for path in release.glob("*.qza")}:
         folder = report_folder(reports[name](load(release, name))[0], tmp_path / name)
@@ -172,4 +181,5 @@ def test_stored_results_still_give_their_reports(otukernel, release, tmp_path):
     )
     page = (report_folder(report, tmp_path / "folds") / "index.html").read_text()
     assert "A Gaussian process" in page
-    assert "a blend of" not in page
+    # Earlier releases did not store what their models were made of.
+    assert ("a blend of" in page) == (release.name not in ("0.1.0", "0.2.0"))
