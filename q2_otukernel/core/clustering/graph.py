@@ -54,6 +54,12 @@ class Pairs:
     def of_all(cls, neighbors: Neighbors) -> "Pairs":
         return cls(neighbors, np.arange(len(neighbors.ids)), len(neighbors.ids))
 
+    def among(self, members: np.ndarray) -> "Pairs":
+        """Keep some of the features, in the order given."""
+        places = np.full(self.size + 1, -1)
+        places[members] = np.arange(len(members))
+        return Pairs(self.neighbors, places[self.positions], len(members))
+
     def links(self, cutoff: float) -> Links:
         """Link the pairs within a cutoff. A feature that the search lacks has no id."""
         found, known = self.neighbors, self.positions >= 0

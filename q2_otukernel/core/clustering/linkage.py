@@ -18,6 +18,7 @@ from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.jit import inline, njit
 from q2_otukernel.core.neighbors.graph import LARGEST_CUTOFF, Neighbors
 from q2_otukernel.core.neighbors.links import BLOCK_WORDS, Graph
+from q2_otukernel.core.threads import map_blocks
 
 # Averages are rounded to this, so that the order of a sum decides no tie.
 _PRECISION = 1e-12
@@ -25,6 +26,7 @@ _PRECISION = 1e-12
 _LEAST_RADIUS, _WIDENING = 0.01, 1.5
 # The searches among doubtful features alone, before all are searched more widely.
 _REPAIRS = 4
+_LOTS = 16
 # Five times the usual cutoff, so that one more search is likely to be the last.
 _LEAST_ADVISED_RADIUS = 0.15
 
@@ -44,26 +46,54 @@ class _Links(NamedTuple):
     known: np.ndarray  # the weight of the pairs whose distance is known
 
 
+class _Study(NamedTuple):
+    """What average neighbour knows of each feature.
+
+    A merge within the cutoff needs one close pair, so components do not interact.
+    """
+
+    components: np.ndarray
+    degrees: np.ndarray
+    weights: np.ndarray
+    cutoff: float
+
+    @classmethod
+    def of(cls, graph: Graph, abundances: np.ndarray, cutoff: float) -> "_Study":
+        weights = np.where(abundances > 0, abundances, 1.0)
+        return cls(
+            components(graph)[graph.rows], graph.degrees[graph.rows], weights, cutoff
+        )
+
+    def lots(self, features: np.ndarray) -> list[np.ndarray]:
+        """Deal whole components into lots for the threads, the largest first."""
+        _, own = np.unique(self.components[features], return_inverse=True)
+        links = np.bincount(own, self.degrees[features])
+        ranked, lot_of = np.argsort(-links, kind="stable"), np.empty_like(links)
+        lot_of[ranked] = _LOTS * (np.cumsum(links[ranked]) - links[ranked]) // links.sum()
+        return [features[lot_of[own] == lot] for lot in np.unique(lot_of)]
+
+
 def furthest_neighbor(graph: Measured, cutoff: float) -> np.ndarray:
     return _agglomerate(graph, np.ones(graph.size), cutoff, np.inf)
 
 
 def average_of_given(
-    pairs: Pairs, abundances: np.ndarray, cutoff: float, groups: np.ndarray | None
+    graph: Graph, pairs: Pairs, abundances: np.ndarray, cutoff: float
 ) -> np.ndarray:
     """Label by average neighbour, or refuse if that depends on pairs not given."""
     radius = pairs.neighbors.cutoff
     if radius is None:
         radius = pairs.neighbors.distances.max(initial=cutoff)
-    labels, unsure = _average(pairs, abundances, cutoff, radius, groups)
-    if unsure.any():
+    study, labels = _Study.of(graph, abundances, cutoff), np.arange(graph.size)
+    unsure = _average(study, pairs, np.flatnonzero(study.degrees), radius, labels)
+    if len(unsure):
         wider = min(max(_LEAST_ADVISED_RADIUS, 2 * radius), LARGEST_CUTOFF)
         again = f"Find the neighbors at a cutoff of {wider:g}, or use"
         raise InputError(
             f"{again if wider > radius else 'Use'} "
             "cluster-features-de-novo, which measures what it needs. Average neighbour at "
             f"{cutoff:g} depends on distances above {radius:g}, which these neighbors do "
-            f"not hold, for {unsure.sum():,} features."
+            f"not hold, for {len(unsure):,} features."
         )
     return labels
 
@@ -71,67 +101,58 @@ def average_of_given(
 def average_by_search(
     graph: Graph, search: WiderSearch, abundances: np.ndarray, cutoff: float
 ) -> np.ndarray:
-    """Widen the search, for only the components whose OTUs are not yet certain.
-
-    A merge within the cutoff needs one close pair, so components do not interact.
-    """
-    labels, component = np.arange(graph.size), components(graph)[graph.rows]
-    pending, radius = (
-        np.flatnonzero(graph.degrees[graph.rows]),
-        max(2 * cutoff, _LEAST_RADIUS),
-    )
+    """Widen the search, for only the components whose OTUs are not yet certain."""
+    study, labels = _Study.of(graph, abundances, cutoff), np.arange(graph.size)
+    pending, radius = np.flatnonzero(study.degrees), max(2 * cutoff, _LEAST_RADIUS)
     while len(pending):
-        near = known = search(pending, radius)
-        doubted, wider = np.zeros(len(pending), bool), radius
+        near = known = Pairs(search(pending, radius), pending, graph.size)
+        doubted, wider = pending[:0], radius
         for repair in range(_REPAIRS + 1):
-            found, unsure = _average(
-                Pairs.of_all(known), abundances[pending], cutoff, radius, component[pending]
-            )
-            if repair == _REPAIRS or not unsure.any():
+            unsure = _average(study, known, pending, radius, labels)
+            pending = pending[np.isin(study.components[pending], study.components[unsure])]
+            if repair == _REPAIRS or not len(pending):
                 break
             # Few features have a mate at an unknown distance. Measure further among them.
-            doubted |= unsure
+            doubted = np.intersect1d(np.append(doubted, unsure), pending)
             wider = min(_WIDENING * wider, 1.0)
-            known = _with_farther(near, search(pending[doubted], wider), doubted, radius)
-        labels[pending] = pending[found]
-        pending = pending[np.isin(component[pending], component[pending[unsure]])]
+            known = _with_farther(near, search(doubted, wider), doubted, radius)
         radius = min(_WIDENING * radius, 1.0)
     return labels
 
 
-def _with_farther(
-    near: Neighbors, wide: Neighbors, chosen: np.ndarray, radius: float
-) -> Neighbors:
+def _with_farther(near: Pairs, wide: Neighbors, chosen: np.ndarray, radius: float) -> Pairs:
     """Append as more rows the pairs of the ``chosen`` features beyond ``radius``."""
-    places = np.flatnonzero(chosen).astype(np.int32)
+    old, places = near.neighbors, np.searchsorted(near.positions, chosen).astype(np.int32)
     new = np.flatnonzero(wide.distances > radius)
-    ends = near.offsets[-1] + np.searchsorted(new, wide.offsets[1:])
-    return replace(
-        near,
-        owners=np.append(near.owners, places[wide.owners]),
-        offsets=np.append(near.offsets, ends),
-        partners=np.append(near.partners, places[wide.partners[new]]),
-        distances=np.append(near.distances, wide.distances[new]),
+    ends = old.offsets[-1] + np.searchsorted(new, wide.offsets[1:])
+    both = replace(
+        old,
+        owners=np.append(old.owners, places[wide.owners]),
+        offsets=np.append(old.offsets, ends),
+        partners=np.append(old.partners, places[wide.partners[new]]),
+        distances=np.append(old.distances, wide.distances[new]),
     )
+    return replace(near, neighbors=both)
 
 
 def _average(
-    pairs: Pairs,
-    abundances: np.ndarray,
-    cutoff: float,
-    radius: float,
-    groups: np.ndarray | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Cluster pairs that include all within ``radius``, weighing features by their reads.
+    study: _Study, pairs: Pairs, features: np.ndarray, radius: float, labels: np.ndarray
+) -> np.ndarray:
+    """Set the labels of whole components, whose pairs include all within ``radius``.
 
-    Return labels, and a mask of the features with a mate at an unknown distance.
+    Return the features that then have a mate at an unknown distance.
     """
-    graph = pairs.measured(np.inf, groups)
-    weights = np.where(abundances > 0, abundances, 1.0)
-    labels = _agglomerate(graph, weights, cutoff, min(radius + _PRECISION, 1.0))
-    unknown = np.bincount(labels)[labels] - 1 - _known_mates(graph, labels)
-    # At a radius of 1, only pairs that cannot be compared are absent: they count as 1.
-    return labels, (unknown > 0) & (radius < 1)
+
+    def label(members: np.ndarray) -> np.ndarray:
+        graph = pairs.among(members).measured(np.inf, study.components[members])
+        absent = min(radius + _PRECISION, 1.0)
+        found = _agglomerate(graph, study.weights[members], study.cutoff, absent)
+        labels[members] = members[found]
+        unknown = np.bincount(found)[found] - 1 - _known_mates(graph, found)
+        # At a radius of 1, only pairs that cannot be compared are absent: they count as 1.
+        return members[(unknown > 0) & (radius < 1)]
+
+    return np.concatenate([features[:0], *map_blocks(label, study.lots(features))])
 
 
 @njit
@@ -159,10 +180,14 @@ def _agglomerate(
     parents = np.arange(size)
     chain, heights = np.empty(size + 1, np.int64), np.empty(size + 1)
     start = depth = 0
+
+    def follow(state: tuple[int, int]) -> tuple[int, int]:
+        arrays = links, parents, weights, float(cutoff), absent, chain, heights
+        return _follow_chains(*arrays, *state)
+
     while start < size:
-        start, depth = _follow_chains(
-            links, parents, weights, float(cutoff), absent, chain, heights, start, depth
-        )
+        # As a block, so that Ctrl-C stops it on any thread.
+        ((start, depth),) = map_blocks(follow, [(start, depth)])
     return roots(parents)
 
 

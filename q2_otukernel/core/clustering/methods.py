@@ -52,7 +52,9 @@ def cluster(
             labels = average_by_search(graph, search, abundances, cutoff)[graph.features]
         else:
             assert isinstance(pairs, Pairs)
-            labels = _by_distances(pairs, abundances, settings, groups)[graph.features]
+            labels = _by_distances(graph, pairs, abundances, settings, groups)[
+                graph.features
+            ]
         stages = iter([(method, otus_of(graph, labels))])
     history = {}
     for stage, otus in stages:
@@ -95,10 +97,14 @@ def fit(
 
 
 def _by_distances(
-    pairs: Pairs, abundances: np.ndarray, settings: Settings, groups: np.ndarray | None
+    graph: Graph,
+    pairs: Pairs,
+    abundances: np.ndarray,
+    settings: Settings,
+    groups: np.ndarray | None,
 ) -> np.ndarray:
     if settings.method == "average":
-        return average_of_given(pairs, abundances, settings.cutoff, groups)
+        return average_of_given(graph, pairs, abundances, settings.cutoff)
     measured = pairs.measured(settings.cutoff, groups)
     if settings.method == "furthest":
         return furthest_neighbor(measured, settings.cutoff)
