@@ -14,6 +14,7 @@ from q2_otukernel.core.clustering.settings import METHODS, Settings
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.neighbors import links
 from q2_otukernel.core.neighbors.graph import Neighbors
+from q2_otukernel.core.threads import use_threads
 from tests.clustering import twins
 from tests.clustering.support import (
     PAPER_PAIRS,
@@ -58,12 +59,12 @@ def test_each_visit_takes_the_best_option(metric, start):
     labels = {"apart": np.arange(14), "together": np.zeros(14, int)}
     otus = otus_of(graph, labels.get(start, rng.integers(4, size=14)))
     objective = objective_for(metric, len(close), 14)
-    for feature in np.tile(rng.permutation(14), 2).tolist():
+    for visit, feature in enumerate(np.tile(rng.permutation(14), 2).tolist()):
         empty = otus.spare[otus.tally[SPARE_SLOTS] - 1] if otus.tally[SPARE_SLOTS] else -1
         expected = twins.opticlust_visit(
             otus.labels.tolist(), feature, close, metric, empty
         )
-        make_pass(graph, otus, np.array([feature]), objective)
+        make_pass(graph, otus, np.array([feature]), objective, busy=visit % 3 == 0)
         assert otus.labels[feature] == expected
     cells = twins.confusion(otus.labels, close)
     assert otus.confusion(len(close))[1:] == cells
@@ -196,7 +197,9 @@ def test_work_cut_into_blocks_gives_the_same(rng, monkeypatch, method):
     distances = scattered(rng, 60)
     whole = clustered(distances, method=method)
     monkeypatch.setattr(links, "BLOCK_WORDS", 20)
-    assert np.array_equal(clustered(distances, method=method).labels, whole.labels)
+    monkeypatch.setattr(links, "_LEAST_IN_A_LOT", 20)
+    with use_threads(2):
+        assert np.array_equal(clustered(distances, method=method).labels, whole.labels)
 
 
 @pytest.mark.parametrize("refine", [False, True])

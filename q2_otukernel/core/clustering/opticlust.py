@@ -17,10 +17,11 @@ from q2_otukernel.core.clustering.otus import (
     SPARE_SLOTS,
     TRUE_PAIRS,
     OTUs,
+    count_close_mates,
 )
 from q2_otukernel.core.clustering.settings import Settings
 from q2_otukernel.core.jit import inline, inline_no_refcount, njit
-from q2_otukernel.core.lanes import bits_of, convert, load, mask_of, store
+from q2_otukernel.core.lanes import bits_of, filled, load, store, where
 from q2_otukernel.core.neighbors.dispatch import typed_once
 from q2_otukernel.core.neighbors.links import (
     Graph,
@@ -35,6 +36,7 @@ LINEAR = -1
 NO_ANCHORS = np.empty(0, bool)
 # With more neighbours than this in a word, all its 64 labels are compared at once.
 _FEW = 4
+_PLACES = np.arange(8, dtype=np.int32)
 
 _score = inline(metrics.score)
 
@@ -53,6 +55,14 @@ class Objective(NamedTuple):
 
     def of(self, otus: OTUs) -> float:
         return self.score(otus.tally[TRUE_PAIRS], otus.tally[FALSE_PAIRS])
+
+
+class _Known(NamedTuple):
+    """What a pass has learnt of each word of 64 features, and so need not look up."""
+
+    loners: np.ndarray  # marks some that are alone in their OTUs, and so all offer the same
+    usual: np.ndarray  # a slot that many are in
+    holders: np.ndarray  # marks some that are in it
 
 
 def objective_for(metric: str, close: int, size: int) -> Objective:
@@ -77,8 +87,10 @@ def opticlust(
     be joined only by way of a close reference.
     """
     previous = objective.of(otus)
-    for _ in range(settings.max_passes):
-        make_pass(graph, otus, order, objective, anchors)
+    for number in range(settings.max_passes):
+        # Nearly every feature moves in the first pass.
+        busy = number == 0 and 2 * len(order) > graph.size
+        make_pass(graph, otus, order, objective, anchors, busy=busy)
         yield
         if abs(objective.of(otus) - previous) <= settings.delta:
             break
@@ -91,10 +103,19 @@ def make_pass(
     order: np.ndarray,
     objective: Objective,
     anchors: np.ndarray = NO_ANCHORS,
+    *,
+    busy: bool = False,
 ) -> int:
-    """Visit each feature of ``order`` once; return how many moved."""
+    """Visit each feature of ``order`` once; return how many moved.
+
+    A ``busy`` pass makes the same moves, but counts close mates afresh instead of keeping
+    them up to date. That is quicker if many features move.
+    """
     blocks = blocks_of(graph.offsets, order)
-    return sum(_visit(graph, otus, block, objective, anchors) for block in blocks)
+    moves = sum(_visit(graph, otus, block, objective, anchors, busy) for block in blocks)
+    if busy:
+        otus.close_mates[:] = count_close_mates(graph, otus.labels)
+    return moves
 
 
 @inline
@@ -106,18 +127,27 @@ def value(objective: Objective, tp: int, fp: int) -> float:
 
 @njit
 def _visit(
-    graph: Graph, otus: OTUs, order: np.ndarray, objective: Objective, anchors: np.ndarray
+    graph: Graph,
+    otus: OTUs,
+    order: np.ndarray,
+    objective: Objective,
+    anchors: np.ndarray,
+    busy: bool,
 ) -> int:
     labels, sizes, close_mates, spare, tally = otus
     close_in, options = np.zeros(len(labels), np.int32), np.empty(len(labels))
     nearby = np.empty(len(labels) + 1, np.uint32)
-    # These are known to be alone in their OTUs, and so all offer the same.
-    loners = np.zeros(len(labels) // 64 + 1, np.uint64)
+    words = len(labels) // 64 + 1
+    loners, holders = np.zeros(words, np.uint64), np.zeros(words, np.uint64)
+    known = _Known(loners, np.empty(words, np.uint32), holders)
     for row in range(0 if len(anchors) else len(labels)):
         loners[row >> 6] |= bit_of(row) * np.uint64(sizes[labels[row]] == 1)
     moves = 0
     for feature in order:
-        own = labels[feature]
+        own, count, lone = labels[feature], 0, False
+        if busy:
+            count, lone = _count_by_slot(graph, feature, labels, known, close_in, nearby)
+            close_mates[feature] = close_in[own]
         # The matrix as it would be with this feature alone.
         tp = tally[TRUE_PAIRS] - close_mates[feature]
         fp = tally[FALSE_PAIRS] - (sizes[own] - 1 - close_mates[feature])
@@ -131,12 +161,15 @@ def _visit(
         # first passes are done, that spares most features a look at their neighbours.
         others = graph.degrees[feature] - close_mates[feature]
         if others and (best <= 0 or value(objective, tp + others, fp) > best):
-            count, lone = _count_by_slot(graph, feature, labels, loners, close_in, nearby)
+            if not busy:
+                count, lone = _count_by_slot(
+                    graph, feature, labels, known, close_in, nearby
+                )
             top = with_loner = value(objective, tp + 1, fp) if lone else -np.inf
             chosen = -1
             for place in range(count):
                 slot = nearby[place]
-                close, close_in[slot] = close_in[slot], 0
+                close = close_in[slot]
                 option = value(objective, tp + close, fp + sizes[slot] - close)
                 options[slot] = -np.inf
                 if option < top or option <= best or slot == own:
@@ -155,8 +188,16 @@ def _visit(
 
         if target != own:
             loners[feature >> 6] &= ~bit_of(feature)
-            _move(graph, otus, feature, target)
+            holders[feature >> 6] &= ~bit_of(feature)
+            if holders[feature >> 6] and target == known.usual[feature >> 6]:
+                holders[feature >> 6] |= bit_of(feature)
+            if not busy:
+                _tell_neighbors(graph, otus, feature, target)
+            # A loner was not counted, and is joined only if it is close.
+            _move(otus, feature, target, max(close_in[target], int(sizes[target] == 1)))
             moves += 1
+        for place in range(count):
+            close_in[nearby[place]] = 0
     return moves
 
 
@@ -165,20 +206,26 @@ def _count_by_slot(
     graph: Graph,
     feature: int,
     labels: np.ndarray,
-    loners: np.ndarray,
+    known: _Known,
     close_in: np.ndarray,
     nearby: np.ndarray,
 ) -> tuple[int, bool]:
     """Count the neighbours in each OTU, and list those OTUs; tell if a loner is close."""
+    loners, usual, holders = known
     count = lone = np.uint64(0)
     for entry in entries_of(graph, feature):
         word, mask = graph.words[entry], graph.masks[entry]
         lone |= mask & loners[word]
         mask &= ~loners[word]
         while mask:
-            slot, same = labels[lowest_row(word, mask)], mask & -mask
-            if _is_dense(word, mask, len(labels)):
-                same = mask & bits_of(load(labels, 64 * word, 64) == slot)
+            slot, same = usual[word], mask & holders[word]
+            if not same:
+                slot, same = labels[lowest_row(word, mask)], mask & -mask
+                if _is_dense(word, mask, len(labels)):
+                    same = bits_of(load(labels, 64 * word, 64) == slot)
+                    if popcount(same) > popcount(holders[word]):
+                        usual[word], holders[word] = slot, same
+                    same &= mask
             nearby[count] = slot
             count += np.uint64(close_in[slot] == 0)
             close_in[slot] += np.int32(popcount(same))
@@ -228,25 +275,30 @@ def _anchored(
 
 
 @inline_no_refcount
-def _move(graph: Graph, otus: OTUs, feature: int, target: int) -> None:
-    """Move a feature to another OTU, or to the slot on top of the spare ones."""
-    labels, sizes, close_mates, spare, tally = otus
-    own, before, after = labels[feature], close_mates[feature], 0
+def _tell_neighbors(graph: Graph, otus: OTUs, feature: int, target: int) -> None:
+    """Update the neighbours' counts of close mates for a move."""
+    labels, close_mates, own = otus.labels, otus.close_mates, otus.labels[feature]
     for entry in entries_of(graph, feature):
         word, mask = graph.words[entry], graph.masks[entry]
         if _is_dense(word, mask, len(labels)):
-            slots, mates = load(labels, 64 * word, 64), load(close_mates, 64 * word, 64)
-            gained, lost = mask & bits_of(slots == target), mask & bits_of(slots == own)
-            mates += convert(mask_of(gained), np.int32)
-            store(close_mates, 64 * word, mates - convert(mask_of(lost), np.int32))
-            after += int(np.int64(popcount(gained)))
+            for part in range(0, 64, 8):
+                first, bits = 64 * word + part, filled(mask >> np.uint64(part), np.int32, 8)
+                slots, close = load(labels, first, 8), bits >> load(_PLACES, 0, 8) & 1
+                change = where(slots == target, close, 0) - where(slots == own, close, 0)
+                store(close_mates, first, load(close_mates, first, 8) + change)
             continue
         while mask:
             neighbor = lowest_row(word, mask)
             slot = labels[neighbor]
             close_mates[neighbor] += np.int32(slot == target) - np.int32(slot == own)
-            after += slot == target
             mask &= mask - np.uint64(1)
+
+
+@inline_no_refcount
+def _move(otus: OTUs, feature: int, target: int, after: int) -> None:
+    """Move a feature to an OTU with so many close mates, or to the top spare slot."""
+    labels, sizes, close_mates, spare, tally = otus
+    own, before = labels[feature], close_mates[feature]
     tally[TRUE_PAIRS] += after - before
     tally[FALSE_PAIRS] += (sizes[target] - after) - (sizes[own] - 1 - before)
     labels[feature], close_mates[feature] = target, after

@@ -61,11 +61,11 @@ class OTUs(NamedTuple):
 def otus_of(graph: Graph, labels: np.ndarray) -> OTUs:
     """Count the pairs of an assignment, whose labels are less than its length."""
     labels = labels.astype(np.uint32)
-    return OTUs.counted(labels, _close_mates(graph, labels))
+    return OTUs.counted(labels, count_close_mates(graph, labels))
 
 
 @njit
-def _close_mates(graph: Graph, labels: np.ndarray) -> np.ndarray:
+def count_close_mates(graph: Graph, labels: np.ndarray) -> np.ndarray:
     """Mark the members of one OTU at a time, and count each one's marked neighbours."""
     size = len(labels)
     close_mates, marked = np.zeros(size, np.int32), np.zeros(size // 64 + 1, np.uint64)

@@ -6,6 +6,7 @@ not empty. Among undenoised reads such a word holds dozens of pairs.
     row 5    word 0: 0110 ... 1    word 7: 1111 ... 0     close to 1, 2, 63, 448, ...
 """
 
+import itertools
 import threading
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,11 +18,14 @@ from q2_otukernel.core.jit import inline, inline_no_refcount, njit
 from q2_otukernel.core.lanes import bits_of, filled, load, store
 from q2_otukernel.core.neighbors.dispatch import typed_once
 from q2_otukernel.core.neighbors.hits import NO_MARKS, TILE, TILE_WORDS, Hits, Marks
+from q2_otukernel.core.threads import map_blocks
 
 # What a loop visits before it returns to Python, where Ctrl-C can stop it.
 BLOCK_WORDS = 1 << 22
 # Peak memory for a word: as one of ``Words``, and then in the graph.
 BYTES_PER_WORD = 16 + 12
+# The threads sort words in lots, each of which takes a count for every row.
+_LEAST_IN_A_LOT, _MOST_LOTS = 1 << 20, 8
 
 
 @typed_once
@@ -115,25 +119,29 @@ class Packer(threading.local):
 
 
 def graph_of(pieces: list[Words], features: np.ndarray) -> Graph:
-    """Sort the pieces into a graph, and empty their list."""
-    offsets, degrees = (
-        np.zeros(len(features) + 1, np.int64),
-        np.zeros(len(features), np.int64),
+    """Sort the pieces into a graph. Each lot of them has its own stretch of every row."""
+    size, sizes = len(features), np.cumsum([0, *(len(piece.rows) for piece in pieces)])
+    count = np.clip(sizes[-1] // _LEAST_IN_A_LOT, 1, _MOST_LOTS)
+    lot_of = sizes[:-1] * count // (sizes[-1] + 1)
+    ends, degrees = np.zeros((2, count, size), np.int64)
+
+    def append(words: np.ndarray, masks: np.ndarray) -> None:
+        def work(lot: int) -> None:
+            for piece in itertools.compress(pieces, lot_of == lot):
+                _append(piece, ends[lot], degrees[lot], words, masks)
+
+        map_blocks(work, range(count))
+
+    append(np.empty(0, np.uint32), np.empty(0, np.uint64))
+    offsets = np.append(0, np.cumsum(ends.sum(axis=0)))
+    ends[:] = offsets[:-1] + np.cumsum(ends, axis=0) - ends
+    words, masks = np.empty(offsets[-1], np.uint32), np.empty(offsets[-1], np.uint64)
+    append(words, masks)
+    rows = np.empty(size, np.int64)
+    rows[features] = np.arange(size)
+    return Graph(
+        offsets, words, masks, degrees.sum(axis=0), features.astype(np.int64), rows
     )
-    rows = np.empty_like(degrees)
-    rows[features] = np.arange(len(features))
-    nothing = np.empty(0, np.uint32), np.empty(0, np.uint64)
-    graph = Graph(offsets, *nothing, degrees, features.astype(np.int64), rows)
-    for piece in pieces:
-        _append(piece, offsets[1:], graph)
-    total = np.cumsum(offsets, out=offsets)[-1]
-    graph = graph._replace(
-        words=np.empty(total, np.uint32), masks=np.empty(total, np.uint64)
-    )
-    ends = offsets[:-1].copy()
-    while pieces:
-        _append(pieces.pop(), ends, graph)
-    return graph
 
 
 @inline
@@ -203,14 +211,20 @@ def _write_square(strip: _Strip, ours: int, theirs: int, out: Words, total: int)
 
 
 @njit
-def _append(piece: Words, ends: np.ndarray, graph: Graph) -> None:
-    """Put each word at the end of its row; in a graph with no room, only count."""
+def _append(
+    piece: Words,
+    ends: np.ndarray,
+    degrees: np.ndarray,
+    words: np.ndarray,
+    masks: np.ndarray,
+) -> None:
+    """Put each word at the end of its row; with no room for them, only count."""
     for i, row in enumerate(piece.rows):
-        if len(graph.words):
+        if len(words):
             end = np.uint64(ends[row])
-            graph.words[end], graph.masks[end] = piece.words[i], piece.masks[i]
+            words[end], masks[end] = piece.words[i], piece.masks[i]
         else:
-            graph.degrees[row] += np.int64(popcount(piece.masks[i]))
+            degrees[row] += np.int64(popcount(piece.masks[i]))
         ends[row] += 1
 
 
