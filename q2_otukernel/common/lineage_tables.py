@@ -6,7 +6,7 @@ A column is taken for what it holds, or for its heading, and never for its place
 import csv
 import re
 from collections.abc import Callable, Sequence
-from itertools import takewhile, zip_longest
+from itertools import dropwhile, takewhile, zip_longest
 
 from q2_otukernel.common.notes import warn
 from q2_otukernel.core.errors import InputError, quoted
@@ -133,7 +133,13 @@ def _below_header(rows: list[list[str]]) -> tuple[list[str], list[list[str]]]:
             while not row[-1]:
                 row.pop()
             return row, rows[number + 1 :]
-    return [], rows
+    data = list(dropwhile(_could_be_title, rows))
+    # Where ids have spaces, such a row may be a feature with no lineage.
+    return [], rows if any(" " in row[0] for row in data) else data
+
+
+def _could_be_title(row: Cells) -> bool:
+    return " " in row[0] and ";" not in row[0] and not any(row[1:])
 
 
 def _lineages(

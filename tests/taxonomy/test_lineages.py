@@ -52,6 +52,7 @@ def test_view_keeps_ids_and_names_as_typed():
         CLEAN.partition("\n")[2].replace("\n", ";\n"),
         "My reference\n" + CLEAN.replace("Feature ID\tTaxon", "feature id\ttaxonomy"),
         "My own reference taxonomy\n" + CLEAN,
+        "My own reference taxonomy\t\n" + CLEAN.partition("\n")[2],
         "# made today\n# by me\t\n" + CLEAN.partition("\n")[2],
         CLEAN.replace("Taxon\n", "Taxon\n#q2:types\tcategorical\n"),
         '"' + CLEAN.replace("\t", '"\t"').replace("\n", '"\n"')[:-1],
