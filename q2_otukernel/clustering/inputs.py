@@ -31,8 +31,8 @@ MOST_SEQUENCES = 10_000_000
 LONGEST_FOR_NEEDLEMAN = 5_000
 # Class, as in mothur's cluster.split.
 DEFAULT_SPLIT_LEVEL = 3
-# One difference in 100 bases. The distances of longer reads come in finer steps.
-COARSEST_STEP = 0.01
+# Distances come in steps of one difference. Finer ones than this may be skipped by chance.
+_LEAST_STEP = 0.008
 # If so many pairs lie in the last step of a file's distances, more lay in the next.
 _MANY_PAIRS = 100
 
@@ -173,7 +173,9 @@ def positions_among(ids: np.ndarray, neighbors: Neighbors, cutoff: float) -> np.
             "Give distances between the same features. The distances name "
             f"{quoted(neighbors.ids)}, and none of them is among {quoted(ids)}."
         )
-    if neighbors.cutoff is None:
+    count = len(positions)
+    every_pair = len(neighbors.distances) == count * (count - 1) // 2
+    if neighbors.cutoff is None and not (every_pair and np.sum(positions >= 0) == len(ids)):
         _check_reach(neighbors.distances, cutoff)
     return positions
 
@@ -181,13 +183,14 @@ def positions_among(ids: np.ndarray, neighbors: Neighbors, cutoff: float) -> np.
 def _check_reach(distances: np.ndarray, cutoff: float) -> None:
     """Refuse imported distances that stop dead below the cutoff; doubt a few that do."""
     largest = float(distances.max(initial=0))
-    if cutoff - largest <= COARSEST_STEP + ROUNDING:
+    step = max(float(distances.min(where=distances > 0, initial=largest)), _LEAST_STEP)
+    if cutoff - largest <= step + ROUNDING:
         return
-    if (last := np.sum(distances > largest - COARSEST_STEP)) >= _MANY_PAIRS:
+    if (last := np.sum(distances > largest - step)) >= _MANY_PAIRS:
         raise InputError(
             f"Use a cutoff of {math.ceil(largest * 1000) / 1000:g}, or import distances "
             f"that reach {cutoff:g}. These seem to have been made with a lower cutoff: "
-            f"{last:,} pairs lie within {COARSEST_STEP} of {largest:g}, and none beyond it."
+            f"{last:,} pairs lie within {step:.2g} of {largest:g}, and none beyond it."
         )
     warn(
         f"The imported distances end at {largest:g}, and the cutoff is {cutoff:g}. If "

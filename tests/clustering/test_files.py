@@ -357,12 +357,28 @@ def test_a_count_table_row_must_fit_its_samples(row):
         import_text(TABLE, text, "MothurCountTableFormat")
 
 
+def crowd(least, usual):
+    """Return every pair of 20 features."""
+    pairs = [(a, b) for a in range(20) for b in range(a)]
+    return imported_pairs([(f"f{a}", f"f{b}", usual if a > 1 else least) for a, b in pairs])
+
+
 def test_distances_that_were_made_at_a_lower_cutoff_are_refused(otukernel):
-    rows = [(f"f{a}", f"f{b}", (a + b) / 4000) for a in range(20) for b in range(a)]
-    inputs = imported_pairs(rows), table_for(f"f{i}" for i in range(20))
-    with pytest.raises(InputError, match=r"^Use a cutoff of 0\.01, or .* 190 pairs"):
+    inputs = crowd(0.004, 0.02), table_for(f"f{i}" for i in range(21))
+    with pytest.raises(InputError, match=r"^Use a cutoff of 0\.02, or .* 189 pairs"):
         otukernel.cluster_neighbors(*inputs)
-    assert final(otukernel.cluster_neighbors(*inputs, cutoff=0.01).stats)["otus"] == 1
+    assert final(otukernel.cluster_neighbors(*inputs, cutoff=0.02).stats)["otus"] == 2
+
+
+@pytest.mark.parametrize(
+    ("distances", "features"),
+    [((0.004, 0.008), 20), ((1 / 62, 1 / 60), 21)],
+    ids=["every pair", "short reads"],
+)
+def test_distances_that_can_lack_no_pair_are_taken(otukernel, distances, features):
+    table = table_for(f"f{i}" for i in range(features))
+    stats = otukernel.cluster_neighbors(crowd(*distances), table).stats
+    assert final(stats)["otus"] == features - 19
 
 
 @pytest.mark.parametrize(
