@@ -171,8 +171,8 @@ RUNS = {
     "ragged, beside a shorter run": (
         stools,
         lambda text: text[:103],
-        ragged(100, 150),
-        100,
+        ragged(90, 150),
+        90,
     ),
     "both ragged": (stools, ragged(80, 130), ragged(110, 150), 80),
     "ragged, with a primer": (stools, str, lambda x: ragged(100, 160)(PRIMERS[0] + x), 81),
@@ -204,6 +204,21 @@ def test_the_few_short_reads_of_a_ragged_run_join_their_organisms(otukernel):
         found = harmonized(otukernel, counts)
     assert set(found) == {text[:140] for text in stools()}
     assert astray(found) < 0.002 < 0.015 < astray(counts)
+
+
+def test_ragged_blanks_shorten_no_sample(otukernel):
+    blanks = resequenced(stools().iloc[:2].clip(upper=2), ragged(55, 140), "blank")
+    counts = pd.concat([stools() * 8, blanks.loc[:, blanks.any()]]).fillna(0)
+    with pytest.warns(Warning, match="2 samples .'blank-.* stop anywhere"):
+        assert set(harmonized(otukernel, counts)) == set(stools())
+
+
+def test_a_few_broken_reads_shorten_no_its(otukernel):
+    whole = fungi()[fungi().sum().nlargest(20).index] + 500
+    pieces = resequenced(whole.clip(upper=1), ragged(200, 240), 0)
+    counts = pd.concat([resequenced(whole, str, 0), pieces], axis=1)
+    with pytest.warns(Warning, match="stop anywhere"):
+        assert set(harmonized(otukernel, counts)) == set(whole)
 
 
 def test_unrelated_samples_have_no_seam(otukernel):

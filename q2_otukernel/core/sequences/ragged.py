@@ -19,7 +19,9 @@ from q2_otukernel.core.sequences.landmarks import END, SIDES, START, inward_text
 from q2_otukernel.core.sequences.occurrences import Occurrences
 from q2_otukernel.core.sequences.windows import (
     ENOUGH_FEATURES,
+    FEW_SAMPLES,
     SHORTEST_WINDOW,
+    STRAYS,
     Cuts,
     commonest,
     deep_samples,
@@ -48,33 +50,46 @@ class Ragged(NamedTuple):
     samples: np.ndarray
     side: int
 
-    def length(self, table: Counts, lengths: np.ndarray) -> int:
-        """Return the bases that nearly all of these samples' reads have."""
-        shares = (1 / table.sample_totals[self.samples]) @ table.matrix[self.samples]
-        by_length = np.bincount(lengths, shares * (lengths >= SHORTEST_WINDOW))
-        if not by_length.any():
+    def length(self, table: Counts, sequences: Sequences) -> int:
+        """Return the bases that nearly all of these samples' reads have.
+
+        If few reads are cut short, as in a blank or by a stray break, none is cut.
+        """
+        lengths, totals = sequences.lengths, table.sample_totals
+        shares = (1 / totals[self.samples]) @ table.matrix[self.samples]
+        shares *= lengths >= SHORTEST_WINDOW
+        strays = STRAYS
+        if self.samples.mean() < FEW_SAMPLES:
+            # These may be blanks, so their strays are a fraction of the whole study.
+            strays *= totals.sum() / totals[self.samples].sum()
+        short = _bases_lacking(sequences, self.side) > _OWN_BASES
+        if shares[short].sum() <= strays * shares.sum():
             return int(lengths.max())
+        by_length = np.bincount(lengths, shares)
         copies = np.round(_READS_COUNTED * by_length / by_length.sum()).astype(int)
-        return least(np.repeat(np.arange(len(copies)), copies))
+        return least(np.repeat(np.arange(len(copies)), copies), strays)
 
     def cuts(self, table: Counts, sequences: Sequences) -> Cuts:
-        lengths, ends = sequences.lengths, np.zeros((len(sequences), 2), np.int64)
-        ends[:, self.side] = (lengths - self.length(table, lengths)).clip(0)
+        ends = np.zeros((len(sequences), 2), np.int64)
+        ends[:, self.side] = (sequences.lengths - self.length(table, sequences)).clip(0)
         return Cuts(ends, np.zeros_like(ends), 0)
 
     def completed(self, table: Counts, sequences: Sequences) -> list[bytes]:
         """Return the texts of cut reads, with each short one as its commonest extension."""
-        texts, length = inward_texts(sequences, 1 - self.side), sequences.lengths.max()
-        reads = dict.fromkeys(sorted(texts), 0.0)
-        for text, total in zip(texts, table.feature_totals.tolist(), strict=True):
-            reads[text] += total
-        whole = [text for text in reads if len(text) == length]
+        texts, lengths = inward_texts(sequences, 1 - self.side), sequences.lengths
+        distinct = sorted(set(texts))
+        places = {text: place for place, text in enumerate(distinct)}
+        kinds, whole = np.array([places[text] for text in texts]), lengths == lengths.max()
+        weights = np.bincount(kinds, table.feature_totals)
+        # Where reads were cut to one length, any of that length outweighs a shorter one.
+        if table.feature_totals[whole].sum() > weights.sum() / 2:
+            weights[kinds[whole]] += weights.sum()
         held = Occurrences.of(table.matrix).held_by(self.samples)
-        short = (sequences.lengths >= SHORTEST_WINDOW) & (sequences.lengths < length)
+        short = held & ~whole & (lengths >= SHORTEST_WINDOW)
         extensions = {}
-        for text in {texts[row] for row in np.flatnonzero(held & short)}:
-            first, stop = (bisect_left(whole, text + more) for more in (b"", b"~"))
-            extensions[text] = max(whole[first:stop], key=reads.__getitem__, default=text)
+        for text in {texts[row] for row in np.flatnonzero(short)}:
+            first, stop = places[text], bisect_left(distinct, text + b"~")
+            extensions[text] = distinct[first + weights[first:stop].argmax()]
         return [extensions.get(text, text) for text in texts]
 
 
@@ -140,10 +155,10 @@ def cuts_of_ragged_mates(table: Counts, sequences: Sequences) -> Cuts:
         for side in SIDES:
             ends = np.zeros_like(mates)
             ends[:, 1 - side] = sequences.lengths - mates[:, side]
-            ragged = ragged_run(table, sequences.without_ends(ends))
+            ragged = ragged_run(table, mate := sequences.without_ends(ends))
             if ragged and ragged.side != side:
                 kept[joined] = np.where(kept.any(), kept, mates)[joined]
-                kept[joined, side] = ragged.length(table, mates[:, side])
+                kept[joined, side] = ragged.length(table, mate)
         joint = int((sequences.lengths - mates.sum(axis=1))[joined].min())
     return Cuts(np.zeros_like(mates), kept, joint)
 

@@ -41,9 +41,9 @@ ENOUGH_FEATURES, _ENOUGH_READS = 5, 500
 # A sample covers a marker that has this fraction of its features.
 _LEAST_SHARE = 0.1
 # So few samples of another marker, with so few of the usual features, are blanks.
-_FEW_SAMPLES, _BLANKS_RICHNESS = 0.2, 1 / 3
+FEW_SAMPLES, _BLANKS_RICHNESS = 0.2, 1 / 3
 # The fraction of a run's reads that may fall short of the length that it sets.
-_STRAYS = 0.03
+STRAYS = 0.03
 _SHIFTS = sorted(range(-3, 4), key=abs)
 _SHORTEST_JOINT = b"NNNN"
 _JOINT = re.compile(_SHORTEST_JOINT + b"+")
@@ -163,7 +163,7 @@ def _markers(
     markers, voters = {main: votes[main]}, votes.any(axis=0)
     for frame in others:
         alone = votes[frame] & ~covers[main]
-        if alone.sum() < _FEW_SAMPLES * voters.sum():
+        if alone.sum() < FEW_SAMPLES * voters.sum():
             alone &= richness >= _BLANKS_RICHNESS * np.median(richness[votes[main]])
         # Host reads can fill a sample, but they turn up beside the marker too.
         beside = covers[frame] & covers[main]
@@ -261,10 +261,10 @@ def _trimmed_length(marker: Marker, edge: Edge, left: np.ndarray) -> int:
     return min(least(regular.values_in(each, left)) for each in (edge.setters, run))
 
 
-def least(values: np.ndarray) -> int:
+def least(values: np.ndarray, strays: float = STRAYS) -> int:
     """Return the lowest value, but for strays that lie well below nearly all."""
-    usual = np.quantile(values, _STRAYS, method="higher")
-    return int(np.quantile(values[values >= usual - SLACK], _STRAYS / 10, method="higher"))
+    usual = np.quantile(values, strays, method="higher")
+    return int(np.quantile(values[values >= usual - SLACK], STRAYS / 10, method="higher"))
 
 
 def _inner_cuts(
