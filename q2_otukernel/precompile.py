@@ -24,7 +24,7 @@ from q2_otukernel.core.ids import as_ids
 from q2_otukernel.core.sequences.encoding import Sequences
 
 # Just past the sizes at which the search and the tests take to other loops.
-_MANY_FEATURES, _CROWD, _MANY_SAMPLES, _MANY_PERMUTATIONS = 52_000, 4_200, 700, 19_999
+_MANY_FEATURES, _CROWD, _MANY_SAMPLES, _MANY_PERMUTATIONS = 154_000, 4_200, 700, 19_999
 _BASES = np.frombuffer(b"ACGT", np.uint8)
 
 
@@ -100,7 +100,7 @@ def _merged_runs() -> None:
 
 
 def _many_features() -> None:
-    run("find_neighbors", sequences=_reads(_random_texts(_MANY_FEATURES, 100)))
+    run("find_neighbors", sequences=_reads(_random_texts(_MANY_FEATURES, 60)))
 
 
 def _crowd() -> None:

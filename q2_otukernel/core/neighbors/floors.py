@@ -49,7 +49,7 @@ from q2_otukernel.core.neighbors.word_index import WordIndex, end_margin, words_
 # With a lower limit on the differences, the band is narrow enough without floors.
 LEAST_LIMIT = 24
 # Fewer survivors than this in a tile are as quickly aligned.
-_FEWEST_SURVIVORS = 5
+_FEWEST_SURVIVORS = 24
 # The pairs that a thread lists at a time, and their floors. These bound its memory.
 _MOST_PAIRS, _MOST_FLOORS = 1 << 17, 1 << 23
 # Words are longer than this, so at most one of so many in a row is taken, and at most

@@ -4,7 +4,7 @@
 
 Whatever overhangs costs nothing, as in vsearch, but the reference must span the read's
 core: all but a margin at each end. The core's words are the sieve's probes, as in
-unaligned.py. The sieve first allows no edit, and then more, for as long as a nearer
+survivors.py. The sieve first allows no edit, and then more, for as long as a nearer
 reference is possible; most reads need only the first round or two.
 
 A survivor is laid on the diagonal that has most words in common, and measured around it
@@ -97,7 +97,7 @@ def _search(
             if word >= 0:
                 space.positions[word] = position
 
-        best, allowed, earlier = cutoff, 0, len(hits)
+        best, allowed, earlier = cutoff, int(np.int64(0)), len(hits)
         limit = int(best * len(read) + ROUNDING)
         while True:
             for row in sift(

@@ -24,10 +24,10 @@ from q2_otukernel.core.neighbors.hits import TILE, TILE_WORDS, Marks, list_marke
 
 LANES = TILE // 8
 # Misses are added eight rows at a time.
-GROUP = 8
-# A probe's grade: 0 if nearly every sequence misses it, up to USELESS if none does.
+_GROUP = 8
+# A probe's grade: 0 if nearly every sequence misses it, up to _USELESS if none does.
 _GRADE_EDGES = (0.97, 0.85, 0.5, 0.1, 0.0)
-USELESS = len(_GRADE_EDGES)
+_USELESS = len(_GRADE_EDGES)
 # A counter has a vector for each of its bits. The low ones stay in registers.
 LOW_BITS, _MOST_BITS = 3, 24
 # After a round that drops sequences from fewer bytes of a tile, another would rarely pay.
@@ -90,7 +90,7 @@ def new_sifter(sieve: Sieve, rounds: int, longest: int) -> Sifter:
     """Make room for rounds of at most ``longest`` probes."""
     return Sifter(
         sieve,
-        rows=np.empty((rounds, longest + GROUP), np.int64),
+        rows=np.empty((rounds, longest + _GROUP), np.int64),
         counts=np.zeros(rounds, np.int64),
         counter=new_counter(),
         every_tile=np.arange(sieve.stride // LANES, dtype=np.int32),
@@ -106,12 +106,12 @@ def set_round(sifter: Sifter, round_: int, probes: np.ndarray) -> None:
     Few tiles outlast the first round, so only that one is put in order of grade.
     """
     sieve, rows, count = sifter.sieve, sifter.rows[round_], 0
-    for grade in range(1 if round_ else USELESS):
+    for grade in range(1 if round_ else _USELESS):
         for probe in probes:
             if probe >= 0:
                 rows[np.uint64(count)] = probe * sieve.stride
                 count += round_ > 0 or sieve.grades[probe] == grade
-    while count % GROUP:
+    while count % _GROUP:
         rows[count] = len(sieve.grades) * sieve.stride
         count += 1
     sifter.counts[round_] = count
@@ -193,7 +193,7 @@ def mark(
         for round_ in range(len(counts)):
             before = far
             ones, twos, fours = start_counter(counter, bits, allowed)
-            for group in range(0, counts[round_], GROUP):
+            for group in range(0, counts[round_], _GROUP):
                 ones, a = _add_rows(ones, misses, at, rows, round_, group)
                 ones, b = _add_rows(ones, misses, at, rows, round_, group + 2)
                 twos, c = full_adder(twos, a, b)

@@ -27,7 +27,7 @@ _SHORTEST_WORD = 5
 # The words of tiles are so much longer.
 EXTRA_LETTERS = 5
 # With fewer tiles than this, opening all of them is as quick.
-_FEWEST_TILES = 100
+_FEWEST_TILES = 300
 _PROBES_PER_SHORT_WORD = 16
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
