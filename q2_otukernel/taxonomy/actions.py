@@ -248,14 +248,14 @@ def _classified(
         for depths in (calls.named_depth(threshold), guessed)
     )
     depths = np.array([len(lineage) for lineage in named.lineages])
-    by_rank = calls.confidence.round(_DIGITS)
-    last = np.where(depths > 0, by_rank[np.arange(len(reads)), depths - 1], 0)
-    by_rank[np.arange(by_rank.shape[1]) >= guessed[:, None]] = np.nan
+    by_rank = _as_text(calls.confidence)
+    last = np.where(depths > 0, by_rank[np.arange(len(reads)), depths - 1], "0.0")
+    by_rank[np.arange(by_rank.shape[1]) >= guessed[:, None]] = ""
     strands = np.where(calls.reverse, "reverse", "forward")
     columns = {
         "Confidence": last,
         "Strand": np.where(calls.related, strands, "unknown").astype(object),
-        "Identity": np.where(calls.related, calls.identity.round(_DIGITS), np.nan),
+        "Identity": _as_text(np.where(calls.related, calls.identity, np.nan)),
         "Best guess": guesses.texts(),
         **{f"Confidence at rank {rank}": each for rank, each in enumerate(by_rank.T, 1)},
         "Tied taxa": calls.ties(reference),
@@ -263,3 +263,11 @@ def _classified(
         MATE_GAP: calls.mate_gap * calls.related,
     }
     return taxonomy_frame(reads.ids, named.texts(), **columns)
+
+
+def _as_text(values: np.ndarray) -> np.ndarray:
+    """Round and write each distinct number once, where pandas would write every cell."""
+    places, distinct = pd.factorize(values.round(_DIGITS).ravel())
+    return np.array([*map(str, distinct.tolist()), ""], object)[places].reshape(
+        values.shape
+    )

@@ -32,7 +32,7 @@ from q2_otukernel.core.taxonomy.words import Words
 
 GROUP = 16
 assert WIDTH == GROUP * GROUP
-_PAIR = 2 * GROUP
+_PAIR, _PAIRS = 2 * GROUP, GROUP // 2
 # A table's weights are logarithms below 64, in units of 2^-24. Samples are scored in
 # coarse units of 2^-5, so that the sum of RUN weights fits in 16 bits.
 UNIT, _COARSE_UNIT, _SHIFT = 2.0**24, 2.0**5, 19
@@ -118,7 +118,7 @@ class Contest:
             np.full((len(reads), count), _NEVER << 32, np.int64),
         )
         scratch = _Scratch(
-            tile=aligned_zeros((WIDTH // _PAIR, (len(words) + 1) * _PAIR), np.int16),
+            tile=aligned_zeros((_PAIRS, (len(words) + 1) * _PAIR), np.int16),
             champions=aligned_zeros(((len(words) + 1) * GROUP,), np.int16),
             wanted=np.zeros(len(words), bool),
             row=aligned_zeros((WIDTH,), np.int32),
@@ -192,10 +192,10 @@ def _compete(
                 scratch.bases[i] = np.rint(_COARSE_UNIT * base)
         start += len(own) + -len(own) % RUN
         groups = _bound_samples(samples, start, read, scratch, out.marks)
-        for turn in range(GROUP):
-            group = (leader + turn) % GROUP
-            if groups >> group & 1:
-                _score_samples(entrants, group, samples, start, read, scratch, out)
+        for turn in range(_PAIRS):
+            pair = (leader // 2 + turn) % _PAIRS
+            if groups >> 2 * pair & 3:
+                _score_samples(entrants, pair, samples, start, read, scratch, out)
 
 
 @inline_no_refcount
@@ -206,7 +206,7 @@ def _fill_row(
     pointers, columns, weights, prefixes = shard
     exact, tile, champions = scratch.row, scratch.tile, scratch.champions[at:]
     if not prefixes and pointers[word + 1] - pointers[word] < WIDTH:
-        for pair in range(WIDTH // _PAIR):
+        for pair in range(_PAIRS):
             store(tile, (pair, 2 * at), filled(0, np.int16, _PAIR))
         store(champions, 0, filled(0, np.int16, GROUP))
         for entry in range(pointers[word], pointers[word + 1]):
@@ -326,46 +326,52 @@ def _bound_samples(
 @inline_no_refcount
 def _score_samples(
     entrants: _Entrants,
-    group: int,
+    pair: int,
     samples: Samples,
     start: int,
     read: int,
     scratch: _Scratch,
     out: Winners,
 ) -> None:
-    """Let a group compete for the samples that its champion does not lose."""
-    draws, marks = samples.draws[read], out.marks[read]
-    base = load(scratch.bases, group * GROUP, GROUP)
+    """Let two groups compete for the samples that their champions do not both lose."""
+    draws, marks, layer = samples.draws[read], out.marks[read], scratch.tile[pair]
+    base, group = load(scratch.bases, pair * _PAIR, _PAIR), np.uint64(2 * pair)
     for first in range(0, len(marks), _AT_ONCE):
-        left = bits_of(load(scratch.open, first, _AT_ONCE) & 1 << group != 0)
+        left = bits_of(load(scratch.open, first, _AT_ONCE) & 3 << 2 * pair != 0)
         while left:
             sample = np.uint64(first) + trailing_zeros(left)
             left &= left - np.uint64(1)
             # The score to beat may have risen since.
-            if scratch.bounds[sample, np.uint64(group)] >= marks[sample] >> 32:
+            bound = largest(load(scratch.bounds, (sample, group), 2))
+            if bound >= marks[sample] >> 32:
                 at = start + np.int64(sample) * (draws + -draws % RUN)
-                scores = base + _weights(samples.picks, at, draws, scratch, group)
+                scores = base
+                for run in range(at, at + draws, RUN):
+                    partial = filled(0, np.int16, _PAIR)
+                    for i in range(RUN):
+                        partial += load(layer, samples.picks[np.uint64(run + i)] * 2, _PAIR)
+                    scores += convert(partial, np.int32)
                 if bits_of(scores >= marks[sample] >> 32):
                     salt = samples.salts[read, sample]
                     _take_sample(
-                        entrants, group, scores, salt, scratch.places, (read, sample), out
+                        entrants, pair, scores, salt, scratch.places, (read, sample), out
                     )
 
 
 @inline_no_refcount
 def _take_sample(
     entrants: _Entrants,
-    group: int,
+    pair: int,
     scores: Any,
     salt: int,
     places: np.ndarray,
     at: tuple[int, int],
     out: Winners,
 ) -> None:
-    column, top = group * GROUP, largest(scores)
-    keys = (load(entrants.keys, column, GROUP) ^ salt) * _GOLDEN
-    keys = keys >> 8 << 8 | load(places, column % _PLACES, GROUP)
+    column, top = pair * _PAIR, largest(scores)
+    keys = (load(entrants.keys, column, _PAIR) ^ salt) * _GOLDEN
+    keys = keys >> 8 << 8 | load(places, column % _PLACES, _PAIR)
     key = np.int64(largest(where(scores == top, keys, 0)))
     if top << 32 | key > out.marks[at]:
         out.marks[at] = top << 32 | key
-        out.of_samples[at] = entrants.first + column + key % GROUP
+        out.of_samples[at] = entrants.first + column + key % _PAIR

@@ -84,6 +84,7 @@ def named_prefix(ranks: Lineage) -> Lineage:
     return ranks
 
 
+@lru_cache(maxsize=1 << 16)
 def _ends_in_a_name(ranks: Lineage) -> bool:
     *above, last = ranks
     if not is_name(last):

@@ -3,6 +3,12 @@
 References are taken BLOCK at a time. A word has a row of BLOCK bits in each block
 that holds it, and elsewhere shares a row of zeros. Neighbours in the reference
 are related and hold much the same words, so most rows are never stored.
+
+A row is eight columns of 64 references. A column deals them to its four 16-bit quarters in
+turn, so that sums come out in the references' order when 16 planes of bits are transposed.
+
+    reference   0   1   2   3   4   5   6   7   8  ...
+    bit         0  16  32  48   1  17  33  49   2
 """
 
 from typing import NamedTuple
@@ -11,7 +17,7 @@ import numpy as np
 
 from q2_otukernel.core.bits import full_adder, popcount
 from q2_otukernel.core.jit import inline_no_refcount, njit
-from q2_otukernel.core.lanes import aligned_zeros, convert, filled, load, mask_of, store
+from q2_otukernel.core.lanes import aligned_zeros, filled, load, store
 from q2_otukernel.core.taxonomy.reference import Reference, require_room
 from q2_otukernel.core.taxonomy.words import Words
 from q2_otukernel.core.threads import map_blocks
@@ -19,6 +25,10 @@ from q2_otukernel.core.threads import map_blocks
 BLOCK = 512
 _COLUMNS = BLOCK // 64  # of a row
 _RUN = 16  # rows that are added at a time
+_PLANES = 16  # the bits of a sum
+# The bit of each reference of a column, and the bits of all those before each.
+_BIT_OF = np.array([1 << place % 4 * 16 + place // 4 for place in range(64)], np.uint64)
+_BITS_BEFORE = np.insert(np.cumsum(_BIT_OF), 0, 0)
 
 
 class WordIndex(NamedTuple):
@@ -74,8 +84,8 @@ class WordIndex(NamedTuple):
         padding = -reads.counts % _RUN
         rows = np.insert(rows, np.repeat(reads.offsets[1:], padding), len(distinct))
         offsets = reads.offsets + np.r_[0, np.cumsum(padding)]
-        planes = aligned_zeros((16 * _COLUMNS,), np.uint64)
-        _count_shared(self, distinct, rows, offsets, bits, planes, shared)
+        planes = aligned_zeros((_PLANES * _COLUMNS,), np.uint64)
+        _count_shared(self, distinct, rows, offsets, bits, planes, shared.view(np.uint64))
         return shared
 
 
@@ -100,7 +110,7 @@ def _mark(
             bases = bases << 8 | packed[np.uint64(start // 4 + byte)]
             for base in range(4):
                 found[np.uint64(4 * byte + base)] = bases >> 6 - 2 * base & mask
-        bit = np.uint64(1) << np.uint64(stretches[i, 2] % 64)
+        bit = _BIT_OF[stretches[i, 2] % 64]
         for end in range(np.uint64(start % 4 + k - 1), np.uint64(start % 4 + stop - start)):
             marks[found[end]] |= bit
 
@@ -122,6 +132,7 @@ def _count_shared(
     planes: np.ndarray,
     shared: np.ndarray,
 ) -> None:
+    """Fill ``shared``, of which each element holds four references' counts."""
     row_of, stored = index.row_of, index.bits
     for block in range(len(row_of)):
         # Fetched in rising order and once for all the reads, which memory serves best.
@@ -129,27 +140,32 @@ def _count_shared(
             held = load(stored, (row_of[block, np.uint32(word)], 0), _COLUMNS)
             store(bits, row * _COLUMNS, held)
         for read in range(len(shared)):
-            depth = _add_rows(bits, rows, offsets[read], offsets[read + 1], planes)
+            _add_rows(bits, rows, offsets[read], offsets[read + 1], planes)
+            _transpose(planes, 8, 0x00FF00FF00FF00FF)
+            _transpose(planes, 4, 0x0F0F0F0F0F0F0F0F)
+            _transpose(planes, 2, 0x3333333333333333)
+            _transpose(planes, 1, 0x5555555555555555)
             for column in range(_COLUMNS):
-                sums = filled(0, np.uint16, 64)
-                for plane in range(depth - 1, -1, -1):
-                    word = planes[np.uint64(plane * _COLUMNS + column)]
-                    sums += sums + convert(mask_of(word), np.uint16)
-                store(shared, (read, block * BLOCK + 64 * column), sums)
+                first = (block * _COLUMNS + column) * _PLANES
+                for plane in range(_PLANES):
+                    shared[read, np.uint64(first + plane)] = planes[
+                        plane * _COLUMNS + column
+                    ]
 
 
 @inline_no_refcount
 def _add_rows(
     bits: np.ndarray, rows: np.ndarray, first: int, last: int, planes: np.ndarray
-) -> int:
+) -> None:
     """Add rows bit by bit, with Harley and Seal's carry-save adders.
 
-    Plane p gets bit p of each reference's sum. Return the number of planes.
+    Plane p gets bit p of each reference's sum.
     """
     ones = twos = fours = eights = zero = filled(0, np.uint64, _COLUMNS)
+    for plane in range(4, _PLANES):
+        store(planes, plane * _COLUMNS, zero)
     depth = 4
     while last - first >> depth:
-        store(planes, depth * _COLUMNS, zero)
         depth += 1
     for start in range(first, last, _RUN):
         ones, twos, a = _add_four(bits, rows, start, ones, twos)
@@ -165,7 +181,18 @@ def _add_rows(
             carry &= plane
     for number, plane in enumerate((ones, twos, fours, eights)):
         store(planes, number * _COLUMNS, plane)
-    return depth
+
+
+@inline_no_refcount
+def _transpose(planes: np.ndarray, step: int, mask: int) -> None:
+    """Take one of the four steps that move bit b of plane p to bit p of plane b."""
+    for plane in range(_PLANES):
+        if not plane & step:
+            at, other = plane * _COLUMNS, (plane + step) * _COLUMNS
+            low, high = load(planes, at, _COLUMNS), load(planes, other, _COLUMNS)
+            swapped = (low >> step ^ high) & mask
+            store(planes, at, low ^ swapped << step)
+            store(planes, other, high ^ swapped)
 
 
 @inline_no_refcount
@@ -191,7 +218,7 @@ def add_holders(
     row_of, bits = index.row_of, index.bits
     while start < stop:
         width = min(stop - start, 64 - start % 64)
-        mask = ~np.uint64(0) >> np.uint64(64 - width) << np.uint64(start % 64)
+        mask = _BITS_BEFORE[start % 64 + width] ^ _BITS_BEFORE[start % 64]
         block, column = np.uint64(start // BLOCK), np.uint64(start % BLOCK // 64)
         for j in range(np.uint64(len(found))):
             row = row_of[block, np.uint32(found[j])]

@@ -12,7 +12,7 @@ one: the read is of a taxon that the reference lacks, which shares d ranks with 
 candidate. Its last outcome is that the read is of the candidate itself.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -77,18 +77,10 @@ def _inputs(
     least = ranked[..., :1]
     nearness = np.exp((least - distances) / (1 + _NEARNESS_SCALE * least))
     near_taxa = nearness.sum(axis=-1, keepdims=True)
-    # Rank by rank: the nearest taxon outside the candidate's clade, and the fraction of
-    # the near taxa that are inside it.
-    farthest = np.max(distances * listed[:, None], axis=-1, keepdims=True)
     outside, inside = {}, {}
-    # Not in the trunk: an outgroup is shortlisted only when training hides a whole branch.
-    first = max(reference.trunk, 1)
-    for rank, clade in enumerate(reference.clades.T[first:-1], first + 1):
-        within = clade[evidence.taxa[:, :CANDIDATES, None]] == clade[evidence.taxa[:, None]]
-        within &= listed[:, None]
-        nearest = np.where(within, farthest, distances).min(axis=-1, keepdims=True)
+    for rank, nearest, near in _by_clade(evidence, reference, distances, nearness):
         outside[f"outside_{rank}"] = rate(nearest) - rate(distance)
-        inside[f"inside_{rank}"] = (within * nearness).sum(-1, keepdims=True) / near_taxa
+        inside[f"inside_{rank}"] = near / near_taxa
 
     sizes = np.where(real, sizes, 1)[..., None].astype(np.float32)
     near = evidence.of_candidate[..., [m.NEAR_MEMBERS]] + _FEW_MEMBERS
@@ -106,6 +98,28 @@ def _inputs(
         **_named("neighbour_{}", _NEIGHBOURS, rate(ranked[..., _NEIGHBOURS])),
         "log_sites": np.log(sites),
     }
+
+
+def _by_clade(
+    evidence: Evidence, reference: Reference, distances: np.ndarray, nearness: np.ndarray
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Yield a rank, the least distance outside each candidate's clade, and the nearness in it.
+
+    With no listed taxon outside, the farthest inside stands in.
+    """
+    # As taxa by candidates by reads, which numpy reduces four times as fast.
+    taxa, distances, nearness = (
+        each.T.copy() for each in (evidence.taxa[:, None], distances, nearness)
+    )
+    farthest = np.max(distances * (taxa >= 0), axis=0)
+    # Not in the trunk: an outgroup is shortlisted only when training hides a whole branch.
+    first = max(reference.trunk, 1)
+    for rank, clade in enumerate(reference.clades.T[first:-1], first + 1):
+        own = clade[taxa]
+        within = ((own == own[:CANDIDATES, 0]) & (taxa >= 0)).astype(np.float32)
+        nearest = np.maximum(within * farthest, distances).min(axis=0)
+        near = (within * nearness).sum(axis=0)
+        yield rank, nearest.T[..., None], near.T[..., None]
 
 
 def _named(pattern: str, keys: Iterable, values: np.ndarray) -> dict[str, np.ndarray]:
