@@ -103,9 +103,10 @@ def _inputs(
 def _by_clade(
     evidence: Evidence, reference: Reference, distances: np.ndarray, nearness: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """Yield a rank, the least distance outside each candidate's clade, and the nearness in it.
+    """Yield each rank, with two measures of each candidate's clade there.
 
-    With no listed taxon outside, the farthest inside stands in.
+    They are the least distance of a taxon outside it, or else the farthest inside, and the
+    summed nearness of those inside.
     """
     # As taxa by candidates by reads, which numpy reduces four times as fast.
     taxa, distances, nearness = (

@@ -6,25 +6,30 @@ probabilities. Training maximises the summed probability of the true outcomes. A
 candidate's last outcome is that the read is of that very taxon.
 """
 
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 
 import numpy as np
 
 from q2_otukernel.core.taxonomy.model import Model
-from q2_otukernel.core.threads import progress
+from q2_otukernel.core.threads import map_blocks, progress, spans
 
 HIDDEN = (96, 32)
-_BATCH = 128
-_RATE, _DECAY = 0.003, 0.3
+_BATCH, _FEWEST_BATCHES = 256, 48  # reads in a batch, unless a pass would have too few
+_RATE, _DECAY = 0.015, 0.3
 _WARM_UP = 50  # steps over which the rate rises; it then falls evenly to 0
 _FIRST_GAIN, _SECOND_GAIN = 0.1, 0.01  # of Adam's two moments: one less its betas
 _SCALING_READS = 10_000  # enough to give each input's mean and spread
 _EPOCHS = 15  # passes over the reads
+# So that threads can share the work, this many copies each take some steps on batches of
+# their own, and go on from their mean (Stich's local SGD).
+_COPIES, _STEPS_APART = 2, 16
 # An input that a small reference holds constant must not be blown up.
 _LEAST_SPREAD = 0.02
 
 Network = dict[str, np.ndarray]
 _LAYERS = range(len(HIDDEN) + 1)
+_LEARNED = [f"{kind}{layer}" for kind in ("weights", "bias") for layer in _LAYERS]
 
 
 def checked_shapes(model: Model) -> dict[str, tuple[int, ...]]:
@@ -66,27 +71,42 @@ def train(
     network["mean"], network["spread"] = real.mean(axis=0), real.std(axis=0) + _LEAST_SPREAD
     inputs = inputs - network["mean"]
     inputs /= network["spread"]
-    batches = [
-        rows
-        for _ in range(_EPOCHS)
-        for rows in np.array_split(rng.permutation(len(true)), len(true) // _BATCH + 1)
-    ]
+    count = max(len(true) // _BATCH, _FEWEST_BATCHES)
+    passes = (np.array_split(rng.permutation(len(true)), count) for _ in range(_EPOCHS))
+    batches = list(chain.from_iterable(passes))
     # The learned arrays are parts of one, so that a step takes few calls.
-    names = [f"{kind}{layer}" for kind in ("weights", "bias") for layer in _LAYERS]
-    values = np.concatenate([network[name].ravel() for name in names])
-    ends = np.cumsum([network[name].size for name in names])
-    for name, part in zip(names, np.split(values, ends[:-1]), strict=True):
-        network[name] = part.reshape(network[name].shape)
-    decays = np.float32(_DECAY) * (np.arange(len(values)) < ends[len(_LAYERS) - 1])
-    first, second = np.zeros_like(values), np.zeros_like(values)
-    for step, rows in enumerate(progress(batches, "Calibrating", len(batches)), 1):
-        rate = _RATE * min(step / _WARM_UP, 1 - step / len(batches))
-        gradients = _gradient(network, inputs[rows], log_priors[rows], true[rows])
-        gradient = np.concatenate([gradients[name].ravel() for name in names])
-        first += _FIRST_GAIN * (gradient - first)
-        second += max(_SECOND_GAIN, 1 / step) * (gradient * gradient - second)
-        values -= rate * (first / (np.sqrt(second) + 1e-8) + decays * values)
-    return network
+    shapes = {name: network[name].shape for name in _LEARNED}
+    values = np.concatenate([network[name].ravel() for name in _LEARNED])
+    decays = np.float32(_DECAY) * np.concatenate(
+        [np.full(network[name].size, name.startswith("weights")) for name in _LEARNED]
+    )
+
+    def descend(start: np.ndarray, numbers: range) -> np.ndarray:
+        """Take a step on each of some batches, from values and Adam's two moments."""
+        values, first, second = state = start.copy()
+        own = _parts(values, shapes)
+        for number in numbers:
+            rows, step = batches[number], number // _COPIES + 1
+            rate = _RATE * min(step / _WARM_UP, 1 - number / len(batches))
+            gradients = _gradient(own, inputs[rows], log_priors[rows], true[rows])
+            gradient = np.concatenate([gradients[name].ravel() for name in _LEARNED])
+            first += _FIRST_GAIN * (gradient - first)
+            second += max(_SECOND_GAIN, 1 / step) * (gradient * gradient - second)
+            values -= rate * (first / (np.sqrt(second) + 1e-8) + decays * values)
+        return state
+
+    state = np.stack([values, np.zeros_like(values), np.zeros_like(values)])
+    rounds = spans(len(batches), _COPIES * _STEPS_APART)
+    for start, stop in progress(rounds, "Calibrating", len(rounds)):
+        shares = [range(start + copy, stop, _COPIES) for copy in range(_COPIES)]
+        state = np.mean(map_blocks(partial(descend, state), shares), axis=0)
+    return network | _parts(state[0], shapes)
+
+
+def _parts(values: np.ndarray, shapes: dict[str, tuple[int, ...]]) -> Network:
+    """View one flat array as arrays of these names and shapes."""
+    parts = np.split(values, np.cumsum([np.prod(shape) for shape in shapes.values()])[:-1])
+    return {name: x.reshape(shapes[name]) for name, x in zip(shapes, parts, strict=True)}
 
 
 def _forward(network: Network, inputs: np.ndarray) -> list[np.ndarray]:
@@ -122,7 +142,7 @@ def _gradient(
     gradients = {}
     for layer in reversed(_LAYERS):
         gradients[f"weights{layer}"] = values[layer].T @ errors
-        gradients[f"bias{layer}"] = errors.sum(axis=0)
+        gradients[f"bias{layer}"] = np.ones(len(errors), np.float32) @ errors
         if layer:
             errors = errors @ network[f"weights{layer}"].T
             errors *= values[layer] > 0
