@@ -48,6 +48,7 @@ def rehearse() -> None:
         _compare()
         _merged_runs()
         _many_features()
+        _long_words()
         _crowd()
         _many_samples()
 
@@ -101,6 +102,14 @@ def _merged_runs() -> None:
 
 def _many_features() -> None:
     run("find_neighbors", sequences=_reads(_random_texts(_MANY_FEATURES, 60)))
+
+
+def _long_words() -> None:
+    study = {
+        "table": _table(np.ones((2, 6000))),
+        "sequences": _reads(_random_texts(6000, 100)),
+    }
+    run("beta_string_kernel", **study, kernel="mismatch", k=15)
 
 
 def _crowd() -> None:

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.kernels import mismatch, samples, spectrum
+from q2_otukernel.core.kernels import mismatch, near_words, samples, spectrum
 from q2_otukernel.core.kernels.description import Kernel, paper_grid
 from q2_otukernel.core.kernels.samples import by_first_sample, cross_gram, to_distances
 from q2_otukernel.core.kernels.similarity import grams, similarities, similarity
@@ -30,12 +30,9 @@ def counts(rng, rows, columns):
     return sparse.csr_matrix(values)
 
 
-@pytest.fixture(params=[False, True], ids=["comparison", "transform"])
+@pytest.fixture(params=[False, True], ids=["comparison", "products"])
 def either_route(request, monkeypatch):
-    def prefers_transform(self, products, kernels):
-        return request.param and self.k <= 8
-
-    monkeypatch.setattr(mismatch.Kmers, "prefers_transform", prefers_transform)
+    monkeypatch.setattr(mismatch.Kmers, "prefers_products", lambda *_: request.param)
 
 
 @pytest.mark.parametrize("normalize", [False, True])
@@ -141,6 +138,7 @@ def test_known_features_with_one_sequence_stay_apart_under_identity(rng):
 def test_samples_that_each_bring_new_features_span_many_pages(rng, monkeypatch, kernel):
     monkeypatch.setattr(spectrum, "_PAGE", 16)
     monkeypatch.setattr(mismatch, "_PAGE", 16)
+    monkeypatch.setattr(near_words, "_WORDS_AT_ONCE", 100)
     texts = plain.family(rng, 100, 40)
     table = sparse.random(90, 100, 0.02, "csr", random_state=0) + sparse.eye(90, 100) * 0.1
     ordered, sequences = by_first_sample(table, as_sequences(texts))
@@ -148,6 +146,15 @@ def test_samples_that_each_bring_new_features_span_many_pages(rng, monkeypatch, 
     assert x.features_of_first(32) < x.features_of_first(64) < 100
     expected = table @ plain.matrix(kernel, texts) @ table.T
     np.testing.assert_allclose(similarity(kernel, sequences).gram(x), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(("k", "m"), [(11, 0), (11, 1), (12, 1), (15, 1)])
+def test_every_near_word_is_listed_once(rng, monkeypatch, k, m):
+    """Two letters crowd the words together, so that a bucket fills several vectors."""
+    texts = ["".join(rng.choice(list("AT"), 300, p=[0.8, 0.2])) for _ in range(12)]
+    s = similarity(Kernel("mismatch", k, m), as_sequences(texts))
+    monkeypatch.setattr(mismatch.Kmers, "prefers_products", lambda *_: True)
+    np.testing.assert_allclose(s.times(np.eye(12)), s.matrix(), rtol=1e-12)
 
 
 @pytest.mark.parametrize("k", [6, 11, 15])

@@ -42,7 +42,7 @@ DISTANCES = 11  # no weight reaches past twice the most mismatches
 # A count fits in a byte; times the largest weight, 853,570 at k=15 and m=5, in 31 bits.
 _WINDOWS_AT_ONCE = 31 * BITS
 _LONGEST_K = 15
-_WIDTH = 64  # windows whose answers fill one mask
+WIDTH = 64  # windows whose answers fill one mask
 # Blocks that are short enough for Ctrl-C to act between them.
 _COMPARISONS_AT_ONCE, _PAIRS_AT_ONCE = 2 * 10**9, 10**8
 
@@ -261,7 +261,7 @@ def _tally(counts: Any, ones: Any, twos: Any, among: Any) -> Any:
 def within_sequences(words: NumberedWords, limit: int) -> np.ndarray:
     """Count each sequence's ordered pairs of windows, at each distance below limit."""
     lengths = np.diff(words.offsets)
-    text = np.pad(words.distinct.astype(np.uint32)[words.numbers], (0, _WIDTH))
+    text = np.pad(words.distinct.astype(np.uint32)[words.numbers], (0, WIDTH))
     out = np.zeros((len(lengths), limit), np.int64)
 
     def count(span: tuple[int, int]) -> None:
@@ -274,13 +274,19 @@ def within_sequences(words: NumberedWords, limit: int) -> np.ndarray:
     return out
 
 
+@inline_no_refcount
+def distances_from(word: int, words: np.ndarray, first: int) -> Any:
+    """Give a word's distances to WIDTH words in a row, all of two bits a base."""
+    bits = load(words, first, WIDTH) ^ word
+    return convert(set_bits((bits | bits >> 1) & 0x55555555), np.uint8)
+
+
 @njit
 def _count_pairs(text: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
         for last in range(bounds[i], bounds[i + 1]):
-            for first in range(bounds[i], last, _WIDTH):
-                bits = load(text, first, _WIDTH) ^ text[last]
-                distances = convert(set_bits((bits | bits >> 1) & 0x55555555), np.uint8)
-                earlier = ~np.uint64(0) >> np.uint64(max(first + _WIDTH - last, 0))
+            for first in range(bounds[i], last, WIDTH):
+                distances = distances_from(text[last], text, first)
+                earlier = ~np.uint64(0) >> np.uint64(max(first + WIDTH - last, 0))
                 for h in range(out.shape[1]):
                     out[i, h] += np.int64(popcount(bits_of(distances == h) & earlier))

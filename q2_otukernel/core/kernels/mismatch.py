@@ -1,12 +1,14 @@
 """The mismatch kernel: Q = Phi W Phi', where Phi counts k-mers.
 
 W[u, v] is the number of words within m mismatches of both u and v, which
-depends only on their Hamming distance. It is applied in one of two exact ways:
+depends only on their Hamming distance. It is applied in one of three exact ways:
 
 - by comparison of every distinct k-mer with every window of some sequences
   (hamming.py), which gives columns of Q for every m at once;
 - by a transform over all 4**k words (walsh.py), which multiplies Q by anything in
-  time linear in the sequences, for small k.
+  time linear in the sequences, for small k;
+- by a list of each k-mer's near words (near_words.py), which does the same for long words
+  with one mismatch.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,7 +20,7 @@ from operator import attrgetter
 import numpy as np
 
 from q2_otukernel.core.errors import InputError
-from q2_otukernel.core.kernels import hamming, walsh
+from q2_otukernel.core.kernels import hamming, near_words, walsh
 from q2_otukernel.core.kernels.description import Kernel
 from q2_otukernel.core.kernels.words import NumberedWords
 from q2_otukernel.core.panels import LANES
@@ -60,20 +62,29 @@ class Kmers:
     """The k-mers, laid out once for every number of mismatches up to ``most``."""
 
     def __init__(self, sequences: Sequences, k: int, most: int) -> None:
-        self.k, self.sequences = k, sequences
+        self.k, self.sequences, self.most = k, sequences, most
         self.words = NumberedWords.of(sequences, k)
         self.runs = self.words.runs(_PAGE)
         self.spelled = hamming.spelled(self.words.distinct, k)
         self.own_distances = hamming.within_sequences(self.words, 2 * most + 1)
+        self.near_words: near_words.NearWords | None = None
 
-    def prefers_transform(self, products: int, kernels: int) -> bool:
+    def prefers_products(self, products: int, kernels: int) -> bool:
         """Say whether so many products with each kernel cost less than all of their Qs."""
-        k, runs = self.k, len(self.runs.sequence)
+        k, runs, words = self.k, len(self.runs.sequence), len(self.words.distinct)
         # In units of one comparison, as measured.
-        each = len(self.sequences) * (12 * runs + 40 * len(self.words.distinct))
+        each = len(self.sequences) * (12 * runs + 40 * words)
         by_comparison = (comparisons(self.words) + kernels * each) // 2
-        by_transform = kernels * max(products, LANES) * (12 * runs + 40 * k * 4**k)
-        return k <= walsh.LONGEST_TRANSFORMED and by_transform < by_comparison
+        products = kernels * max(products, LANES)
+        if k <= walsh.LONGEST_TRANSFORMED:
+            return products * (12 * runs + 40 * k * 4**k) < by_comparison
+        by_list = 150_000 * words + products * (12 * runs + 600 * words)
+        return self.most <= near_words.MOST_MISMATCHES and by_list < by_comparison
+
+    def prepare_products(self) -> None:
+        """Make what products need, before the threads that share it start."""
+        if self.k > walsh.LONGEST_TRANSFORMED and self.near_words is None:
+            self.near_words = near_words.NearWords(self.words.distinct)
 
 
 def comparisons(words: NumberedWords) -> int:
@@ -113,9 +124,12 @@ class Mismatch:
         self.diagonal = kmers.own_distances[:, near] @ (1.0 * self.weights[near])
 
     def add_product(self, panel: np.ndarray, used: np.ndarray, out: np.ndarray) -> None:
-        """Add ``Q panel`` to ``out``, by the transform."""
+        """Add ``Q panel`` to ``out``, once the k-mers are prepared for products."""
         runs, distinct = self.kmers.runs, self.kmers.words.distinct
-        walsh.add_product(runs, distinct, self._eigenvalues, panel, used, out)
+        if near := self.kmers.near_words:
+            near.add_product(runs, self.weights, panel, used, out)
+        else:
+            walsh.add_product(runs, distinct, self._eigenvalues, panel, used, out)
 
     @cached_property
     def _eigenvalues(self) -> np.ndarray:

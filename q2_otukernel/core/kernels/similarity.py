@@ -173,9 +173,13 @@ def grams(family: Sequence[Similarity], x: Profiles) -> list[np.ndarray]:
 
 
 def _needs_columns(family: Sequence[Similarity], products: int) -> bool:
-    """Say whether to go through S's own columns in place of so many products."""
-    terms = _mismatches(family)
-    return bool(terms) and not terms[0].kmers.prefers_transform(products, len(terms))
+    """Say whether S's own columns cost less than so many products, or prepare for those."""
+    if not (terms := _mismatches(family)):
+        return False
+    if not terms[0].kmers.prefers_products(products, len(terms)):
+        return True
+    terms[0].kmers.prepare_products()
+    return False
 
 
 def _mismatches(family: Sequence[Similarity]) -> list[Mismatch]:

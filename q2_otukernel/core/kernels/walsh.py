@@ -9,7 +9,7 @@ from math import comb
 import numpy as np
 
 from q2_otukernel.core.jit import inline, njit
-from q2_otukernel.core.kernels.words import Runs, to_sequences, to_words
+from q2_otukernel.core.kernels.words import Runs, from_word_rows, to_word_rows
 from q2_otukernel.core.memory import require_memory
 from q2_otukernel.core.panels import LANES, get_row, new_panel, set_row
 
@@ -50,36 +50,11 @@ def add_product(
         job = f"all {len(scales):,} words of a mismatch kernel"
         require_memory(8 * LANES * len(scales), job, "Use a smaller k or fewer threads")
     every_word, sums = new_panel(len(scales)), new_panel(runs.size + 1)
-    _to_every_word(runs, distinct, panel, used, sums, every_word)
+    to_word_rows(runs, distinct, panel, used, sums, every_word)
     _walsh_hadamard(every_word)
     every_word *= scales[:, None]
     _walsh_hadamard(every_word)
-    _from_every_word(runs, distinct, every_word, sums, out)
-
-
-@njit
-def _to_every_word(
-    runs: Runs,
-    distinct: np.ndarray,
-    panel: np.ndarray,
-    used: np.ndarray,
-    sums: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for page in range(len(runs.pages) - 1):
-        if to_words(runs, page, panel, used, sums):
-            for u in range(min(runs.size, len(distinct) - page * runs.size)):
-                set_row(out, distinct[page * runs.size + u], get_row(sums, u))
-
-
-@njit
-def _from_every_word(
-    runs: Runs, distinct: np.ndarray, panel: np.ndarray, sums: np.ndarray, out: np.ndarray
-) -> None:
-    for page in range(len(runs.pages) - 1):
-        for u in range(min(runs.size, len(distinct) - page * runs.size)):
-            set_row(sums, u, get_row(panel, distinct[page * runs.size + u]))
-        to_sequences(runs, page, sums, out)
+    from_word_rows(runs, distinct, every_word, sums, out)
 
 
 @njit

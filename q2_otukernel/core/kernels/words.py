@@ -145,6 +145,33 @@ def _list_runs(numbers: np.ndarray, offsets: np.ndarray, runs: Runs) -> None:
             first = end
 
 
+@njit
+def to_word_rows(
+    runs: Runs,
+    row_of: np.ndarray,
+    panel: np.ndarray,
+    used: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write ``Phi' panel`` into a panel of zeros, in which word u has row ``row_of[u]``."""
+    for page in range(len(runs.pages) - 1):
+        if to_words(runs, page, panel, used, sums):
+            for u in range(min(runs.size, len(row_of) - page * runs.size)):
+                set_row(out, row_of[page * runs.size + u], get_row(sums, u))
+
+
+@njit
+def from_word_rows(
+    runs: Runs, row_of: np.ndarray, panel: np.ndarray, sums: np.ndarray, out: np.ndarray
+) -> None:
+    """Add ``Phi panel`` to ``out``, where word u has row ``row_of[u]`` of the panel."""
+    for page in range(len(runs.pages) - 1):
+        for u in range(min(runs.size, len(row_of) - page * runs.size)):
+            set_row(sums, u, get_row(panel, row_of[page * runs.size + u]))
+        to_sequences(runs, page, sums, out)
+
+
 @inline_no_refcount
 def to_words(
     runs: Runs, page: int, panel: np.ndarray, used: np.ndarray, sums: np.ndarray
