@@ -22,7 +22,7 @@ from q2_otukernel.core.threads import map_blocks, spans, thread_count
 MOST_MISMATCHES = 1
 
 _REACH = 2 * MOST_MISMATCHES
-_PIECES = np.array([0x03030303 << 2 * piece for piece in range(4)], np.uint32)
+_PIECES = np.array([0x03030303 << 2 * piece for piece in range(4)], np.int64)
 _PAIRS = np.array(list(combinations(range(len(_PIECES)), 2)))
 _MOST_NEAR = 1 + 15 * 3 + 105 * 9  # a word of 15 bases, with none, one or two changed
 _WORDS_AT_ONCE = 4096
@@ -43,13 +43,13 @@ class _Buckets(NamedTuple):
     @classmethod
     def of(cls, words: np.ndarray) -> "_Buckets":
         def row(pair: np.ndarray) -> list[np.ndarray]:
-            keys = words & _PIECES[pair].sum(dtype=np.uint32)
+            keys = words & _PIECES[pair].sum()
             _, bucket, sizes = np.unique(keys, return_inverse=True, return_counts=True)
             order, stops = np.argsort(bucket, kind="stable"), np.cumsum(sizes)[bucket]
             return [np.pad(words[order], (0, WIDTH)), order, stops - sizes[bucket], stops]
 
         fields = zip(*map_blocks(row, list(_PAIRS)), strict=True)
-        return cls(*(np.array(rows, np.uint32) for rows in fields))
+        return cls(*(np.array(rows, np.int32) for rows in fields))
 
 
 class NearWords:
@@ -57,7 +57,7 @@ class NearWords:
 
     def __init__(self, distinct: np.ndarray) -> None:
         # In alphabetical order, one word's near words lie beside those of the next.
-        words, self._row_of = np.unique(distinct.astype(np.uint32), return_inverse=True)
+        words, self._row_of = np.unique(distinct.astype(np.int32), return_inverse=True)
         buckets = _Buckets.of(words)
 
         def listed(rows: range) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -125,7 +125,7 @@ def _list_near(
     for i, row in enumerate(rows):
         word = words[row]
         for pair in range(len(_PAIRS)):
-            others, stop = buckets.words[pair], np.int64(buckets.stops[pair, row])
+            others, stop = buckets.words[pair], int(buckets.stops[pair, row])
             for first in range(buckets.starts[pair, row], stop, WIDTH):
                 found = bits_of(distances_from(word, others, first) <= _REACH)
                 found &= ~np.uint64(0) >> np.uint64(max(first + WIDTH - stop, 0))

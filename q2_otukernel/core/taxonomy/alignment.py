@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from q2_otukernel.core.bits import trailing_zeros
-from q2_otukernel.core.jit import inline, inline_no_refcount, njit
+from q2_otukernel.core.jit import inline_no_refcount, njit
 from q2_otukernel.core.lanes import (
     aligned_zeros,
     bits_of,
@@ -134,7 +134,7 @@ def _align_all(
             sums[2, i, j] = work.match[j]
 
 
-@inline
+@inline_no_refcount
 def align(read: np.ndarray, target: Target, members: np.ndarray, work: Workspace) -> None:
     """Fill a column of the pileup, and its sums, for each reference in ``members``."""
     cuts, diagonals, votes = work.cuts, work.diagonals, work.votes
@@ -167,7 +167,17 @@ def align(read: np.ndarray, target: Target, members: np.ndarray, work: Workspace
     _sum_columns(len(read), work)
 
 
-@inline
+@inline_no_refcount
+def best_match(work: Workspace, count: int) -> int:
+    """Find the first of so many columns of the pileup that has the best stretch."""
+    best = 0
+    for column in range(1, count):
+        if work.match[column] > work.match[best]:
+            best = column
+    return best
+
+
+@inline_no_refcount
 def _cut(read: np.ndarray, cuts: np.ndarray) -> int:
     """Write the bounds of the read's pieces, and return how many there are."""
     pieces = start = run = 0
@@ -370,7 +380,7 @@ def _trace_back(
         store(pileup, (top + i, first), cell)
 
 
-@inline
+@inline_no_refcount
 def _sum_columns(rows: int, work: Workspace) -> None:
     """Count edits and known bases, and find the best stretch: +1 a match, -2 an edit.
 

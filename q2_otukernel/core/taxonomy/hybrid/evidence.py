@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_otukernel.core.jit import inline, inline_no_refcount, njit
+from q2_otukernel.core.jit import inline_no_refcount, njit
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import words
 from q2_otukernel.core.taxonomy.alignment import Target, Workspace, align
@@ -18,6 +18,7 @@ from q2_otukernel.core.taxonomy.hybrid import measures as m
 from q2_otukernel.core.taxonomy.hybrid.measures import CANDIDATES, TAXA, Evidence
 from q2_otukernel.core.taxonomy.hybrid.pileup import (
     Variants,
+    least,
     measure_members,
     measure_taxon,
 )
@@ -172,10 +173,10 @@ def _gather(
         most = np.int64(shared[members[0]])
 
         for t in range(listed):
-            scratch.nearest[t] = column = _least(distances, bounds[t], bounds[t + 1])
+            scratch.nearest[t] = column = least(distances, bounds[t], bounds[t + 1])
             scratch.keys[t] = distances[column] - taxa.bonus[shortlist.taxa[t]]
         for place in range(listed):
-            t = _least(scratch.keys, 0, listed)
+            t = least(scratch.keys, 0, listed)
             taxon, column, scratch.keys[t] = shortlist.taxa[t], scratch.nearest[t], np.inf
             out.taxa[i, place], out.distances[i, place] = taxon, distances[column]
             if place < CANDIDATES:
@@ -189,15 +190,6 @@ def _gather(
                 )
 
 
-@inline
-def _least(values: np.ndarray, start: int, stop: int) -> int:
-    least = start
-    for i in range(start + 1, stop):
-        if values[i] < values[least]:
-            least = i
-    return least
-
-
 @inline_no_refcount
 def _near_members(shared: np.ndarray, span: tuple[int, int], most: int) -> float:
     """Count members, each the less the fewer words it shares than the ``most``."""
@@ -209,7 +201,7 @@ def _near_members(shared: np.ndarray, span: tuple[int, int], most: int) -> float
     return float(total)
 
 
-@inline
+@inline_no_refcount
 def _word_surprise(
     found: np.ndarray,
     index: WordIndex,
@@ -219,7 +211,8 @@ def _word_surprise(
     scratch: np.ndarray,
 ) -> float:
     holders, logs = scratch[: len(found)], taxa.logs
-    holders[:] = 0
+    for i in range(len(holders)):
+        holders[i] = 0
     start, stop = taxa.starts[taxon], taxa.starts[taxon + 1]
     size = 0
     for first, last in ((start, min(stop, hidden[0])), (max(start, hidden[1]), stop)):

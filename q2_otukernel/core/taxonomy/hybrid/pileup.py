@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.bits import popcount
-from q2_otukernel.core.jit import inline
+from q2_otukernel.core.jit import inline_no_refcount
 from q2_otukernel.core.lanes import bits_of, convert, filled, load, mask_of, store, where
 from q2_otukernel.core.taxonomy.alignment import (
     GAP,
@@ -17,6 +17,7 @@ from q2_otukernel.core.taxonomy.alignment import (
     OTHER,
     UNKNOWN,
     Workspace,
+    best_match,
 )
 from q2_otukernel.core.taxonomy.hybrid import measures as m
 
@@ -46,7 +47,7 @@ class Variants(NamedTuple):
         return cls(*by_site, *np.zeros((2, MOST_ALIGNED), np.float32))
 
 
-@inline
+@inline_no_refcount
 def measure_members(
     rows: int, count: int, work: Workspace, variants: Variants, of_read: np.ndarray
 ) -> tuple[int, int, int]:
@@ -86,13 +87,13 @@ def measure_members(
         # Where a member is unknown, it differs at its own rate, relative to the pileup's.
         own, unseen = distances[column] + _PSEUDO_DIFFERENCES, missed[column]
         distances[column] += unseen * own / (expected - unseen + _PSEUDO_DIFFERENCES)
-    nearest = np.argmin(distances[:count])
+    nearest = least(distances, 0, count)
     of_read[m.EDITS], of_read[m.KNOWN] = work.edits[nearest], work.known[nearest]
-    of_read[m.SITES], of_read[m.MATCH] = covered, work.match[:count].max()
+    of_read[m.SITES], of_read[m.MATCH] = covered, work.match[best_match(work, count)]
     return varied, start, stop
 
 
-@inline
+@inline_no_refcount
 def measure_taxon(
     first: int, last: int, varied: int, variants: Variants, out: np.ndarray
 ) -> None:
@@ -112,7 +113,17 @@ def measure_taxon(
             out[m.UNMATCHED_RARE] -= np.log(np.float32(floored))
 
 
-@inline
+@inline_no_refcount
+def least(values: np.ndarray, start: int, stop: int) -> int:
+    """Find the first of the lowest values in a span."""
+    place = start
+    for i in range(start + 1, stop):
+        if values[i] < values[place]:
+            place = i
+    return place
+
+
+@inline_no_refcount
 def _columns(first: int, last: int) -> np.uint64:
     """Set the bits of a run of the pileup's columns, which is not empty."""
     return ~np.uint64(0) >> np.uint64(MOST_ALIGNED - (last - first)) << np.uint64(first)

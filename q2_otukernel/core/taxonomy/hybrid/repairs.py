@@ -13,7 +13,7 @@ it aligns better than that or, failing that, some other reference holds its word
 
 import numpy as np
 
-from q2_otukernel.core.jit import inline, inline_no_refcount
+from q2_otukernel.core.jit import inline_no_refcount
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
 from q2_otukernel.core.taxonomy.alignment import (
     ANCHOR,
@@ -24,6 +24,7 @@ from q2_otukernel.core.taxonomy.alignment import (
     Target,
     Workspace,
     anchor_key,
+    best_match,
     mark_anchors,
 )
 from q2_otukernel.core.taxonomy.hybrid.measures import HEAD, JUMP, SHIFT, TAIL
@@ -83,12 +84,12 @@ def repaired(reads: Sequences, repairs: np.ndarray) -> Sequences:
     return Sequences.of(reads.ids, texts)
 
 
-@inline
+@inline_no_refcount
 def find_repair(
     read: np.ndarray, target: Target, members: np.ndarray, work: Workspace, out: np.ndarray
 ) -> None:
     """Fill a row of repairs from the read's pileup: with a jump, or else with tails."""
-    pileup, best = work.pileup, np.argmax(work.match[: len(members)])
+    pileup, best = work.pileup, best_match(work, len(members))
     if work.edits[0] < _LEAST_EDITS:
         return
     # The member that shares most words, since a jump may mislead any alignment.

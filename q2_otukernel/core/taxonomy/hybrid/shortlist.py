@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.bits import trailing_zeros
-from q2_otukernel.core.jit import inline, inline_no_refcount
+from q2_otukernel.core.jit import inline_no_refcount
 from q2_otukernel.core.lanes import bits_of, load
 from q2_otukernel.core.taxonomy.alignment import MOST_ALIGNED
 from q2_otukernel.core.taxonomy.hybrid.measures import TAXA
@@ -35,7 +35,7 @@ class Shortlist(NamedTuple):
         )
 
 
-@inline
+@inline_no_refcount
 def choose(
     shared: np.ndarray,
     starts: np.ndarray,
@@ -73,7 +73,8 @@ def choose(
             floor = keys[sent - 1] + 1 if sent == quota else 1
             member = next_reaching(shared, member + 1, stop, floor)
         bounds[i + 1] = bounds[i] + sent
-    bounds[count + 1 :] = 0
+    if count < TAXA:
+        bounds[TAXA] = 0  # tells the next read that this list gives no floor
     return count
 
 
