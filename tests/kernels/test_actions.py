@@ -231,7 +231,7 @@ def test_a_matrix_that_memory_cannot_hold_is_refused(otukernel, beta, records, m
 
 @pytest.mark.parametrize(
     "kernel",
-    [Kernel("spectrum", 30), Kernel("gappy-pair", 4, gaps=3), Kernel("mismatch", 13, 1)],
+    [Kernel("spectrum", 30), Kernel("gappy-pair", 4, gaps=3), Kernel("mismatch", 13, 2)],
     ids=str,
 )
 def test_the_memory_asked_for_is_what_the_words_take(kernel, example):

@@ -157,6 +157,12 @@ def test_every_near_word_is_listed_once(rng, monkeypatch, k, m):
     np.testing.assert_allclose(s.times(np.eye(12)), s.matrix(), rtol=1e-12)
 
 
+def test_lists_that_memory_cannot_hold_are_refused(monkeypatch):
+    monkeypatch.setattr("q2_otukernel.core.memory.available_bytes", lambda: 10**6)
+    with pytest.raises(InputError, match=r"fewer features.*4,096 words"):
+        near_words.NearWords(np.arange(4096))
+
+
 @pytest.mark.parametrize("k", [6, 11, 15])
 def test_one_comparison_serves_every_number_of_mismatches(rng, k):
     sequences = as_sequences(plain.family(rng, 40, 60))

@@ -15,7 +15,7 @@ from q2_otukernel.core.taxonomy.model import Model
 from q2_otukernel.core.threads import map_blocks, progress, spans
 
 HIDDEN = (96, 32)
-_BATCH, _FEWEST_BATCHES = 256, 48  # reads in a batch, unless a pass would have too few
+_BATCH, _FEWEST_BATCHES = 256, 24  # reads in a batch, unless a pass would have too few
 _RATE, _DECAY = 0.015, 0.3
 _WARM_UP = 50  # steps over which the rate rises; it then falls evenly to 0
 _FIRST_GAIN, _SECOND_GAIN = 0.1, 0.01  # of Adam's two moments: one less its betas

@@ -17,7 +17,6 @@ from q2_otukernel.core.jit import inline_no_refcount
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
 from q2_otukernel.core.taxonomy.alignment import (
     ANCHOR,
-    GAP,
     JOINT,
     SAME,
     UNKNOWN,
@@ -39,7 +38,6 @@ _LONGEST_GAP = 40
 _LONGEST_PAIR = 1000  # no sequencer's two mates are longer
 _FLANK = 20  # the bases on each side of a jump, that a member must match to rule it out
 _LEAST_MATE = 40
-_LEAST_GAPS = 3  # bases; a jump leaves more, whether it is aligned across or at random
 _LEAST_RUN = 16  # of matching bases, that shows where a mate lies
 _JUMP_RATE = 0.1  # the mismatches for each base between two such runs, beyond the first
 _LEAST_TAIL = 8
@@ -93,14 +91,13 @@ def find_repair(
     if work.edits[0] < _LEAST_EDITS:
         return
     # The member that shares most words, since a jump may mislead any alignment.
-    if _gaps(pileup, len(read)) >= _LEAST_GAPS:
-        gene = target.codes[target.offsets[members[0]] : target.offsets[members[0] + 1]]
-        mark_anchors(gene, 0, len(gene), work.place_of, True)
-        cut, shift = _widest_jump(read, gene, work.place_of)
-        mark_anchors(gene, 0, len(gene), work.place_of, False)
-        if cut and not _is_bridged(pileup, len(members), cut):
-            out[JUMP], out[SHIFT] = cut, shift
-            return
+    gene = target.codes[target.offsets[members[0]] : target.offsets[members[0] + 1]]
+    mark_anchors(gene, 0, len(gene), work.place_of, True)
+    cut, shift = _widest_jump(read, gene, work.place_of)
+    mark_anchors(gene, 0, len(gene), work.place_of, False)
+    if cut and not _is_bridged(pileup, len(members), cut):
+        out[JUMP], out[SHIFT] = cut, shift
+        return
     start, stop = _best_stretch(len(read), pileup, best)
     if stop - start < _LEAST_MATE:
         return
@@ -110,15 +107,6 @@ def find_repair(
         out[HEAD] = start
     if _is_tail(pileup, len(members), best, stop, len(read), rate):
         out[TAIL] = len(read) - stop
-
-
-@inline_no_refcount
-def _gaps(pileup: np.ndarray, rows: int) -> int:
-    """Count the bases that only one of the read and the first member has."""
-    gaps = 0
-    for i in range(rows):
-        gaps += int(pileup[i, 0] & 3 == GAP) + (pileup[i, 0] >> 2)
-    return gaps
 
 
 @inline_no_refcount
