@@ -17,6 +17,7 @@ from q2_otukernel.common.kernel_inputs import (
     require_size,
 )
 from q2_otukernel.common.matrices import write_square
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.ids import locate
@@ -107,7 +108,13 @@ def plot_string_kernel(
         remedy = "Run string-kernel on sequences that include the table's features."
         rows = locate(table.feature_ids, similarity.ids, remedy)
         ranked = rows[np.argsort(-table.feature_totals, kind="stable")]
-        similarity = similarity.take(np.sort(ranked[:most_abundant]))
+        if len(shown := ranked[:most_abundant]) < len(similarity.ids):
+            warn(
+                f"Only the table's {len(shown):,} most abundant features are shown, of the "
+                f"{len(similarity.ids):,} in the matrix.",
+                minor=True,
+            )
+        similarity = similarity.take(np.sort(shown))
     if taxonomy is not None:
         remedy = "Give a taxonomy with a row for every feature."
         taxonomy = taxonomy.take(locate(similarity.ids, taxonomy.ids, remedy))

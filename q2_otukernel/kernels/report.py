@@ -14,7 +14,13 @@ from q2_otukernel.common.marks import FILLS, GREY
 from q2_otukernel.common.names import short_ids
 from q2_otukernel.common.page import Facts, Plot, Section, Table
 from q2_otukernel.core.kernels.matrix import SimilarityMatrix, pixel_starts
-from q2_otukernel.core.taxonomy.lineages import UNASSIGNED, Lineage, Lineages, is_name
+from q2_otukernel.core.taxonomy.lineages import (
+    UNASSIGNED,
+    Lineage,
+    Lineages,
+    is_name,
+    rank_names,
+)
 
 _PIXELS = 800
 _MOST_LABELS = 60
@@ -36,7 +42,8 @@ def kernel_sections(
     taxa = None
     if taxonomy is not None:
         taxa = [_taxon(taxonomy.lineages[row], level) for row in order.tolist()]
-        caption += f" The bars give the taxon at level {level}."
+        ranks = dict(enumerate(rank_names(set(taxonomy.lineages)), 1))
+        caption += f" The bars give each feature's {ranks.get(level, f'level {level}')}."
     return [
         Section(
             "Similarity between features",
@@ -64,17 +71,18 @@ def _features(
     matrix: SimilarityMatrix, order: np.ndarray, taxonomy: Lineages | None
 ) -> pd.DataFrame:
     nearest = matrix.most_similar()[order]
-    columns = {
-        "position": np.arange(1, len(order) + 1),
-        "feature": matrix.ids[order],
-        "most similar feature": np.where(nearest < 0, "", matrix.ids[nearest]),
-        "similarity": np.where(nearest < 0, np.nan, matrix.values[order, nearest]),
-    }
+    table = pd.DataFrame(
+        {
+            "position": np.arange(1, len(order) + 1),
+            "feature": matrix.ids[order],
+            "most similar feature": np.where(nearest < 0, "", matrix.ids[nearest]),
+            "similarity": np.where(nearest < 0, np.nan, matrix.values[order, nearest]),
+        }
+    )
     if taxonomy is not None:
-        columns["taxon"] = [
-            (each or (UNASSIGNED,))[-1] for each in taxonomy.take(order).lineages
-        ]
-    return pd.DataFrame(columns)
+        names = [(each or (UNASSIGNED,))[-1] for each in taxonomy.take(order).lineages]
+        table.insert(2, "taxon", names)
+    return table
 
 
 def _heat_map(

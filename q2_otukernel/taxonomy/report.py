@@ -27,10 +27,10 @@ def validation_sections(scores: pd.DataFrame) -> list[Section]:
     chosen = best[["method", "word_length"]]
     protocol = Protocol(**scores.attrs["protocol"])
     sections = [_summary(best, protocol, scores.attrs.get("untested"))]
-    if best["known"].any():
-        sections.append(
-            _errors(lowest, pd.DataFrame(scores.attrs["by_size"]).merge(chosen))
-        )
+    by_size = pd.DataFrame(scores.attrs["by_size"])
+    # A lone sequence is known only if its lineage stops early, which is an easier test.
+    if len(by_size := by_size[by_size["size"] > 1]):
+        sections.append(_errors(lowest, by_size.merge(chosen)))
     return [*sections, _ranks(scores, scores.merge(chosen))]
 
 
@@ -92,9 +92,11 @@ def _errors(lowest: pd.DataFrame, by_size: pd.DataFrame) -> Section:
     figure = Chart([left, right], [Legend("", styles)])
     caption = (
         "Reads of known taxa that were named wrongly or not at all: by word length, and by "
-        "the size of their taxon (the genus, in most references) at the best word length. "
-        "hybrid takes words of 7 for any shorter length."
+        "the size of their taxon (the genus, in most references) at the best word length."
     )
+    for method, k in lowest.groupby("method")["word_length"].min().items():
+        if (used := METHODS[method].k(k)) > k:
+            caption += f" {method} takes words of {used} for any shorter length."
     table = Table("classifiers-by-size", by_size, "Error by taxon size.", shown_rows=0)
     return Section("Errors", [Plot("classifiers-errors", figure, caption), table])
 

@@ -21,6 +21,7 @@ from q2_otukernel.core.taxonomy.lineages import (
 _NOVEL_IDENTITY = 0.97
 _LEAST_PLOTTED = 0.8
 _LISTED = 10
+_HEADLINE_RANKS = ["genus", "species"]
 # Whole names only: RDP's phylum Cyanobacteria/Chloroplast holds free-living cells too.
 _ORGANELLE = re.compile(r"mitochondri(a|on)|chloroplasts?|plastids?", re.I)
 _MEANINGS = {
@@ -39,7 +40,8 @@ _MEANINGS = {
 def classification_sections(calls: pd.DataFrame, reads: pd.Series | None) -> list[Section]:
     """Report on a taxonomy's table of text, and on each feature's reads if known."""
     lineages = list(Lineages.of(calls.index, calls["Taxon"].tolist()).lineages)
-    features = calls[["Taxon"]].copy()
+    # With spaces, a long lineage wraps between its names.
+    features = calls["Taxon"].str.replace("; *", "; ", regex=True).to_frame()
     weights = pd.DataFrame({"features": 1.0}, calls.index)
     if reads is not None:
         weights["reads"] = reads
@@ -53,11 +55,14 @@ def classification_sections(calls: pd.DataFrame, reads: pd.Series | None) -> lis
         name.capitalize(): round(total) for name, total in weights.sum().items()
     }
     unit = shares.columns[-1]
+    named = _named_percent(lineages, shares)
+    for rank in named.index.intersection(_HEADLINE_RANKS):
+        facts[f"{unit.capitalize()} with a {rank}"] = f"{named[unit][rank]:.1f}%"
     for kind, marked in kinds.items():
         facts[f"{kind} {unit}"] = f"{shares[unit][marked].sum():.1%}"
     return [
         Section("Result", [Facts(facts)]),
-        _named(lineages, shares),
+        _named(named),
         _identity(identity.to_numpy(), shares),
         *(_listed(kind, features[marked]) for kind, marked in kinds.items()),
     ]
@@ -83,16 +88,20 @@ def _is_organelle(name: str) -> bool:
     return name.endswith((":plas", ":mito")) or bool(_ORGANELLE.fullmatch(bare(name)))
 
 
-def _named(lineages: list[Lineage], shares: pd.DataFrame) -> Section:
-    heading, distinct = "Named at each rank", set(lineages)
+def _named_percent(lineages: list[Lineage], shares: pd.DataFrame) -> pd.DataFrame:
+    """Give the percentages that have a name, with a row for each rank."""
+    distinct, rows = set(lineages), []
     ranks = rank_names(distinct)
-    if not ranks:
-        return Section(heading, ["No feature has a name."])
-    rows = []
     for depth in range(1, len(ranks) + 1):
         named = {each for each in distinct if len(named_prefix(each[:depth])) == depth}
         rows.append(100 * shares[[each in named for each in lineages]].sum())
-    percent = pd.DataFrame(rows, pd.Index(ranks, name="rank"))
+    return pd.DataFrame(rows, pd.Index(ranks, name="rank"))
+
+
+def _named(percent: pd.DataFrame) -> Section:
+    heading, ranks = "Named at each rank", percent.index.tolist()
+    if not ranks:
+        return Section(heading, ["No feature has a name."])
     x = linear_axis("Named, %", [0, 100], margin=0)
     panel = Panel(x, named_axis("", ranks), 460, 36 * (len(ranks) + 0.2))
     for name, start, stop, style in _side_by_side(percent, np.arange(len(ranks))):

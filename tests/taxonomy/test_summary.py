@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 
@@ -46,6 +48,13 @@ def test_any_taxonomy_without_a_table(taxon, report):
     page = (report(f"Feature ID\tTaxon\na\t{taxon}\n") / "index.html").read_text()
     assert "has no identities" in page
     assert ("No feature has a name" in page) == (taxon == "Unassigned")
+
+
+def test_the_headline_has_the_reads_with_a_genus(report):
+    family = "Bacteria;Firmicutes;Bacilli;Bacillales;Bacillaceae_1"
+    calls = f"Feature ID\tTaxon\na\t{family};Bacillus\nb\t{family}\n"
+    page = (report(calls, {"a": 3, "b": 1}) / "index.html").read_text()
+    assert re.search(r"Reads with a genus\D*75\.0%", page)
 
 
 def test_a_feature_without_a_lineage_is_named(report):

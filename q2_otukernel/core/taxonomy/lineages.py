@@ -143,7 +143,9 @@ def _known_ranks(taxa: Collection[Lineage], depth: int) -> list[str]:
 
 def _mostly_end_in(taxa: Collection[Lineage], rank: int, ending: str) -> bool:
     names = {bare(each[rank]) for each in taxa if len(each) > rank and is_name(each[rank])}
-    return 2 * sum(name.endswith(ending) for name in names) > len(names)
+    # RDP splits some families, as in Bacillaceae_1, and GTDB as in Bacillaceae_A.
+    ending_there = re.compile(rf"{ending}([_ ]|$)").search
+    return 2 * sum(bool(ending_there(name)) for name in names) > len(names)
 
 
 def shared_depth(a: Lineage, b: Lineage) -> int:
