@@ -68,6 +68,8 @@ def described(record: dict[str, Any], with_ids: bool = True) -> str:
         )
     if tails := record.get("tails"):
         parts.append(f"{tails:,} features lost a tail, such as poly-G or an adapter.")
+    if primers := record.get("primers"):
+        parts.append(f"{primers:,} features lost a primer that the others did not have.")
     if record.get("features_before") != record.get("features_after"):
         parts.append(
             f"Features that were then equal count as one: {record['features_before']:,} "
@@ -97,6 +99,8 @@ def common_footing(
     regions_may_differ: bool = False,
 ) -> Footing:
     """Take sequences on one strand; the masks say which lost tails or were turned."""
+    from q2_otukernel.core.sequences.primers import primer_lengths
+
     cut, ends, apart, ragged = _in_window(table, sequences, regions_may_differ)
     record: dict[str, Any] = {}
     if apart.any():
@@ -104,11 +108,15 @@ def common_footing(
     if tails.any():
         record["tails"] = int(tails.sum())
     was_cut = cut is not sequences or ragged is not None
+    if (primers := primer_lengths(table, cut)).any():
+        record["primers"] = int(np.count_nonzero(primers))
+        cut = cut.without_ends(np.column_stack([primers, np.zeros_like(primers)]))
+        tails = tails | (primers > 0)
     if not (was_cut or tails.any() or turned.any()):
         return Footing(table, sequences, record, np.arange(len(sequences)))
 
     kept = cut.degapped()
-    lost = sequences.degapped().lengths - kept.lengths
+    lost = sequences.degapped().lengths - kept.lengths - primers
     texts, incomplete = kept.texts(), np.zeros(len(kept), bool)
     if ragged:
         record["ragged"] = table.sample_ids[ragged.samples].tolist()
