@@ -128,7 +128,7 @@ def _require_columns(metadata: Metadata, names: Sequence[str]) -> None:
         )
         raise InputError(
             f"Choose a column of the metadata: it has no {quoted(unknown)}. "
-            f"It has {quoted(known[name] for name in closest)}."
+            f"The closest that it has: {quoted(known[name] for name in closest)}."
         )
 
 

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from q2_otukernel.common.citing import listed
 from q2_otukernel.common.page import Facts, Plot, Section, Table, shown
 from q2_otukernel.comparison.feature_figures import abundance_figure, effects_figure
 from q2_otukernel.comparison.figures import MOST_GROUPS, groups_of
 from q2_otukernel.comparison.method_report import dropped_samples
 from q2_otukernel.comparison.methods_text import feature_sentences, methods_sections
 from q2_otukernel.comparison.results import LEVEL
-from q2_otukernel.core.mmd.differences import CLADES, FEATURES, TAXA, Differences
+from q2_otukernel.core.mmd.differences import CLADES, FEATURES, TAXA, TESTED_AS, Differences
 from q2_otukernel.core.mmd.findings import Setup
 
 _PLOTTED, _LISTED, _LISTED_WITH_NO_HIT, _NAMED = 25, 10, 5, 5
@@ -47,13 +48,13 @@ def verdict(results: Sequence[Differences]) -> str:
     """Say how many differ, and name those with most evidence."""
     setup, least_p = results[0].setup, results[0].least_p
     counts = " and ".join(
-        f"{len(_hits(each)):,} of {len(each.table):,} {each.kind}" for each in results
+        f"{len(_hits(each)):,} of {len(each.distinct):,} {each.kind}" for each in results
     )
     how = f"differ with {setup.column}"
     if setup.interaction:
         how += f" in how they go with {setup.interaction}"
     if setup.covariates:
-        how += f", after adjusting for {', '.join(setup.covariates)}"
+        how += f", after adjusting for {listed(setup.covariates)}"
     text = f"At a false discovery rate of {LEVEL:.0%}, {counts} {how}."
     if least_p > LEVEL:
         text += (
@@ -171,7 +172,8 @@ def _change(column: str, values: Sequence[object]) -> str:
 
 
 def _hits(found: Differences) -> pd.DataFrame:
-    return found.table[found.table["q-value"] <= LEVEL]
+    rows = found.distinct
+    return rows[rows["q-value"] <= LEVEL]
 
 
 def hits_section(found: Differences) -> Section:
@@ -179,11 +181,16 @@ def hits_section(found: Differences) -> Section:
     hits, kind = _hits(found), found.kind
     stem, heading = kind.split()[-1], f"{kind.capitalize()} that differ"
     about = [_ROWS[kind]] if _ROWS[kind] else []
+    if TESTED_AS in found.table:
+        about.append(
+            "Features that merged runs made equal are counted and listed once. The result "
+            f"itself has a row for each, whose {TESTED_AS} is the id that is listed here."
+        )
     columns = ["name", "comparison", "effect", "lower", "upper", "p-value", "q-value"]
     columns.append("prevalence")
     table = Table(
         f"all-{stem}",
-        found.table,
+        found.distinct,
         "The most evidence first. Prevalence is the share of samples that have it. The "
         "download has each row's id.",
         _LISTED if len(hits) else _LISTED_WITH_NO_HIT,

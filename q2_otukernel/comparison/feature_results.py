@@ -20,7 +20,7 @@ from q2_otukernel.core.mmd.contrasts import (
     contrasts_of,
     main_effects_of,
 )
-from q2_otukernel.core.mmd.differences import CLADES, FEATURES, TAXA, Differences
+from q2_otukernel.core.mmd.differences import CLADES, FEATURES, TAXA, TESTED_AS, Differences
 from q2_otukernel.core.mmd.differential import differential
 from q2_otukernel.core.mmd.feature_tests import least_p_of
 from q2_otukernel.core.mmd.findings import Setup
@@ -80,13 +80,15 @@ def differences_of(
             }
         )
         rows = pd.concat([numbers.iloc[columns].set_axis(facts.index), facts], axis=1)
-        order = np.lexsort((-rows["effect"].abs(), rows["p-value"]))
-        plotted = own[:, columns[order[:PLOTTED]]].toarray().T
+        order = np.lexsort((columns, -rows["effect"].abs(), rows["p-value"]))
+        plotted = own[:, pd.unique(columns[order])[:PLOTTED]].toarray().T
         rows = rows.iloc[order].rename_axis("id")
         return Differences(kind, setup, rows, plotted, reads_kept, even.centred, least_p)
 
     sets = sequence_clades(footing) if taxonomy is None else named_taxa(taxonomy, footing)
     names = {"name": feature_names(feature_ids, taxonomy), **sets.of_features}
+    if len(table.feature_ids) < len(feature_ids):
+        names[TESTED_AS] = table.feature_ids[footing.columns]
     alone = sparse.identity(len(table.feature_ids), format="csc")
     sizes = np.bincount(footing.columns) @ sets.members
     return (

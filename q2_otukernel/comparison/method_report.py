@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from q2_otukernel.common.citing import listed
 from q2_otukernel.common.depth import dropped_sentence
 from q2_otukernel.common.page import Plot, Section, Table
 from q2_otukernel.comparison.figures import null_figure
@@ -44,7 +45,7 @@ def method_section(findings: Findings) -> Section:
     else:
         permuted += f" {overall['permutations']:,} permutations were drawn at random."
     if setup.covariates:
-        permuted += f" What {', '.join(setup.covariates)} explained was taken out first."
+        permuted += f" What {listed(setup.covariates)} explained was taken out first."
     statistic = _SAMPLE_KERNELS.get(setup.sample_kernel, "")
     if len(findings.distances):
         statistic += (

@@ -130,7 +130,7 @@ def _finding(setup: Setup, differs: bool) -> str:
         groups = f"between the {len(set(setup.values)):,} groups of"
         finding += f"{'with' if setup.numeric else groups} {setup.column}"
     if setup.covariates:
-        finding += f", after adjusting for {', '.join(setup.covariates)}"
+        finding += f", after adjusting for {listed(setup.covariates)}"
     return finding
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from q2_otukernel.common.citing import listed
 from q2_otukernel.common.marks import COLOURS
 from q2_otukernel.common.page import Facts, Part, Plot, Section, Table
 from q2_otukernel.core.gp.accuracy import within_folds
@@ -93,7 +94,7 @@ def _meaning(labelled: Labelled, name: str) -> str:
 
 
 def _verdict(labelled: Labelled, scores: pd.DataFrame) -> str:
-    trait, covariates = labelled.trait, ", ".join(labelled.about.get("covariates", []))
+    trait, covariates = labelled.trait, listed(labelled.about.get("covariates", []))
     measure = next(name for name in HEADLINES if name in scores.index)
     if measure == "accuracy":
         return "All samples are of one class, so there is no AUC."

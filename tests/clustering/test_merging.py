@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from q2cli.__main__ import qiime
-from qiime2 import Artifact, Visualization
+from qiime2 import Artifact, Metadata, Visualization
 from skbio import DistanceMatrix
 
 from q2_otukernel.common.inputs import on_one_footing
@@ -269,6 +269,43 @@ def test_a_lone_sample_of_shorter_reads_is_named(otukernel):
 def test_spacers_in_a_single_run(otukernel):
     spaced = merged(stools(), lambda text: [each + PRIMERS[0] + text for each in SPACERS])
     assert harmonized(otukernel, spaced).shape == stools().shape
+
+
+@pytest.mark.parametrize("copies_without", [1, 9])
+def test_a_primer_that_is_on_some_of_each_samples_reads(otukernel, copies_without):
+    def reads(text):
+        primer = PRIMERS[zlib.crc32(text.encode()) % 2]
+        return [(primer + text)[: len(text)], *[text] * copies_without]
+
+    def otus(counts):
+        table, sequences = artifacts(counts)
+        return frame_of(otukernel.cluster_features_de_novo(sequences, table)[0])
+
+    clean = otus(resequenced(stools(), str, 0))
+    with pytest.warns(UserWarning, match=r"\d+ features lost a primer"):
+        found = otus(resequenced(stools(), reads, 0))
+    # Reads that lost the primer are shorter, which moves a few that are near the cutoff.
+    assert found.shape[1] == pytest.approx(clean.shape[1], rel=0.05)
+
+
+def test_fragments_that_start_at_one_place_show_no_primer(otukernel):
+    counts = resequenced(stools(), lambda text: [*[text[:130]] * 20, text[20:]], 0)
+    assert set(harmonized(otukernel, counts)) == set(counts)
+
+
+def test_features_that_became_one_are_counted_once(otukernel, tmp_path):
+    counts = merged(real("parkinsons"), str, lambda text: text[:100])
+    donors = Metadata.load(str(data("parkinsons/metadata.tsv"))).to_dataframe()["donor"]
+    labels = {"donor": donors[counts.index.str[2:]].to_numpy()}
+    metadata = Metadata(pd.DataFrame(labels, counts.index.rename("id")))
+    features, _ = otukernel.compare_features(*artifacts(counts), metadata, "donor")
+    rows = features.view(pd.DataFrame)
+    q_values = rows.groupby("tested-as")["q-value"].agg(["min", "max"])
+    assert len(rows) == counts.shape[1] >= 2 * len(q_values)
+    assert q_values["min"].equals(q_values["max"])
+    folder = report_folder(otukernel.summarize_features(features)[0], tmp_path)
+    counted = f"{(q_values['min'] <= 0.05).sum()} of {len(q_values)} features differ"
+    assert counted in (folder / "index.html").read_text()
 
 
 def test_runs_with_no_organism_in_common(otukernel):

@@ -249,10 +249,10 @@ def test_the_report_counts_the_samples_that_rarefying_drops(otukernel, example, 
 
 
 def test_a_misspelt_column_is_named(otukernel, example):
-    with pytest.raises(InputError, match=r"no 'Group'\. It has 'group'"):
+    with pytest.raises(InputError, match=r"no 'Group'\. The closest that it has: 'group'"):
         otukernel.core_analysis(example.table, example.sequences, example.metadata, "Group")
     inputs = example.table, example.sequences, example.metadata, "group"
-    with pytest.raises(InputError, match=r"no 'Age'\. It has 'age'"):
+    with pytest.raises(InputError, match=r"no 'Age'\. The closest that it has: 'age'"):
         otukernel.core_analysis(*inputs, second_column="Age")
 
 
