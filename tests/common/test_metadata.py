@@ -69,9 +69,7 @@ def test_subjects_that_numbers_may_have_merged_are_refused():
 
 
 def test_unknown_columns_and_samples_are_named():
-    with pytest.raises(
-        InputError, match=r"no 'Mouse'\. The closest .*: 'mouse', 'x'"
-    ):
+    with pytest.raises(InputError, match=r"no 'Mouse'\. The closest .*: 'mouse', 'x'"):
         design(range(6), "Mouse")
     with pytest.raises(InputError, match="each column once"):
         design(range(6), covariates=["x"])

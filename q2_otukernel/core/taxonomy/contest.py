@@ -7,7 +7,8 @@ read starts in its most promising shard, so that there is a high score to beat.
 
 The reads of a block hold much the same words, so they share a *tile*: for each word, a
 shard's weights in 16 bits. A group fills one vector, and so do the champions. The tile
-has a layer for each pair of groups, in which a word takes one line of the cache.
+has a layer for each pair of groups, in which a word takes one line of the cache. So a
+sample is scored for a pair at once.
 """
 
 from typing import Any, NamedTuple
