@@ -54,7 +54,8 @@ class _Library(JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         if self._called_from_python or self._is_small_step():
-            super()._optimize_final_module()
+            with _no_runtime_unrolling():
+                super()._optimize_final_module()
 
     def _is_small_step(self) -> bool:
         """Such a step costs little to optimise, and LLVM unrolls it better by itself."""
@@ -83,6 +84,19 @@ def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
         yield
     finally:
         setattr(owner, name, before)
+
+
+@contextlib.contextmanager
+def _no_runtime_unrolling() -> Iterator[None]:
+    """Copying loops of unknown length takes a fifth of the compiling, and gains nothing.
+
+    LLVM has one such switch for the process, so other packages get it back.
+    """
+    binding.set_option("", "-unroll-runtime=false")
+    try:
+        yield
+    finally:
+        binding.set_option("", "-unroll-runtime=true")
 
 
 @contextlib.contextmanager

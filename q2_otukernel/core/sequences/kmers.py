@@ -23,7 +23,7 @@ def words_at(codes: np.ndarray, k: int, out: np.ndarray) -> int:
         word = (word << 2 | codes[end] & 3) & mask
         run = run + 1 if codes[end] < AMBIGUOUS else 0
         if end >= k - 1:
-            out[end - k + 1] = word if run >= k else NO_WORD
+            out[np.uint64(end - k + 1)] = word if run >= k else NO_WORD
     return max(len(codes) - k + 1, 0)
 
 
