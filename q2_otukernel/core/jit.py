@@ -26,7 +26,7 @@ def njit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 def inline(function: Callable[..., Any]) -> Any:
     """Mark a small step that only loops call, and that is compiled into them."""
-    return _jit(function, forceinline=True, no_cpython_wrapper=True)
+    return _step(function)
 
 
 def inline_no_refcount(function: Callable[..., Any]) -> Any:
@@ -34,4 +34,14 @@ def inline_no_refcount(function: Callable[..., Any]) -> Any:
 
     It must not make or return an array, nor call anything that does.
     """
-    return _jit(function, forceinline=True, no_cpython_wrapper=True, _nrt=False)
+    return _step(function, _nrt=False)
+
+
+def _step(function: Callable[..., Any], **options: Any) -> Any:
+    step = _jit(function, forceinline=True, no_cpython_wrapper=True, **options)
+    # numba would compile it anew for each constant that it is given, such as a first 0.
+    typed = step.get_call_template
+    step.get_call_template = lambda given, named: typed(
+        tuple(map(numba.types.unliteral, given)), named
+    )
+    return step
