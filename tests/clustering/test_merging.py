@@ -349,6 +349,13 @@ def test_two_markers_in_every_sample_are_left_alone(otukernel):
     pd.testing.assert_frame_equal(harmonized(otukernel, counts), counts, check_like=True)
 
 
+def test_a_ragged_marker_shortens_no_other(otukernel):
+    bacteria, moulds = resequenced(stools()[:6], ragged(100, 150), 0), fungi()
+    both = bacteria.join(moulds.set_axis(bacteria.index))
+    alone = set(harmonized(otukernel, bacteria)) | set(harmonized(otukernel, moulds))
+    assert set(harmonized(otukernel, both)) == alone
+
+
 def test_blanks_failures_and_fragments_set_no_window(otukernel, rng):
     clean, moulds = stools(), list(fungi())
     odd = {

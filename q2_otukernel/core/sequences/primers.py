@@ -23,7 +23,7 @@ from q2_otukernel.core.sequences.windows import ENOUGH_FEATURES, SHORTEST_WINDOW
 _LENGTHS = range(13, 41)
 # So many of its last bases are looked for, and so many of those may differ.
 _SOUGHT, _MOST_UNLIKE = 13, 2
-_PROBES = 1_000
+_PROBES = 400
 # Features that start further in, and have under this share of the reads of the longer
 # ones, are fragments. What they lack is gene.
 _LEAST_WITHOUT = 0.25

@@ -15,7 +15,15 @@ import numpy as np
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.sequences.edges import AGREEING, is_run
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.sequences.landmarks import END, SIDES, START, inward_texts
+from q2_otukernel.core.sequences.landmarks import (
+    END,
+    NO_FRAME,
+    SIDES,
+    START,
+    frames_of,
+    inward_texts,
+    numbered_words,
+)
 from q2_otukernel.core.sequences.occurrences import Occurrences
 from q2_otukernel.core.sequences.windows import (
     ENOUGH_FEATURES,
@@ -45,9 +53,13 @@ _READS_COUNTED = 100_000
 
 
 class Ragged(NamedTuple):
-    """The reads of ``samples``, a mask, stop anywhere at one side."""
+    """The reads of ``samples`` stop anywhere at one side, in the marker of ``features``.
+
+    Both are masks.
+    """
 
     samples: np.ndarray
+    features: np.ndarray
     side: int
 
     def length(self, table: Counts, sequences: Sequences) -> int:
@@ -57,7 +69,7 @@ class Ragged(NamedTuple):
         """
         lengths, totals = sequences.lengths, table.sample_totals
         shares = (1 / totals[self.samples]) @ table.matrix[self.samples]
-        shares *= lengths >= SHORTEST_WINDOW
+        shares *= self.features & (lengths >= SHORTEST_WINDOW)
         strays = STRAYS
         if self.samples.mean() < FEW_SAMPLES:
             # These may be blanks, so their strays are a fraction of the whole study.
@@ -71,7 +83,8 @@ class Ragged(NamedTuple):
 
     def cuts(self, table: Counts, sequences: Sequences) -> Cuts:
         ends = np.zeros((len(sequences), 2), np.int64)
-        ends[:, self.side] = (sequences.lengths - self.length(table, sequences)).clip(0)
+        excess = sequences.lengths - self.length(table, sequences)
+        ends[:, self.side] = self.features * excess.clip(0)
         return Cuts(ends, np.zeros_like(ends), 0)
 
     def completed(self, table: Counts, sequences: Sequences) -> list[bytes]:
@@ -79,13 +92,14 @@ class Ragged(NamedTuple):
         texts, lengths = inward_texts(sequences, 1 - self.side), sequences.lengths
         distinct = sorted(set(texts))
         places = {text: place for place, text in enumerate(distinct)}
-        kinds, whole = np.array([places[text] for text in texts]), lengths == lengths.max()
-        weights = np.bincount(kinds, table.feature_totals)
+        kinds = np.array([places[text] for text in texts])
+        whole = self.features & (lengths == lengths[self.features].max())
+        weights = np.bincount(kinds, self.features * table.feature_totals)
         # Where reads were cut to one length, any of that length outweighs a shorter one.
         if table.feature_totals[whole].sum() > weights.sum() / 2:
             weights[kinds[whole]] += weights.sum()
         held = Occurrences.of(table.matrix).held_by(self.samples)
-        short = held & ~whole & (lengths >= SHORTEST_WINDOW)
+        short = held & self.features & ~whole & (lengths >= SHORTEST_WINDOW)
         extensions = {}
         for text in {texts[row] for row in np.flatnonzero(short)}:
             first, stop = places[text], bisect_left(distinct, text + b"~")
@@ -117,8 +131,19 @@ def ragged_run(table: Counts, sequences: Sequences) -> Ragged | None:
         # Reads that all have one length, or all lack as much, were cut at an edge.
         samples = deep & _varied(held, short, lengths) & _varied(held, short, lacking)
         if is_run(samples, deep) and _matters(held, deep, samples, lengths, lacking):
-            return Ragged(samples, side)
+            own = held.held_by(samples)
+            return Ragged(samples, _of_ragged_markers(table, sequences, own, short), side)
     return None
+
+
+def _of_ragged_markers(
+    table: Counts, sequences: Sequences, own: np.ndarray, short: np.ndarray
+) -> np.ndarray:
+    """Mark the features of each marker of which a run's ``own`` are often cut ``short``."""
+    order = np.argsort(-table.feature_totals, kind="stable")
+    frames = frames_of(numbered_words(sequences), order)[0] - NO_FRAME
+    shares = np.bincount(frames, own & short) / np.bincount(frames, own).clip(1)
+    return (shares >= min(_LEAST_CUT_SHORT / 2, shares.max()))[frames]
 
 
 def _varied(held: Occurrences, marked: np.ndarray, values: np.ndarray) -> np.ndarray:
