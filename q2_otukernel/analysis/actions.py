@@ -26,7 +26,7 @@ from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.model import Model
 from q2_otukernel.core.threads import use_threads
 from q2_otukernel.kernels.clades import deep_enough
-from q2_otukernel.taxonomy.actions import classify, warn_if_outdated, with_strands_noted
+from q2_otukernel.taxonomy.actions import classify, warn_if_outdated, with_changes_noted
 from q2_otukernel.traits.validation import FOLDS, _collate_trait_folds, validated
 
 
@@ -107,7 +107,7 @@ def _summarize_analysis(
         _note_again("classify", warn_if_outdated, classifier)
     calls = read_taxonomy(classification)
     if "Strand" in calls:
-        _note_again("classify", with_strands_noted, calls)
+        _note_again("classify", with_changes_noted, calls)
     taxonomy = lineages_of(calls)
     ids, remedy = table.feature_ids, "Give the results of this table's features."
     second = column_to_show(metadata, second_column, result.setup.sample_ids)

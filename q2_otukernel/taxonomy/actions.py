@@ -138,7 +138,7 @@ def classify(
 ) -> pd.DataFrame:
     reads = sorted_sequences(reads)
     model, options = _prepared(classifier, class_weight, novel_share, threads, seed)
-    return with_strands_noted(_classified(reads, model, options, confidence, threads))
+    return with_changes_noted(_classified(reads, model, options, confidence, threads))
 
 
 def _classify_part(
@@ -171,7 +171,7 @@ def _classify_part(
 
 def _collate_classifications(parts: pd.DataFrame) -> pd.DataFrame:
     order = part_order([Part(**part.attrs["part"]) for part in parts])
-    return with_strands_noted(pd.concat([parts[i] for i in order if len(parts[i])]))
+    return with_changes_noted(pd.concat([parts[i] for i in order if len(parts[i])]))
 
 
 def warn_if_outdated(model: Model) -> None:
@@ -197,7 +197,7 @@ def _prepared(
     return model, Options(novel_share, seed, _taxon_weights(class_weight, model.reference))
 
 
-def with_strands_noted(calls: pd.DataFrame) -> pd.DataFrame:
+def with_changes_noted(calls: pd.DataFrame) -> pd.DataFrame:
     """Make a note of each way in which a classification's reads were changed."""
     for text, ids in changes(calls):
         warn(text, ids)

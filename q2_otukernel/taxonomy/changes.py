@@ -20,7 +20,7 @@ def changes(calls: pd.DataFrame) -> Iterator[tuple[str, pd.Index]]:
     )
     for column, marked, how in (
         ("Strand", own["Strand"] == "reverse", "from their reverse complements"),
-        (CLIPPED, clipped, "without an end that is not the gene's, such as an adapter"),
+        (CLIPPED, clipped, "after clipping an adapter, or another foreign end"),
         (MATE_GAP, joined, "as two mates that were joined without Ns"),
     ):
         if len(ids := calls.index[marked]):

@@ -86,7 +86,7 @@ def test_classifiers_answer_as_they_did(otukernel, release, method):
 
 
 @trained_anew
-@pytest.mark.filterwarnings("ignore:1 of 91 reads were named without an end")
+@pytest.mark.filterwarnings("ignore:1 of 91 reads were named after clipping")
 @pytest.mark.parametrize(("confidence", "least"), [(0.8, 370), (None, 400)])
 def test_hybrid_of_0_2_0_names_more_and_no_worse(otukernel, example, confidence, least):
     """Its network is trained anew, so its answer moves: it had 338 names right."""

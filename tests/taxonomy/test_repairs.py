@@ -114,7 +114,7 @@ def test_repairs_are_recorded_and_noted(otukernel, genes, tmp_path):
     with pytest.warns(UserWarning, match="1 of 4 reads were named"):
         (report,) = otukernel.summarize_classification(result)
     page = (report_folder(report, tmp_path) / "index.html").read_text()
-    assert "without an end that is not" in page
+    assert "after clipping an adapter" in page
 
 
 def test_divergence_stays(genes, measured, rng):
