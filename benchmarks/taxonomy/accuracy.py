@@ -75,9 +75,9 @@ def _print_errors(title: str, columns: dict[str, pd.DataFrame]) -> None:
 def mocks() -> None:
     """Against tax-credit's V4 reference, with its queries put back."""
     folder = "tax-credit/v4"
-    (kept, kept_names), (queries, query_names) = (
-        reference(folder),
-        labelled(f"{folder}/queries.fasta.gz", f"{folder}/query-taxonomy.tsv.gz"),
+    (kept, kept_names) = reference(folder)
+    (queries, query_names) = labelled(
+        f"{folder}/queries.fasta.gz", f"{folder}/query-taxonomy.tsv.gz"
     )
     sequences = Sequences.of([*kept.ids, *queries.ids], kept.texts() + queries.texts())
     whole = (

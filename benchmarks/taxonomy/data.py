@@ -18,10 +18,8 @@ Labelled = tuple[Sequences, Lineages]
 
 
 def labelled(fasta: str, taxonomy: str) -> Labelled:
-    sequences, lineages = (
-        read_fasta(plain(fasta)),
-        Lineages.of(*read_any_layout(plain(taxonomy))),
-    )
+    sequences = read_fasta(plain(fasta))
+    lineages = Lineages.of(*read_any_layout(plain(taxonomy)))
     return sequences, lineages.take(locate(sequences.ids, lineages.ids, "Name them all."))
 
 

@@ -39,10 +39,8 @@ def speed() -> None:
     def rows() -> Iterator[list[Any]]:
         for peer, count in _PEER_READS.items():
             run = run_peer(peer, "speed", rdp9, mouse_reads(count))
-            rates[peer], training[peer] = (
-                len(run.answers) / run.seconds,
-                run.training_seconds,
-            )
+            rates[peer] = len(run.answers) / run.seconds
+            training[peer] = run.training_seconds
             trained = (
                 f"{run.training_seconds:.3g} s" if run.training_seconds else "in the run"
             )

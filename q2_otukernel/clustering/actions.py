@@ -156,10 +156,8 @@ def cluster_neighbors(
 
 def _footing_of_merged_runs(table: Counts, searched: Sequences) -> Footing | None:
     """Return a footing if the table shows that the sequences had to be cut first."""
-    sequences, unchanged = (
-        sequences_of(table, searched),
-        np.zeros(len(table.feature_ids), bool),
-    )
+    sequences = sequences_of(table, searched)
+    unchanged = np.zeros(len(table.feature_ids), bool)
     footing = common_footing(table, sequences, tails=unchanged, turned=unchanged)
     warn_of_footing(table, footing)
     if footing.sequences is sequences:

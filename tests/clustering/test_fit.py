@@ -101,10 +101,8 @@ def test_a_known_sequence_keeps_its_otu_under_any_id_and_strand(fit, reference):
 def test_two_runs_that_reuse_an_id(fit, rng):
     old, new = random_dna(rng, 200), random_dna(rng, 200)
     otus = Artifact.import_data(ASSIGNMENT, pd.Series({"ASV1": "ASV1"}))
-    reference, records = (
-        (sequences_artifact({"ASV1": old}), otus),
-        {"ASV1": new, "ASV2": old},
-    )
+    reference = (sequences_artifact({"ASV1": old}), otus)
+    records = {"ASV1": new, "ASV2": old}
     with pytest.raises(InputError, match="Set cutoff to the distance"):
         fit(records, reference)
     result = fit(records, reference, cutoff=0.03)

@@ -145,10 +145,8 @@ def test_other_methods(method, seed):
 
 def test_average_neighbor_is_right_or_asks_for_more(rng):
     distances, reads = scattered(rng, 40, 0.08), np.ones(40)
-    expected, settings = (
-        twins.agglomerate(distances, reads, 0.03, "average"),
-        Settings(method="average"),
-    )
+    expected = twins.agglomerate(distances, reads, 0.03, "average")
+    settings = Settings(method="average")
     narrow = pairs_within(distances, 0.03)
     with pytest.raises(InputError, match=r"Find the neighbors at a cutoff of 0\.15"):
         cluster(narrow, reads, settings)
@@ -223,10 +221,8 @@ def test_a_fit_leaves_the_reference_as_it_is(rng, closed, refine):
 
 def test_passes_go_on_from_any_start(rng):
     graph = pairs_within(scattered(rng, 50), 1).links(0.03).graph
-    otus, objective = (
-        otus_of(graph, rng.integers(50, size=50)),
-        objective_for("mcc", graph.pairs, 50),
-    )
+    otus = otus_of(graph, rng.integers(50, size=50))
+    objective = objective_for("mcc", graph.pairs, 50)
     scores = [
         objective.of(otus)
         for _ in opticlust(graph, otus, np.arange(50), objective, Settings(delta=0))

@@ -141,11 +141,9 @@ def _matrix_neighbors(rows: Iterator[tuple[str, np.ndarray]], count: int) -> Nei
         held = distances[starts[row] : starts[row] + row]
         close = np.flatnonzero(held >= 0)
         kept, total = slice(total, total + len(close)), total + len(close)
-        distances[kept], partners[kept], offsets[row + 1] = (
-            held[close],
-            places[close],
-            total,
-        )
+        distances[kept] = held[close]
+        partners[kept] = places[close]
+        offsets[row + 1] = total
     found = partners[:total][::-1], distances[:total][::-1]
     return Neighbors(ids[order], places[::-1], total - offsets[::-1], *found, None)
 

@@ -62,14 +62,10 @@ def _numbers(rows: list[Row]) -> tuple[np.ndarray, ...]:
         more = at <= lasts
         values[more] = 10 * values[more] + (letters[at[more]] - _ZERO)
 
-    starts, breaks = (
-        np.flatnonzero(here & ~before) + 1,
-        np.flatnonzero(letters == ord("\n")),
-    )
-    earlier, filled = (
-        np.searchsorted(starts, breaks),
-        np.diff(np.searchsorted(firsts, breaks)),
-    )
+    starts = np.flatnonzero(here & ~before) + 1
+    breaks = np.flatnonzero(letters == ord("\n"))
+    earlier = np.searchsorted(starts, breaks)
+    filled = np.diff(np.searchsorted(firsts, breaks))
     places = np.searchsorted(starts, firsts) - np.repeat(earlier[:-1], filled)
     return values, places.astype(np.int32), filled, np.diff(earlier)
 

@@ -74,10 +74,8 @@ def _read_shared(data: MothurSharedFormat) -> TablesByLabel:
     stated, tables = numbers[:, 0].toarray().ravel(), TablesByLabel()
     for label in dict.fromkeys(labels):
         own = np.flatnonzero(as_ids(labels) == label)
-        names, width = (
-            as_ids(samples)[own],
-            min(int(stated[own[0]]), len(otus)) or len(otus),
-        )
+        names = as_ids(samples)[own]
+        width = min(int(stated[own[0]]), len(otus)) or len(otus)
         if (odd := (stated[own] != width) | (sizes[own] != width + 1) | (not width)).any():
             row = own[odd][0]
             raise InputError(

@@ -168,12 +168,10 @@ def _place(
     columns[last] = _BLANK ^ _IGNORED
     while True:
         # The letters after an edit lie ``shift`` columns on.
-        start, slot, is_deletion, is_insertion = (
-            0,
-            reaches.shape[1] // 2 + shift,
-            False,
-            False,
-        )
+        start = 0
+        slot = reaches.shape[1] // 2 + shift
+        is_deletion = False
+        is_insertion = False
         if edits:
             changed, deleted = reaches[edits, slot] + 1, reaches[edits, slot - 1]
             start = max(changed, deleted, reaches[edits, slot + 1] + 1)

@@ -180,12 +180,10 @@ def mark(
 
     A round is passed with at most ``allowed`` misses.
     """
-    misses, rows, counts, counter = (
-        sifter.sieve.misses,
-        sifter.rows,
-        sifter.counts,
-        sifter.counter,
-    )
+    misses = sifter.sieve.misses
+    rows = sifter.rows
+    counts = sifter.counts
+    counter = sifter.counter
     bits = counter_bits(allowed)
     for tile in tiles:
         at = tile * LANES

@@ -62,11 +62,9 @@ def spell(
         place = np.uint64(word)
         for sequence in sequences[64 * word : 64 * word + 64]:
             own = np.uint64(starts[np.uint32(sequence)] + PLANES * chunk)
-            one, two, four = (
-                words[own],
-                words[own + np.uint64(1)],
-                words[own + np.uint64(2)],
-            )
+            one = words[own]
+            two = words[own + np.uint64(1)]
+            four = words[own + np.uint64(2)]
             square[place], square[place + np.uint64(BATCH)] = one, two
             square[place + np.uint64(2 * BATCH)] = four
             ambiguous, place = ambiguous | four, place + np.uint64(WORDS)

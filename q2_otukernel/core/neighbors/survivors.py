@@ -73,10 +73,8 @@ def _mark(
         if len(opened.tiles):
             count = np.int64(0)
             while entry < len(opened.tiles) and opened.queries[entry] == query:
-                count, entry = (
-                    list_marked(opened, entry, sifter.survivors, count),
-                    entry + 1,
-                )
+                count = list_marked(opened, entry, sifter.survivors, count)
+                entry = entry + 1
             tiles = sifter.survivors[:count]
         limit = edit_limit(index.packed.lengths[query], cutoff)
         margin, cuts = end_margin(limit, k), len(sifter.counts)

@@ -154,10 +154,8 @@ def align(read: np.ndarray, target: Target, members: np.ndarray, work: Workspace
         bases = read[cuts[piece] : cuts[piece + 1]]
         for first in range(0, len(members), GROUP):
             for lane in range(min(GROUP, len(members) - first)):
-                origin, end = (
-                    offsets[members[first + lane]],
-                    offsets[members[first + lane] + 1],
-                )
+                origin = offsets[members[first + lane]]
+                end = offsets[members[first + lane] + 1]
                 start = origin + cuts[piece] + diagonals[piece, first + lane] - _BAND // 2
                 _fill_planes(
                     codes, (origin, end), start, len(bases), work.window, planes, lane
@@ -196,12 +194,10 @@ def _place(
     read: np.ndarray, piece: int, target: Target, members: np.ndarray, work: Workspace
 ) -> None:
     """Find the diagonal that most of a piece's anchors agree on, in each reference."""
-    place_of, places, anchors, packed = (
-        work.place_of,
-        work.places,
-        work.anchors,
-        target.packed,
-    )
+    place_of = work.place_of
+    places = work.places
+    anchors = work.anchors
+    packed = target.packed
     start, stop = work.cuts[piece], work.cuts[piece + 1]
     mark_anchors(read, start, stop, place_of, True)
     most = 0

@@ -48,10 +48,8 @@ class WordIndex(NamedTuple):
         bounds = np.searchsorted(stretches[:, 2], 64 * np.arange(blocks * _COLUMNS + 1))
 
         def mark(first: int, last: int, marks: np.ndarray) -> None:
-            own, found = (
-                stretches[bounds[first] : bounds[last]],
-                np.empty(longest + 8, np.uint32),
-            )
+            own = stretches[bounds[first] : bounds[last]]
+            found = np.empty(longest + 8, np.uint32)
             _mark(reference.packed, own, k, found, marks)
 
         def number(block: int) -> int:
