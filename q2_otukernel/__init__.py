@@ -1,3 +1,3 @@
 """OTUs, taxonomy, string kernels, MMD tests and trait models for QIIME 2."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
