@@ -2,16 +2,12 @@
 
 import numpy as np
 
-from benchmarks.harness import ROOT, plain, print_table
+from benchmarks.harness import plain, print_table
 from benchmarks.taxonomy import ours
 from benchmarks.taxonomy.data import Labelled, labelled, reference, taken
 from benchmarks.taxonomy.peers import PEERS, Answer, run_peer
-from q2_otukernel.common.figures import new_figure
-from q2_otukernel.common.marks import COLOURS
 from q2_otukernel.core.taxonomy.lineages import Lineage
 from q2_otukernel.core.taxonomy.methods import METHODS, QUICK_METHODS
-
-_FIGURE = ROOT / "docs" / "benchmarks" / "taxonomy-trade-off.svg"
 
 
 def training_set() -> Labelled:
@@ -36,10 +32,6 @@ def holdout() -> None:
     for peer, (_, usual) in PEERS.items():
         results[peer] = run_peer(peer, "holdout", training, reads).answers, usual
     taxa = set(training[1].lineages)
-
-    figure, (left, right) = new_figure(size=(9.6, 4), ncols=2)
-    for axes in (left, right):
-        axes.set_prop_cycle(color=COLOURS)
     rows = []
     for name, (answers, usual) in results.items():
         thresholds = np.r_[usual, np.linspace(0, 1, 1001)]
@@ -48,18 +40,9 @@ def holdout() -> None:
         rows.append(
             [name, usual, *(f"{x[0]:.1f}" for x in (correct, wrong, novel)), at_ten]
         )
-        if name in ("hybrid", "rdp", *PEERS):
-            for axes, cost in ((left, novel), (right, wrong)):
-                (line,) = axes.plot(cost[1:], correct[1:], label=name)
-                axes.plot(cost[0], correct[0], "o", color=line.get_color())
     header = ["Classifier", "Confidence", "Known: right, %", "Known: wrong, %"]
     header += ["Novel: named, %", "Most right with 10% of novel named"]
     print_table("Known and novel genera", header, rows)
-    left.set(xlabel="Novel reads given a genus, %", xlim=(0, 60), ylim=(50, 95))
-    left.set(ylabel="Known reads given the right genus, %")
-    right.set(xlabel="Known reads given a wrong genus, %", xlim=(0, 8), ylim=(50, 95))
-    right.legend(frameon=False)
-    figure.savefig(_FIGURE, metadata={"Date": None})
     _agreement(results["rdp"][0], results["mothur"][0], taxa)
 
 
