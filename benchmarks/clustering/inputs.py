@@ -11,7 +11,9 @@ from qiime2 import Artifact
 from scipy import stats
 
 from benchmarks.harness import DATA, plain, scratch
+from q2_otukernel.common.example_data import action
 from q2_otukernel.common.fasta import read_fasta, write_fasta
+from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.sequences.encoding import Sequences
 
 # From Debian's package vsearch-examples.
@@ -62,8 +64,13 @@ def real(name: str) -> Reads:
     fasta = plain(f"{study}/{aligned or 'rep-seqs'}.fasta.gz")
     reads = Reads(fasta, DATA / study / "table.biom", bool(aligned))
     if study == "seaweed":
-        # Its two runs would be cut to one window. As one sample, it is what peers get.
-        return reads.subset(np.arange(len(reads.sequences())), study)
+        # As one sample, its runs keep their lengths. Only we would take off the primer
+        # that one kept, so every program gets the reads without it.
+        given = reads.subset(np.arange(len(reads.sequences())), study).artifacts()
+        table, sequences = action("harmonize_features")(**given)
+        counts, bare = table.view(Counts), sequences.view(Sequences)
+        totals = dict(zip(counts.feature_ids, counts.feature_totals.tolist(), strict=True))
+        return _saved("seaweed_bare", bare, [totals[id_] for id_ in bare.ids])
     return reads
 
 
