@@ -20,8 +20,12 @@ def changes(calls: pd.DataFrame) -> Iterator[tuple[str, pd.Index]]:
     )
     for column, marked, how in (
         ("Strand", own["Strand"] == "reverse", "from their reverse complements"),
-        (CLIPPED, clipped, "after clipping an adapter, or another foreign end"),
-        (MATE_GAP, joined, "as two mates that were joined without Ns"),
+        (
+            CLIPPED,
+            clipped,
+            "after clipping an adapter, or another end that fits no reference",
+        ),
+        (MATE_GAP, joined, "in two parts, like mates joined without Ns or a long deletion"),
     ):
         if len(ids := calls.index[marked]):
             yield (

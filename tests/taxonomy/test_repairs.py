@@ -36,7 +36,7 @@ def measured(genes):
     gatherer = Gatherer.of(reference, 8, np.ones(len(reference.taxa)))
 
     def edits_and_bases(read):
-        evidence = gatherer.evidence(as_sequences([read]), np.zeros((1, 2), int))
+        evidence = gatherer.evidence_to_classify(as_sequences([read]))
         return evidence.of_read[0, [m.EDITS, m.KNOWN]].tolist()
 
     return edits_and_bases
@@ -74,7 +74,7 @@ def test_a_deletion_or_a_duplication_counts_in_full(gap, tail, genes, measured):
 def evidence_on(read, texts):
     reference = reference_of([(text, f"T{i}") for i, text in enumerate(texts)])
     gatherer = Gatherer.of(reference, 8, np.ones(len(texts)))
-    return gatherer.evidence(as_sequences([read]), np.zeros((1, 2), int))
+    return gatherer.evidence_to_classify(as_sequences([read]))
 
 
 def test_a_whole_gene_is_no_pair_of_mates(rng):
@@ -91,6 +91,22 @@ def test_a_deletion_that_a_relative_shares_is_no_join(rng):
     relative = mutated(rng, read[:100], 5) + read[100:]
     evidence = evidence_on(read, [gene, relative])
     assert (evidence.mate_gap[0], evidence.taxa[0, 0]) == (0, 1)
+
+
+def test_most_of_a_read_is_clipped_only_at_a_known_tail(rng):
+    gene, foreign = random_dna(rng, 600), random_dna(rng, 100)
+    divergent = evidence_on(gene[100:155] + foreign, [gene])
+    assert (divergent.clipped[0], divergent.of_read[0, m.KNOWN]) == (0, 155)
+    for tail in ("G" * 100, ADAPTER + foreign):
+        short_insert = evidence_on(gene[100:155] + tail, [gene])
+        assert short_insert.clipped[0] == pytest.approx(len(tail), abs=4)
+
+
+def test_a_match_far_upstream_is_no_overlap_of_mates(rng):
+    gene = random_dna(rng, 1000)
+    evidence = evidence_on(gene[700:820] + gene[100:150], [gene])
+    assert evidence.mate_gap[0] == 0
+    assert evidence.of_read[0, m.KNOWN] == 170
 
 
 def test_repairs_are_recorded_and_noted(otukernel, genes, tmp_path):

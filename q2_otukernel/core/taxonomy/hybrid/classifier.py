@@ -65,7 +65,7 @@ class HybridClassifier:
 
     def __call__(self, reads: Sequences) -> Calls:
         reference, rows = self.reference, np.arange(len(reads))
-        evidence = self.gatherer.evidence(reads, np.zeros((len(reads), 2), np.int64))
+        evidence = self.gatherer.evidence_to_classify(reads)
         taxa = evidence.taxa[:, :CANDIDATES]
         log_priors = outcome_log_priors(evidence, reference, self.novel_odds)
         # What is common in a habitat says less about its novel relatives.

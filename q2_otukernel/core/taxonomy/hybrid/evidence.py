@@ -26,6 +26,7 @@ from q2_otukernel.core.taxonomy.hybrid.repairs import (
     are_joins,
     find_repair,
     keep_ends_of_the_gene,
+    overclipped,
     repaired,
 )
 from q2_otukernel.core.taxonomy.hybrid.shortlist import Shortlist, choose, next_reaching
@@ -81,6 +82,16 @@ class Gatherer:
     def evidence(self, reads: Sequences, hidden: np.ndarray) -> Evidence:
         """Gather it as if each read's ``hidden`` span of references were not there."""
         return self._with_repairs(reads, hidden, _REPAIRS)
+
+    def evidence_to_classify(self, reads: Sequences) -> Evidence:
+        """Hide no reference, and name no read after a remnant of it."""
+        hidden = np.zeros((len(reads), 2), np.int64)
+        out = self.evidence(reads, hidden)
+        if len(rows := overclipped(reads, out.clipped)):
+            again, _ = self._as_they_are(reads.take(rows), hidden[rows])
+            for whole, part in zip(out, again, strict=True):
+                whole[rows] = part
+        return out
 
     def _with_repairs(self, reads: Sequences, hidden: np.ndarray, most: int) -> Evidence:
         out, repairs = self._as_they_are(reads, hidden)

@@ -8,13 +8,16 @@ no jump.
 
 A *tail* is an end, such as poly-G or an adapter, that aligns to no member of the pileup
 much better than random letters do. The end of a chimera or of a divergent read must stay:
-it aligns better than that or, failing that, some other reference holds its words.
+it aligns better than that or, failing that, some other reference holds its words. Nor is
+most of a read a tail, unless it shows a sequencer's marks: a mitochondrion, or a novel
+ITS, may align over no more than the 50 conserved bases at its start.
 """
 
 import numpy as np
 
 from q2_otukernel.core.jit import inline_no_refcount
 from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
+from q2_otukernel.core.sequences.tails import tail_lengths
 from q2_otukernel.core.taxonomy.alignment import (
     ANCHOR,
     JOINT,
@@ -64,6 +67,12 @@ def keep_ends_of_the_gene(
             counts[start:stop] = 0
         held = shared.max(axis=1) >= np.maximum(_GENE_WORDS, _GENE_SHARE * words.counts)
         repairs[rows[held], end] = 0
+
+
+def overclipped(reads: Sequences, clipped: np.ndarray) -> np.ndarray:
+    """List the reads that lost over half their bases, and show no adapter or run."""
+    rows = np.flatnonzero(2 * clipped > reads.lengths)
+    return rows[~tail_lengths(reads.take(rows)).any(axis=1)] if len(rows) else rows
 
 
 def are_joins(reads: Sequences, repairs: np.ndarray) -> np.ndarray:
@@ -128,7 +137,9 @@ def _widest_jump(
         jump = diagonal - last_diagonal
         if last_stop and abs(jump) >= max(_LEAST_SHIFT, abs(shift)):
             cut = _cut_between(read, gene, last_stop, start, last_diagonal, diagonal)
-            if _LEAST_MATE <= cut <= len(read) - _LEAST_MATE:
+            shorter = min(cut, len(read) - cut)
+            # Mates overlap by no more than the longer one; a chance match may seem to.
+            if shorter >= _LEAST_MATE and -jump <= len(read) - shorter:
                 place, shift = cut, jump
         start, last_stop, last_diagonal = stop, stop, diagonal
     return place, shift
