@@ -53,10 +53,10 @@ def as_sequences(records, aligned=False):
 
 
 def import_text(semantic_type, text, view_type=None):
-    """Import a file that holds exactly this text."""
+    """Import a file that holds exactly this text, or these bytes."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "input"
-        path.write_bytes(text.encode())
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
         return import_file(semantic_type, path, view_type)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from q2_types.feature_data import AlignedDNAFASTAFormat, DNAFASTAFormat
 from qiime2.plugin import Plugin, TextFileFormat, ValidationError
 
-from q2_otukernel.common.text import read_text
+from q2_otukernel.common.text import read_download, read_text
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, require_unique
 from q2_otukernel.core.memory import require_memory
@@ -24,10 +24,21 @@ _BUFFER = 1 << 18
 
 def read_fasta(path: str | PathLike[str], aligned: bool = False) -> Sequences:
     """Read DNA or RNA in any letter case; gaps are dropped unless ``aligned``."""
-    if (size := Path(path).stat().st_size) > _LARGE_FILE:
-        job = f"{size / 1e6:,.0f} MB of sequences"
-        require_memory(_COPIES * size, job, "Give fewer sequences")
-    headers, letters, offsets = _records(read_text(path).encode() + b"\n")
+    _require_room(Path(path).stat().st_size)
+    return _sequences(*_records(read_text(path).encode() + b"\n"), aligned)
+
+
+def _read_lenient(data: "LenientFASTAFormat", aligned: bool = False) -> Sequences:
+    """Read the same, from a file that may be gzipped and show its size only when read."""
+    _require_room(data.path.stat().st_size)
+    content = read_download(data.path).encode() + b"\n"
+    _require_room(len(content))
+    return _sequences(*_records(content), aligned)
+
+
+def _sequences(
+    headers: list[str], letters: bytes, offsets: np.ndarray, aligned: bool
+) -> Sequences:
     try:
         ids = as_ids([header.split(None, 1)[0] for header in headers])
     except IndexError:
@@ -38,6 +49,12 @@ def read_fasta(path: str | PathLike[str], aligned: bool = False) -> Sequences:
         sequences = _tidied(sequences)
     _check(sequences)
     return sequences
+
+
+def _require_room(size: int) -> None:
+    if size > _LARGE_FILE:
+        job = f"{size / 1e6:,.0f} MB of sequences"
+        require_memory(_COPIES * size, job, "Give fewer sequences")
 
 
 def _records(content: bytes) -> tuple[list[str], bytes, np.ndarray]:
@@ -105,12 +122,12 @@ def write_fasta(sequences: Sequences, path: str | PathLike[str]) -> None:
 
 
 class LenientFASTAFormat(TextFileFormat):
-    """FASTA with lower case, U, blank lines or mothur's ``.`` padding."""
+    """FASTA with lower case, U, blank lines or mothur's ``.`` padding, gzipped or not."""
 
     def _validate_(self, level: str) -> None:
         if level == "max":
             try:
-                read_fasta(self.path)
+                _read_lenient(self)
             except InputError as error:
                 raise ValidationError(str(error)) from error
 
@@ -136,11 +153,11 @@ def _write_aligned(data: Sequences) -> AlignedDNAFASTAFormat:
 
 
 def _import_unaligned(data: LenientFASTAFormat) -> DNAFASTAFormat:
-    return _write_unaligned(read_fasta(data.path))
+    return _write_unaligned(_read_lenient(data))
 
 
 def _import_aligned(data: LenientFASTAFormat) -> AlignedDNAFASTAFormat:
-    return _write_aligned(read_fasta(data.path, aligned=True))
+    return _write_aligned(_read_lenient(data, aligned=True))
 
 
 def register(plugin: Plugin) -> None:

@@ -8,7 +8,7 @@ from q2_types.feature_data import TSVTaxonomyFormat
 from qiime2.plugin import Plugin, TextFileFormat, ValidationError
 
 from q2_otukernel.common.lineage_tables import ids_and_lineages
-from q2_otukernel.common.text import read_text
+from q2_otukernel.common.text import read_download
 from q2_otukernel.core.errors import InputError
 from q2_otukernel.core.ids import as_ids, require_unique
 from q2_otukernel.core.taxonomy.lineages import UNASSIGNED, Lineages, separator_of, tidied
@@ -16,7 +16,7 @@ from q2_otukernel.core.taxonomy.lineages import UNASSIGNED, Lineages, separator_
 
 def read_any_layout(path: str | PathLike[str]) -> tuple[Sequence[str], Sequence[str]]:
     """Return the ids and lineages of a table that ``LenientTaxonomyFormat`` takes."""
-    ids, texts = ids_and_lineages(read_text(path))
+    ids, texts = ids_and_lineages(read_download(path))
     require_unique(as_ids(ids), "the taxonomy")
     return ids, texts
 

@@ -1,15 +1,14 @@
 """Reference databases as they are downloaded: FASTA with lineages in the headers."""
 
-import zlib
 from pathlib import Path
 
-import skbio.io
 from q2_types.feature_data import DNAFASTAFormat, TSVTaxonomyFormat
 from qiime2.plugin import BinaryFileFormat, Plugin, ValidationError
 
 from q2_otukernel.common.fasta import read_fasta, write_fasta
 from q2_otukernel.common.lineages import write_taxonomy
 from q2_otukernel.common.notes import warn
+from q2_otukernel.common.text import read_download
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.taxonomy.headers import Headers, parse_headers
 
@@ -27,14 +26,7 @@ class LineageFASTAFormat(BinaryFileFormat):
 
 def _records(path: Path) -> tuple[Headers, list[str]]:
     """Return the headers, and the lines of each sequence."""
-    try:
-        with skbio.io.open(str(path), encoding="utf-8-sig") as file:
-            preamble, *records = ("\n" + file.read()).split("\n>")
-    except (UnicodeDecodeError, EOFError, OSError, zlib.error) as error:
-        raise InputError(
-            "Give one whole FASTA file in UTF-8, plain or gzipped; unpack a .zip or .tgz "
-            f"first. Reading {path.name} gave: {error}."
-        ) from error
+    preamble, *records = ("\n" + read_download(path)).split("\n>")
     if preamble.strip() or not records:
         raise InputError(
             "Give a FASTA file, which starts with a '>' line; unpack a .zip or .tgz first. "

@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 from qiime2.plugin import ValidationError
 
@@ -25,6 +27,7 @@ def imported(text, kind="Sequence"):
         "\n\n" + CLEAN.replace("\n", "\n\n"),
         CLEAN.replace("\n", "\t\n"),
         CLEAN.rstrip(),
+        pytest.param(gzip.compress(CLEAN.replace("\n", "\r").encode()), id="gzipped"),
         CLEAN.replace(">", " \t>"),
         CLEAN.replace("ACGTN", "ac\ngun").replace("TT", "UU"),
         CLEAN.replace(">NA", "> NA a description").replace("GGCCA", "..GG-CC A."),
@@ -51,6 +54,7 @@ def test_an_alignment_keeps_its_padding():
         (CLEAN + ">NA\nAC\n", "Sequence", "Repeated: 'NA'"),
         (CLEAN + ">bad\nACXZ\n", "Sequence", "'X', 'Z' in 'bad'"),
         (CLEAN + ">empty\n", "Sequence", "no sequence: 'empty'"),
+        pytest.param(gzip.compress(CLEAN.encode())[:-9], "Sequence", "whole", id="cut"),
         (CLEAN + ">\nAC\n", "Sequence", "record 4"),
         (CLEAN + ">short\nAC\n", "AlignedSequence", "5 columns, but not 'short'"),
     ],

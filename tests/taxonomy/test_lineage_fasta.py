@@ -133,7 +133,7 @@ def test_real_references():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (gzip.compress(b">a Bacteria;P\nACGT\n")[:-9], "one whole FASTA"),
+        (gzip.compress(b">a Bacteria;P\nACGT\n")[:-9], "one whole text file"),
         (b"a\tBacteria;P\n", "starts with"),
         (b"", "starts with"),
         (b">a Bacteria;P\nMELQ\n", "IUPAC"),

@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,6 +78,7 @@ def imported(text):
     [
         "#OTU ID\tS1\tConsensus Lineage\nx\t1\tBacteria;P;C\ny\t2\tArchaea\n",
         "x\tBacteria,P,C\ny\tArchaea\n",
+        pytest.param(gzip.compress(b"x\tBacteria;P;C\ny\tArchaea\n"), id="gzipped"),
         "x\tBacteria|P|C\ny\tArchaea\n",
         "x,Bacteria;P;C\ny,Archaea\n",
         "x 11 Bacteria(100);P(99);C(80);\ny 2 Archaea(100);\n",
