@@ -32,6 +32,8 @@ def _read_lenient(data: "LenientFASTAFormat", aligned: bool = False) -> Sequence
     """Read the same, from a file that may be gzipped and show its size only when read."""
     _require_room(data.path.stat().st_size)
     content = read_download(data.path).encode() + b"\n"
+    if content.isspace():
+        raise InputError("Give a FASTA file with at least one record. This one is empty.")
     _require_room(len(content))
     return _sequences(*_records(content), aligned)
 

@@ -40,6 +40,8 @@ _TAXMAP = ["primaryAccession", "start", "stop"]
 _COMMENT = re.compile(r"#(\s*$| [^\t]*\t*$|q2:)")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _COMMAS = re.compile(r'("[^"]*"|[^\s,;]*|(?i:feature|#?otu) ID),')
+# Where the decimal mark is a comma, a spreadsheet's CSV is A1;"Bacteria;Bacillota".
+_SEMICOLONS = re.compile(r';"[^";]+;')
 _SPACED = re.compile(r"((?i:(?:feature|#?otu) id)|\S+)\s*(?:(\d+|Size)\s+)?(.*)")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?", re.I)
 _SCORED = re.compile(r"(.*)\(([01]\.\d+)\)")
@@ -54,6 +56,8 @@ _REMEDY = "Give each row of the taxonomy an id, a tab and a lineage"
 
 def ids_and_lineages(text: str) -> tuple[Cells, Cells]:
     """Return each row's id, and its lineage with semicolons between the ranks."""
+    if "\0" in text:
+        raise InputError("Save the taxonomy as plain UTF-8 text: it holds a zero byte.")
     headings, rows = _below_header(_rows(text))
     if not rows:
         raise InputError("Give a taxonomy with at least one row. This one is empty.")
@@ -63,6 +67,13 @@ def ids_and_lineages(text: str) -> tuple[Cells, Cells]:
     wider = 2 * sum(len(row) > len(headings) for row in rows) >= len(rows)
     if headings and wider and len(columns) == len(headings) + 1:
         headings = ["", *headings]  # R gives its row names no heading
+    elif headings and _is_rank(headings[0]) and len(columns) > len(headings):
+        widest = max(rows, key=len)
+        raise InputError(
+            "Give each column of the taxonomy a heading, that of the ids too. It has "
+            f"{len(headings)} headings, but one row has {len(columns)} cells: "
+            f"{quoted([' '.join(widest)])}."
+        )
     headings = [*headings, *[""] * len(columns)][: len(columns)]
     used, texts = _lineages(headings, columns, rows)
     ids = _ids(headings, columns, used)
@@ -98,7 +109,9 @@ def _rows(text: str) -> list[list[str]]:
 
 
 def _delimiter(lines: Cells) -> str | None:
-    """Semicolons and spaces are within lineages too, so only rank headings show those."""
+    """Semicolons and spaces are within lineages too, so headings or quotes show them."""
+    if _mostly(_SEMICOLONS.search, [line for line in lines if line.count(";") > 1]):
+        return ";"
     for delimiter in ";", " ":
         # Without R's quotes, a space may as well be within a name or a title.
         cells = lines[0].split(delimiter)
@@ -126,7 +139,7 @@ def _unquoted(cell: str) -> str:
 def _below_header(rows: list[list[str]]) -> tuple[list[str], list[list[str]]]:
     """Return the headings, if there are any, and the rows of data."""
     for number, row in enumerate(rows[:_HEADER_ROWS]):
-        if any(";" in cell or starts_a_lineage(cell) for cell in row[1:]):
+        if _is_rdp_call(row) or any(";" in x or starts_a_lineage(x) for x in row[1:]):
             break
         named = any(map(_TAXON_HEADING.fullmatch, row)) or _ID_HEADING.fullmatch(row[0])
         if len(row) > 1 and (named or sum(map(_is_rank, row)) > 1):
@@ -146,11 +159,13 @@ def _lineages(
     headings: Cells, columns: Sequence[Cells], rows: Sequence[Cells]
 ) -> tuple[list[int], Cells]:
     """Return the columns that the lineages are in, and their text."""
-    if not any(headings) and _mostly(_is_rdp_call, rows):
+    if not any(headings) and any(map(_is_rdp_call, rows[:_SAMPLED])):
         return [1], _confident([_rdp_call(row) for row in rows], from_named_ranks)
-    holding = [i for i, cells in enumerate(columns) if _holds_lineages(cells)]
     headed = [i for i, heading in enumerate(headings) if _TAXON_HEADING.fullmatch(heading)]
     ranked = [i for i, heading in enumerate(headings) if _is_rank(heading)]
+    holding = [i for i, cells in enumerate(columns) if _holds_lineages(cells)]
+    if len(ranked) > 1:
+        holding = [i for i in holding if i not in ranked]
     if len(columns) == 4 and set(columns[2]) <= {"+", "-", ""} and _is_sintax(columns[1]):
         holding = [3]  # SINTAX's calls, and the same cut at the user's confidence
     if not holding and len(ranked) > 1:
@@ -300,7 +315,12 @@ def _joined(columns: Sequence[Cells]) -> list[str]:
             raise InputError(
                 f"Give each rank's names, not numbers such as {quoted(_named(cells)[:1])}."
             )
-    return [";".join(names) for names in zip(*columns, strict=True)]
+        if several := [cell for cell in set(cells) if ";" in cell.rstrip(";")]:
+            raise InputError(
+                "Give one name at each rank, or part several by '/': a semicolon starts "
+                f"the next rank. Found {quoted(sorted(several))}."
+            )
+    return [";".join(x.rstrip(";") for x in row) for row in zip(*columns, strict=True)]
 
 
 def _is_rdp_call(row: Cells) -> bool:

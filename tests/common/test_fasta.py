@@ -55,6 +55,7 @@ def test_an_alignment_keeps_its_padding():
         (CLEAN + ">bad\nACXZ\n", "Sequence", "'X', 'Z' in 'bad'"),
         (CLEAN + ">empty\n", "Sequence", "no sequence: 'empty'"),
         pytest.param(gzip.compress(CLEAN.encode())[:-9], "Sequence", "whole", id="cut"),
+        ("\n", "Sequence", "is empty"),
         (CLEAN + ">\nAC\n", "Sequence", "record 4"),
         (CLEAN + ">short\nAC\n", "AlignedSequence", "5 columns, but not 'short'"),
     ],

@@ -80,6 +80,9 @@ def imported(text):
         "x\tBacteria,P,C\ny\tArchaea\n",
         pytest.param(gzip.compress(b"x\tBacteria;P;C\ny\tArchaea\n"), id="gzipped"),
         "x\tBacteria|P|C\ny\tArchaea\n",
+        'Feature ID;Taxon\nx;"Bacteria;P;C"\ny;Archaea\n',
+        'x;"Bacteria;P;C";0,9\ny;"Archaea;";1\n',
+        "id\tkingdom\tphylum\tclass\nx\tBacteria;\tP;\tC\ny\tArchaea;\t\t\n",
         "x,Bacteria;P;C\ny,Archaea\n",
         "x 11 Bacteria(100);P(99);C(80);\ny 2 Archaea(100);\n",
         '"Feature.ID"\t"Taxon"\n"1"\t"x"\t"Bacteria;P;C"\n"7"\t"y"\t"Archaea"\n',
@@ -122,6 +125,11 @@ def test_calls_that_their_classifier_doubts_are_cut(text, expected):
         assert imported(text).view(pd.Series).tolist() == [expected]
 
 
+def test_rdps_first_row_is_no_header_whatever_its_domain():
+    text = "".join(f"{id_}\t\tChromista\tdomain\t1.0\tP\tphylum\t0.9\n" for id_ in "xy")
+    assert imported(text).view(pd.Series).to_dict() == dict.fromkeys("xy", "Chromista;P")
+
+
 @pytest.mark.parametrize("cut", ["d:Bacteria", "d:Bacteria,p:P"])
 def test_sintax_keeps_the_users_own_cutoff(cut):
     text = f"x\td:Bacteria(1.00),p:P(0.85),c:C(0.82)\t+\t{cut}\ny\t\t\t\n"
@@ -146,6 +154,10 @@ def test_a_taxmap_with_copies_of_a_gene_has_the_ids_of_its_fasta():
         (",hash,Taxon\n1,x,A;B\n2,y,A;C\n", "only counts the rows.*'hash'"),
         ("x\tA;B\ny\nz\tA;B\n", "One reads 'y'"),
         ("id\tphylum\tclass\nx\t12\t13\n", "not numbers such as '12'"),
+        ("id\tgenus\tspecies\nx\tG\ta;b\ny\tH\tNA\n", "one name at each rank.*'a;b'"),
+        ("Phylum\tClass\nx\tP\tC\tchecked\ny\tP\tD\n", "2 headings.*'x P C checked'"),
+        ("x\tA;B\0;C\n", "zero byte"),
+        ("x\t\tA\tdomain\t1\tP\tphylum\t1\ny\t\tA\tdomain\tn/a\n", "RDP's output"),
     ],
 )
 def test_what_holds_no_one_lineage_is_refused(text, message):
