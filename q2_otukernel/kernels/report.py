@@ -11,16 +11,11 @@ from matplotlib.patches import Patch
 
 from q2_otukernel.common.figures import label, new_figure
 from q2_otukernel.common.marks import FILLS, GREY
-from q2_otukernel.common.names import short_ids
+from q2_otukernel.common.names import feature_names, taxon_name
 from q2_otukernel.common.page import Facts, Plot, Section, Table
+from q2_otukernel.core.ids import as_ids
 from q2_otukernel.core.kernels.matrix import SimilarityMatrix, pixel_starts
-from q2_otukernel.core.taxonomy.lineages import (
-    UNASSIGNED,
-    Lineage,
-    Lineages,
-    is_name,
-    rank_names,
-)
+from q2_otukernel.core.taxonomy.lineages import Lineage, Lineages, is_name, rank_names
 
 _PIXELS = 800
 _MOST_LABELS = 60
@@ -43,22 +38,21 @@ def kernel_sections(
     if taxonomy is not None:
         taxa = [_taxon(taxonomy.lineages[row], level) for row in order.tolist()]
         ranks = dict(enumerate(rank_names(set(taxonomy.lineages)), 1))
-        caption += f" The bars give each feature's {ranks.get(level, f'level {level}')}."
+        rank = ranks.get(level, f"level {level}")
+        caption += f" The colours at the edges show taxa, by {rank}."
+    names = as_ids(feature_names(matrix.ids, taxonomy))
+    figure = _heat_map(matrix, order, names, taxa)
+    table = Table(
+        "features",
+        _features(matrix, order, names),
+        "As they lie in the heat map. The download has the whole ids too.",
+        columns=["position", "name", "most similar", "similarity"],
+    )
     return [
         Section(
-            "Similarity between features",
-            [Facts(facts), Plot("heat-map", _heat_map(matrix, order, taxa), caption)],
+            "Similarity between features", [Facts(facts), Plot("heat-map", figure, caption)]
         ),
-        Section(
-            "Features",
-            [
-                Table(
-                    "features",
-                    _features(matrix, order, taxonomy),
-                    "In the heat map's order.",
-                )
-            ],
-        ),
+        Section("Features", [table]),
     ]
 
 
@@ -68,25 +62,26 @@ def _taxon(lineage: Lineage, level: int) -> Lineage:
 
 
 def _features(
-    matrix: SimilarityMatrix, order: np.ndarray, taxonomy: Lineages | None
+    matrix: SimilarityMatrix, order: np.ndarray, names: np.ndarray
 ) -> pd.DataFrame:
     nearest = matrix.most_similar()[order]
-    table = pd.DataFrame(
+    return pd.DataFrame(
         {
             "position": np.arange(1, len(order) + 1),
             "feature": matrix.ids[order],
+            "name": names[order],
             "most similar feature": np.where(nearest < 0, "", matrix.ids[nearest]),
+            "most similar": np.where(nearest < 0, "", names[nearest]),
             "similarity": np.where(nearest < 0, np.nan, matrix.values[order, nearest]),
         }
     )
-    if taxonomy is not None:
-        names = [(each or (UNASSIGNED,))[-1] for each in taxonomy.take(order).lineages]
-        table.insert(2, "taxon", names)
-    return table
 
 
 def _heat_map(
-    matrix: SimilarityMatrix, order: np.ndarray, taxa: list[Lineage] | None
+    matrix: SimilarityMatrix,
+    order: np.ndarray,
+    names: np.ndarray,
+    taxa: list[Lineage] | None,
 ) -> Figure:
     n = len(order)
     if taxa is None:
@@ -110,12 +105,13 @@ def _heat_map(
     )
     figure.colorbar(image, ax=axes, label="Similarity", shrink=0.6)
     if n <= _MOST_LABELS:
-        names, ticks = list(map(label, short_ids(matrix.ids[order]))), np.arange(1, n + 1)
-        size = min(10, 330 / n)
-        axes.set_xticks(ticks, names, rotation=90, fontsize=size)
-        axes.set_yticks(ticks, names, fontsize=size)
+        ticks, size = np.arange(1, n + 1), min(10, 330 / n)
+        rows = [f"{label(name, 48)}  {i}" for i, name in enumerate(names[order], 1)]
+        axes.locator_params("x", integer=True, min_n_ticks=1)
+        axes.set_yticks(ticks, rows, fontsize=size)
     else:
-        axes.set(xlabel="Position", ylabel="Position")
+        axes.set_ylabel("Position")
+    axes.set_xlabel("Position")
     return figure
 
 
@@ -123,11 +119,12 @@ def _add_bars(axes: Any, taxa: list[Lineage]) -> list[Patch]:
     """Colour the largest taxa, and return the legend. A pixel shows its commonest."""
     sizes = Counter(filter(None, taxa))
     colours = dict(zip(dict(sizes.most_common()), FILLS, strict=False))
-    namesakes = Counter(taxon[-1] for taxon in colours)
-    names = {
-        t: label("; ".join(t[-2:] if namesakes[t[-1]] > 1 else t[-1:]), 32) for t in colours
-    }
-    legend = [Patch(color=colour, label=names[taxon]) for taxon, colour in colours.items()]
+    namesakes, legend = Counter(map(taxon_name, colours)), []
+    for taxon, colour in colours.items():
+        name = taxon_name(taxon)
+        if namesakes[name] > 1:
+            name += f" ({taxon_name(taxon[:-1])})"
+        legend.append(Patch(color=colour, label=label(name)))
     if len(sizes) > len(colours):
         legend.append(Patch(color=GREY, label=f"{len(sizes) - len(colours):,} other taxa"))
     if () in taxa:

@@ -29,7 +29,7 @@ def changes(calls: pd.DataFrame) -> Iterator[tuple[str, pd.Index]]:
     ):
         if len(ids := calls.index[marked]):
             yield (
-                f"{len(ids):,} of {len(calls):,} reads were named {how}, as the {column} "
-                f"column records: {quoted(ids)}.",
+                f"{len(ids):,} of {len(calls):,} sequences were named {how}, as the "
+                f"{column} column records: {quoted(ids)}.",
                 ids,
             )

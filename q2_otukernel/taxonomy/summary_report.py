@@ -45,6 +45,7 @@ def classification_sections(calls: pd.DataFrame, reads: pd.Series | None) -> lis
     weights = pd.DataFrame({"features": 1.0}, calls.index)
     if reads is not None:
         weights["reads"] = reads
+        features["Reads"] = weights["reads"].round().astype(np.int64)
         features["% of reads"] = 100 * weights["reads"] / reads.sum()
     shares = weights / weights.sum()
     identity = pd.to_numeric(calls.reindex(columns=["Identity"])["Identity"], "coerce")
@@ -59,7 +60,8 @@ def classification_sections(calls: pd.DataFrame, reads: pd.Series | None) -> lis
     for rank in named.index.intersection(_HEADLINE_RANKS):
         facts[f"{unit.capitalize()} with a {rank}"] = f"{named[unit][rank]:.1f}%"
     for kind, marked in kinds.items():
-        facts[f"{kind} {unit}"] = f"{shares[unit][marked].sum():.1%}"
+        share = shares[unit][marked].sum()
+        facts[f"{kind} {unit}"] = "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
     return [
         Section("Result", [Facts(facts)]),
         _named(named),
@@ -157,5 +159,7 @@ def _listed(kind: str, features: pd.DataFrame) -> Section:
     if "% of reads" in features:
         features = features.sort_values("% of reads", ascending=False, kind="stable")
         order = "The most abundant first."
-    table = Table(kind.lower(), features, order, shown_rows=_LISTED)
+    # A percentage such as 6.7e-05 is for the download.
+    columns = [name for name in ("Feature ID", *features) if name != "% of reads"]
+    table = Table(kind.lower(), features, order, shown_rows=_LISTED, columns=columns)
     return Section(heading, [_MEANINGS[kind], table])

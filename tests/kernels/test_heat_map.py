@@ -78,6 +78,17 @@ def test_sequences_that_are_ids_have_labels_of_their_own(otukernel, tmp_path):
     assert all(hashlib.md5(id_.encode()).hexdigest()[:8] in figure for id_ in ids)
 
 
+def test_taxa_are_shown_without_labels_or_quotes(otukernel, similarity, tmp_path):
+    taxa = ['k__B; g__"Blautia"; s__obeum', *["k__B; g__Dorea"] * 3]
+    rows = "".join(f"{id_}\t{taxon}\n" for id_, taxon in zip(IDS, taxa, strict=True))
+    given = import_text("FeatureData[Taxonomy]", f"Feature ID\tTaxon\n{rows}")
+    (result,) = otukernel.plot_string_kernel(similarity, given, level=2)
+    folder = report_folder(result, tmp_path)
+    assert "g__" not in (folder / "heat-map.svg").read_text()
+    nearest = features(folder).set_index("feature")["most similar"]
+    assert nearest["$c^$"] == "Blautia obeum (<script>a)"
+
+
 def test_a_table_picks_the_most_abundant(otukernel, similarity, tmp_path):
     table = table_artifact(pd.DataFrame([[1, 2, 3, 9]], ["s"], IDS))
     (result,) = otukernel.plot_string_kernel(similarity, table=table, most_abundant=1)

@@ -74,7 +74,7 @@ def test_tables_hold_what_they_held(release):
         if (release.name, method) != ("0.2.0", "hybrid")
     ],
 )
-@pytest.mark.filterwarnings("ignore:.* of 91 reads")
+@pytest.mark.filterwarnings("ignore:.* of 91 sequences")
 def test_classifiers_answer_as_they_did(otukernel, release, method):
     reads, model = load(release, "input-reads"), load(release, f"classifier-{method}")
     now, then = (
@@ -86,7 +86,7 @@ def test_classifiers_answer_as_they_did(otukernel, release, method):
 
 
 @trained_anew
-@pytest.mark.filterwarnings("ignore:1 of 91 reads were named after clipping")
+@pytest.mark.filterwarnings("ignore:1 of 91 sequences were named after clipping")
 @pytest.mark.parametrize(("confidence", "least"), [(0.8, 370), (None, 400)])
 def test_hybrid_of_0_2_0_names_more_and_no_worse(otukernel, example, confidence, least):
     """Its network is trained anew, so its answer moves: it had 338 names right."""

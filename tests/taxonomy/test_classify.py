@@ -209,7 +209,7 @@ def test_a_read_whose_complement_looks_like_another_domain(method, train, classi
     )
     model = train([*pairs, (archaeon, "Archaea;X;Y")], method)
     read = archaeon[105:160]
-    with pytest.warns(UserWarning, match="1 of 2 reads were named from their reverse"):
+    with pytest.warns(UserWarning, match="1 of 2 sequences were named from their reverse"):
         table = classify(model, [read, reverse_complement(read)], confidence=0.0)
     assert table["Taxon"].tolist() == ["Archaea;X;Y"] * 2
     assert table["Strand"].tolist() == ["forward", "reverse"]

@@ -118,7 +118,7 @@ def test_repairs_are_recorded_and_noted(otukernel, genes, tmp_path):
         "tailed": gene[100:350] + "G" * 40,
     }
     (classifier,) = otukernel.fit_classifier(*reference_artifacts(genes))
-    with pytest.warns(UserWarning, match="1 of 4 reads were named") as caught:
+    with pytest.warns(UserWarning, match="1 of 4 sequences were named") as caught:
         (result,) = otukernel.classify(sequences_artifact(reads), classifier)
     table = table_of(result)
     assert table["Identity"].tolist() == ["1.0", "0.96", "1.0", "1.0"]
@@ -127,7 +127,7 @@ def test_repairs_are_recorded_and_noted(otukernel, genes, tmp_path):
     clipped, joined = (str(each.message) for each in caught)
     assert "tailed" in clipped
     assert "'joined'" in joined
-    with pytest.warns(UserWarning, match="1 of 4 reads were named"):
+    with pytest.warns(UserWarning, match="1 of 4 sequences were named"):
         (report,) = otukernel.summarize_classification(result)
     page = (report_folder(report, tmp_path) / "index.html").read_text()
     assert "after clipping an adapter" in page

@@ -57,6 +57,12 @@ def test_the_headline_has_the_reads_with_a_genus(report):
     assert re.search(r"Reads with a genus\D*75\.0%", page)
 
 
+def test_a_trace_of_host_is_not_shown_as_none(report):
+    folder = report(CALLS, {"NA": 10**6, "leaf": 2})
+    assert re.search(r"Host reads\D*&lt;0\.1%", (folder / "index.html").read_text())
+    assert download(folder, "host")["Reads"].tolist() == [2]
+
+
 def test_a_feature_without_a_lineage_is_named(report):
     with pytest.raises(InputError, match=r"every feature.*other"):
         report(CALLS, {"other": 1})
