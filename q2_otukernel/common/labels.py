@@ -15,6 +15,14 @@ _MISSING = re.compile(
 _NUMBER = r"[<>~]?\s*[-+]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?\s*%?"
 # Labels such as 0%, 5% and 10% are arms of a study if they are this few, and this full.
 _MOST_ARMS, _SMALLEST_ARM = 5, 3
+# A heading, as its words in lower case, that names batches: seq_run, but not days_in_study.
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_BATCHES = re.compile(
+    r"(?!.*\b(per|in|to|from|at|on|of|since) )(.* )?(seq|sequencing)?"
+    r"(run|batch|plate|lane|flowcell|kit|site|center|centre|clinic|hospital|cohort|study"
+    r"|cage|litter|room|tank|pen|block|plot|farm|family|household)"
+    r"( ?(id|no|nr|num|number|code))?"
+)
 
 
 def check_groups(values: pd.Series, whole_column: pd.Series) -> None:
@@ -32,6 +40,20 @@ def check_groups(values: pd.Series, whole_column: pd.Series) -> None:
     # With no such row either, the user declared a column of numbers categorical.
     elif odd := _not_numbers(whole_column):
         raise _stray(values, f"The rows of other samples have {quoted(odd)}")
+
+
+def check_covariate(values: pd.Series) -> None:
+    """Refuse numbered batches. A line through them would leave most of their effect in."""
+    heading = " ".join(_WORD.findall(values.name)).lower()
+    if values.dtype.kind != "f" or not _BATCHES.fullmatch(heading):
+        return
+    if not (values % 1).any() and 2 < values.nunique() <= len(values) / 2:
+        numbers = quoted(f"{number:.0f}" for number in sorted(set(values)))
+        raise InputError(
+            f"Declare {values.name!r} categorical, in the metadata's #q2:types row; or "
+            f"rename it, if it is a quantity. Its numbers look like labels ({numbers}), "
+            "and as numbers only a trend along them would be adjusted for."
+        )
 
 
 def check_subjects(values: pd.Series) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from qiime2 import Metadata
 
-from q2_otukernel.common.labels import check_groups, check_subjects
+from q2_otukernel.common.labels import check_covariate, check_groups, check_subjects
 from q2_otukernel.common.notes import warn
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, id_order, locate
@@ -70,6 +70,8 @@ def study_design(
         )
     frame = frame[complete]
     _require_variation(frame[column])
+    for name in covariates:
+        check_covariate(frame[name])
     subjects = frame[subject_column].astype(str) if subject_column else None
     _require_nesting(frame[nesting])
     above = frame[list(nested_in or ())].astype(str)

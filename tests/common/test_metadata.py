@@ -68,6 +68,25 @@ def test_subjects_that_numbers_may_have_merged_are_refused():
         study_design(metadata, IDS, "x", "mouse")
 
 
+def with_covariate(name, values):
+    metadata = metadata_of(IDS, x=list("pqpqpq"), **{name: values})
+    return study_design(metadata, IDS, "x", covariates=[name]).covariates[name]
+
+
+@pytest.mark.parametrize("name", ["run", "SeqRun", "PCR.plate", "batch_no", "siteID"])
+def test_numbered_batches_are_not_taken_for_a_trend(name):
+    with pytest.raises(InputError, match=rf"Declare '{name}' categorical.*'1', '2', '3'"):
+        with_covariate(name, [1, 1, 2, 2, 3, 3])
+    assert with_covariate(name, list("112233")).dtype == object
+    # Two batches are fitted alike either way.
+    assert with_covariate(name, [1, 1, 1, 2, 2, 2]).dtype == float
+
+
+@pytest.mark.parametrize("name", ["age", "litter_size", "mice_per_cage", "parasite"])
+def test_quantities_stay_numbers(name):
+    assert with_covariate(name, [1, 1, 2, 2, 3, 3]).dtype == float
+
+
 def test_unknown_columns_and_samples_are_named():
     with pytest.raises(InputError, match=r"no 'Mouse'\. The closest .*: 'mouse', 'x'"):
         design(range(6), "Mouse")
