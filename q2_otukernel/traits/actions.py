@@ -60,6 +60,7 @@ def predict_traits(
     interval: float = INTERVAL,
     threads: int = 1,
 ) -> pd.DataFrame:
+    from q2_otukernel.core.gp.matching import of_another_region
     from q2_otukernel.core.gp.novelty import unlike_training
     from q2_otukernel.core.gp.prediction import predict
 
@@ -73,6 +74,13 @@ def predict_traits(
             sequences = without_tails(sequences)
         sequences = on_one_strand(sequences, model.sequences)
         predictions = predict(model, table, sequences, covariates, interval)
+    strange = predictions["unseen"] > 0.5
+    if strange.all() and of_another_region(model.table, model.sequences, table, sequences):
+        raise InputError(
+            "Give reads of the gene region that the model was trained on, or fit both runs "
+            "to one reference of whole genes, with cluster-features-fit, and train again. "
+            "Hardly any of these sequences shares a stretch with a training one."
+        )
     if unlike_training(novelty := predictions["novelty"].to_numpy()):
         # Few users see a warning, so every row says it too.
         predictions[CAUTION] = "unreliable: this cohort is unlike the training one"
@@ -81,7 +89,7 @@ def predict_traits(
             f"cohort is unlike the training one. {sum(novelty > 1):,} of {len(novelty):,} "
             "samples have a novelty above 1, where one in 20 is usual."
         )
-    if (strange := predictions["unseen"] > 0.5).any():
+    if strange.any():
         warn(
             f"In {strange.sum():,} of {len(strange):,} samples, most reads are of "
             f"sequences that training did not have: {quoted(predictions.index[strange])}. "

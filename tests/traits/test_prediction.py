@@ -145,6 +145,17 @@ def test_a_foreign_sample_is_novel_and_uncertain(otukernel, toy, model, clean, r
     assert row["sd"] > clean["sd"].max()
 
 
+def test_a_run_of_another_region_is_refused(otukernel, toy, model, rng):
+    records = {f"new{i}": random_dna(rng, 200) for i in range(100)}
+    frame = pd.DataFrame(50.0, ["a", "b"], list(records))
+    with pytest.raises(InputError, match="gene region that the model was trained on"):
+        predicted(otukernel, model, frame, records)
+    conserved = next(iter(toy.records.values()))[:30]
+    distant = {id_: conserved + text[30:] for id_, text in records.items()}
+    with pytest.warns(UserWarning, match="most reads are of sequences|unlike the training"):
+        assert predicted(otukernel, model, frame, distant)["unseen"].tolist() == [1, 1]
+
+
 def test_an_even_community_of_foreign_sequences_is_novel(otukernel, rng):
     toy = Toy(samples=20)
     (model,) = otukernel.fit_trait_model(*toy.inputs(), "y", search="none")

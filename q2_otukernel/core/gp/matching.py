@@ -22,6 +22,10 @@ from q2_otukernel.core.threads import spans
 # An overlap has this many bases at least, and half of the shorter sequence.
 LEAST_OVERLAP = 50
 _LETTERS_AT_ONCE = 2_000_000
+# Regions are compared by the commonest features of each run, in words of this length.
+# Fewer features, or a lone sample, may be a blank's, and tell nothing of the run.
+_FEWEST_COMPARED, _MOST_COMPARED, _REGION_WORD = 100, 1000, 16
+_LEAST_RELATED = 0.05
 
 
 def in_training_terms(
@@ -43,6 +47,29 @@ def in_training_terms(
     merge = sparse.csr_matrix((np.ones(len(columns)), columns, np.arange(len(columns) + 1)))
     seen = (matches >= 0) & (reads[matches] > 0)
     return table.matrix @ merge, Sequences.of(ids, texts), seen
+
+
+def of_another_region(
+    training: Counts, known: Sequences, table: Counts, sequences: Sequences
+) -> bool:
+    """Tell whether hardly any new feature shares a word with a training one.
+
+    Within one region, even those of other habitats share its conserved stretches.
+    """
+    old, new = _commonest_words(training, known), _commonest_words(table, sequences)
+    if len(new) < _FEWEST_COMPARED or len(table.sample_ids) < 2:
+        return False
+    held = set().union(*old)
+    return sum(not held.isdisjoint(each) for each in new) < _LEAST_RELATED * len(new)
+
+
+def _commonest_words(table: Counts, sequences: Sequences) -> list[set[bytes]]:
+    reads = table.feature_totals
+    rows = np.argsort(-reads, kind="stable")[:_MOST_COMPARED]
+    return [
+        {text[i : i + _REGION_WORD] for i in range(len(text) - _REGION_WORD + 1)}
+        for text in sequences.texts(rows[reads[rows] > 0])
+    ]
 
 
 def match(known: Sequences, reads: np.ndarray, new: Sequences) -> np.ndarray:
