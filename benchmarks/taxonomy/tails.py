@@ -1,4 +1,4 @@
-"""The held-out V4 reads with tails, as joined mates, and made divergent."""
+"""The held-out V4 reads with primers or tails, as joined mates, and made divergent."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +12,9 @@ from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.taxonomy.methods import METHODS
 
 _ADAPTER = b"AGATCGGAAGAGCACACGTCTGAACTCCAGTCA"  # Illumina's TruSeq
+# The letters that 515F, and 806R as the read shows it, may have at each place.
+_FORWARD = [*"GTG", "CT", *"CAGC", "AC", *"GCCGCGGTAA"]
+_REVERSE = [*"ATTAGA", "AT", *"ACCC", "CGT", "ACGT", *"GTAGTCC"]
 _COMPARED = ("hybrid", "rdp")
 
 
@@ -43,8 +46,13 @@ def tails() -> None:
 def _altered(texts: list[bytes]) -> dict[str, list[bytes]]:
     rng = np.random.default_rng(0)
     others = [texts[row] for row in rng.permutation(len(texts))]
+
+    def oligo(primer: list[str]) -> bytes:
+        return "".join(each[rng.integers(len(each))] for each in primer).encode()
+
     return {
         "Clean": texts,
+        "With both primers": [oligo(_FORWARD) + text + oligo(_REVERSE) for text in texts],
         "With 40 Gs": [text + b"G" * 40 for text in texts],
         "With 33 bases of adapter": [text + _ADAPTER for text in texts],
         "Mates of 100, joined by Ns": [x[:100] + b"N" * 10 + x[-100:] for x in texts],

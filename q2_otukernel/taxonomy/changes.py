@@ -23,7 +23,7 @@ def changes(calls: pd.DataFrame) -> Iterator[tuple[str, pd.Index]]:
         (
             CLIPPED,
             clipped,
-            "after clipping an adapter, or another end that fits no reference",
+            "after clipping a primer, an adapter or an end that fits no reference",
         ),
         (MATE_GAP, joined, "in two parts, like mates joined without Ns or a long deletion"),
     ):

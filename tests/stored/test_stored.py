@@ -134,6 +134,7 @@ def assert_same_table(now, then):
 
 @trained_anew
 @pytest.mark.parametrize("method", ["hybrid", "rdp", "plsnn"])
+@pytest.mark.filterwarnings("ignore:8 of 30 sequences were named after clipping a primer")
 def test_the_first_classifiers_name_their_own_references(otukernel, example, method):
     reads = small_study()[2]
     called = otukernel.classify(reads, load(FIRST, f"classifier-{method}"), confidence=0)[0]

@@ -110,6 +110,7 @@ def test_another_region_is_unassigned(method, train, classify, strains, v4):
 
 
 @main_methods
+@pytest.mark.filterwarnings("ignore:.*after clipping a primer")
 def test_ambiguous_bases_and_joined_mates(method, classifier, classify, strains):
     pairs = list(strains.values())[::20]
     reads = [t[100:250] + "N" * 10 + t[600:700] + "R" + t[701:750] for t, _ in pairs]

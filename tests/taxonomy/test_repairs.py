@@ -3,13 +3,18 @@
 import numpy as np
 import pytest
 
+from q2_otukernel.core.taxonomy.fragments import amplicons
 from q2_otukernel.core.taxonomy.hybrid import measures as m
 from q2_otukernel.core.taxonomy.hybrid.evidence import Gatherer
+from q2_otukernel.core.taxonomy.hybrid.primers import PRIMERS, primer_ends
 from tests.support import (
     as_sequences,
+    data,
     mutated,
     random_dna,
+    read_records,
     report_folder,
+    reverse_complement,
     sequences_artifact,
 )
 from tests.taxonomy.support import (
@@ -109,6 +114,31 @@ def test_a_match_far_upstream_is_no_overlap_of_mates(rng):
     assert evidence.of_read[0, m.KNOWN] == 170
 
 
+@pytest.mark.parametrize("spacer", ["", "TGACCAT"])
+def test_a_read_with_its_primers_has_the_clean_reads_evidence(spacer, genes):
+    texts, read = [text for text, _ in genes], genes[0][0][200:450]
+    forward, reverse = spacer + "GTGTCAGCAGCCGCGGTAA", "GGACTACGAGGGTTTCTAAT"
+    clean = evidence_on(read, texts)
+    found = evidence_on(forward + read + reverse_complement(reverse), texts)
+    assert found.clipped[0] == len(forward + reverse)
+    np.testing.assert_equal(found._replace(clipped=clean.clipped), clean)
+
+
+def test_a_primers_site_stays_within_a_read_and_in_a_scrap(rng):
+    primer, gene = "GTGCCAGCAGCCGCGGTAA", random_dna(rng, 100)
+    texts = [gene + primer + gene, primer + gene[:30], "N" * 100, "A"]
+    assert not primer_ends(as_sequences(texts)).any()
+    assert not primer_ends(as_sequences(["A"])).any()
+
+
+@pytest.mark.parametrize("name", PRIMERS)
+def test_each_primer_has_a_site_in_real_genes(name):
+    genes = as_sequences(list(read_records(data("rdp9/seqs.fasta.gz")).values())[::20])
+    partner = PRIMERS["926R" if name.endswith("F") else "27F"]
+    _, sources = amplicons(genes, PRIMERS[name].encode(), partner.encode(), 0)
+    assert len(sources) >= 5
+
+
 def test_repairs_are_recorded_and_noted(otukernel, genes, tmp_path):
     gene = genes[0][0]
     reads = {
@@ -130,7 +160,7 @@ def test_repairs_are_recorded_and_noted(otukernel, genes, tmp_path):
     with pytest.warns(UserWarning, match="1 of 4 sequences were named"):
         (report,) = otukernel.summarize_classification(result)
     page = (report_folder(report, tmp_path) / "index.html").read_text()
-    assert "after clipping an adapter" in page
+    assert "after clipping a primer, an adapter" in page
 
 
 def test_divergence_stays(genes, measured, rng):

@@ -22,6 +22,7 @@ from q2_otukernel.core.taxonomy.hybrid.pileup import (
     measure_members,
     measure_taxon,
 )
+from q2_otukernel.core.taxonomy.hybrid.primers import primer_ends
 from q2_otukernel.core.taxonomy.hybrid.repairs import (
     are_joins,
     find_repair,
@@ -84,13 +85,15 @@ class Gatherer:
         return self._with_repairs(reads, hidden, _REPAIRS)
 
     def evidence_to_classify(self, reads: Sequences) -> Evidence:
-        """Hide no reference, and name no read after a remnant of it."""
-        hidden = np.zeros((len(reads), 2), np.int64)
+        """Hide no reference, clip primers, and name no read after a remnant of it."""
+        hidden, primers = np.zeros((len(reads), 2), np.int64), primer_ends(reads)
+        reads = reads.without_ends(primers)
         out = self.evidence(reads, hidden)
         if len(rows := overclipped(reads, out.clipped)):
             again, _ = self._as_they_are(reads.take(rows), hidden[rows])
             for whole, part in zip(out, again, strict=True):
                 whole[rows] = part
+        out.clipped[:] += primers.sum(axis=1)
         return out
 
     def _with_repairs(self, reads: Sequences, hidden: np.ndarray, most: int) -> Evidence:
