@@ -3,6 +3,14 @@
 The sieve cuts a query into words in one way for all partners, so two edits may hide in one
 word. Here, from the end backwards, a word is taken if the partner lacks it and it overlaps
 none that was taken. Each costs an edit, which shows most far survivors to be far.
+With words of five letters, and two edits (x):
+
+    query           . . . . . x . . x . . . . .
+    the sieve's               [-------]           one word holds both
+    taken                 [-------] [-------]     two
+
+All 512 partners of a tile do this at once, with a bit each, and the sieve's counters add
+up their words.
 
 At a wide cutoff nearly every pair of long reads still passes, but only just. After any row
 of the table, the words that are left give a floor to the edits to come. Little of the limit
@@ -52,9 +60,12 @@ LEAST_LIMIT = 24
 _FEWEST_SURVIVORS = 24
 # The pairs that a thread lists at a time, and their floors. These bound its memory.
 _MOST_PAIRS, _MOST_FLOORS = 1 << 17, 1 << 23
-# Words are longer than this, so at most one of so many in a row is taken, and at most
-# seven in a stride. They are shorter than the ring.
+# Words have 5 to 9 letters. So at most one of a group of positions in a row is taken, and
+# at most seven in a stride, which the counter's low bits hold. The ring spans any word.
 _GROUP, _RING = 4, 16
+_LOW_MASK = (1 << LOW_BITS) - 1
+# The partners whose counts become numbers together: the bits of a uint16.
+_PART = 16
 
 
 @typed_once
@@ -65,7 +76,7 @@ class _Space(NamedTuple):
     longer: np.ndarray  # marks the partners that are longer than the query
     counter: np.ndarray
     lows: np.ndarray  # the counter's low bits at the start of each stride
-    totals: np.ndarray  # the floors of 16 partners, by stride
+    totals: np.ndarray  # the floors of one part's partners, by stride
 
 
 class Lister:
@@ -85,7 +96,7 @@ class Lister:
             longer=np.empty(TILE_WORDS, np.uint64),
             counter=new_counter(),
             lows=aligned_zeros((strides, LOW_BITS, LANES), np.uint8),
-            totals=np.empty((strides, 16), np.int16),
+            totals=np.empty((strides, _PART), np.int16),
         )
         self._lists = np.empty((3, _MOST_PAIRS), np.int32)
 
@@ -119,18 +130,20 @@ def _list(
     out: Candidates,
     floors: Floors,
 ) -> tuple[int, int]:
-    lengths, stride, rows = index.packed.lengths, index.sieve.stride, space.rows
+    """List pairs from an ``entry`` on, while they fit; return the next, and their count."""
+    lengths, row_bytes, rows = index.packed.lengths, index.sieve.stride, space.rows
     empty_row = len(index.sieve.grades)
-    count, known, words = int(np.int64(0)), -1, 0
+    # A count that began as a constant would have list_marked compiled again.
+    count, last_query, words = int(np.int64(0)), -1, 0
     while entry < len(marks.tiles) and count + TILE <= len(out.partners):
         query = int(np.int64(marks.queries[entry]))
         survivors = summed(set_bits(load(marks.masks, (entry, 0), TILE_WORDS)))
         if len(floors.edits) or survivors >= _FEWEST_SURVIVORS:
-            if query != known:
-                known, words = query, len(words_of(index, query, index.k, rows))
+            if query != last_query:
+                last_query, words = query, len(words_of(index, query, index.k, rows))
                 for place in range(words + _GROUP):
                     is_word = place < words and rows[place] >= 0
-                    rows[place] = stride * (rows[place] if is_word else empty_row)
+                    rows[place] = row_bytes * (rows[place] if is_word else empty_row)
             for word in range(TILE_WORDS):
                 first = TILE * marks.tiles[entry] + 64 * word
                 space.longer[word] = ~below(space.first_longer[lengths[query]] - first)
@@ -170,7 +183,8 @@ def _drop_far(
     ones, twos, fours = start_counter(space.counter, bits, limit)
     for stride in range(-(-words // STRIDE), -1, -1):
         top, eights = STRIDE * stride, none
-        for group in range(min(top + STRIDE, words) - 1 & -_GROUP, top - 1, -_GROUP):
+        last_group = (min(top + STRIDE, words) - 1) & -_GROUP
+        for group in range(last_group, top - 1, -_GROUP):
             any_word = none
             for step in range(_GROUP):
                 start = group + _GROUP - 1 - step
@@ -178,14 +192,14 @@ def _drop_far(
                 if not margin <= start < words - margin:
                     word &= load(longer, 0, LANES)
                 word &= ~overlapped
-                store(taken, (start & _RING - 1, 0), word)
-                overlapped ^= word ^ load(
-                    taken, (start + index.k - 1 & _RING - 1, 0), LANES
-                )
+                store(taken, (start & (_RING - 1), 0), word)
+                # The next word, one letter earlier, is clear of one taken k - 1 on.
+                cleared = (start + index.k - 1) & (_RING - 1)
+                overlapped ^= word ^ load(taken, (cleared, 0), LANES)
                 any_word |= word
             ones, any_word = ones ^ any_word, ones & any_word
             twos, any_word = twos ^ any_word, twos & any_word
-            fours, eights = fours ^ any_word, eights | fours & any_word
+            fours, eights = fours ^ any_word, eights | (fours & any_word)
         far |= add_eights(space.counter, bits, eights)
         store(lows, (stride, 0, 0), ones)
         store(lows, (stride, 1, 0), twos)
@@ -197,20 +211,25 @@ def _drop_far(
 def _write_floors(
     marks: Marks, entry: int, words: int, space: _Space, floors: Floors, pair: int
 ) -> None:
-    """Turn the counts into numbers, 16 partners at a time, for the pairs from one on."""
+    """Turn the counts into numbers, a part at a time, for the pairs from one on.
+
+    Only the low bits were kept, so a stride's words are their rise, modulo eight.
+    """
     lows, masks = space.lows.view(np.uint16), marks.masks.view(np.uint16)
     last = -(-words // STRIDE)
-    for part in range(TILE // 16):
+    for part in range(TILE // _PART):
         marked = np.uint64(masks[entry, part])
-        total = before = filled(0, np.int16, 16)
+        total = before = filled(0, np.int16, _PART)
         for stride in range(last if marked else -1, -1, -1):
-            low = filled(0, np.int16, 16)
+            low = filled(0, np.int16, _PART)
             for bit in range(LOW_BITS):
                 low += convert(mask_of(lows[np.uint64(stride), bit, part]), np.int16) << bit
-            total, before = total + (low - before & (7 if stride < last else 0)), low
+            # The last stride has no words: its bits are those that the counter began with.
+            rise = (low - before) & (_LOW_MASK if stride < last else 0)
+            total, before = total + rise, low
             store(space.totals, (stride, 0), total)
         while marked:
             for stride in range(floors.edits.shape[1]):
                 place = np.uint64(min(stride, last)), trailing_zeros(marked)
                 floors.edits[np.uint64(pair), stride] = space.totals[place]
-            marked, pair = marked & marked - np.uint64(1), pair + 1
+            marked, pair = marked & (marked - np.uint64(1)), pair + 1

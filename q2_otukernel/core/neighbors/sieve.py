@@ -103,7 +103,8 @@ def new_sifter(sieve: Sieve, rounds: int, longest: int) -> Sifter:
 def set_round(sifter: Sifter, round_: int, probes: np.ndarray) -> None:
     """Choose a round's probes, of which negative ones are skipped.
 
-    Few tiles outlast the first round, so only that one is put in order of grade.
+    Few tiles outlast the first round, so only that one is put in order of grade. Each pass
+    writes every probe, and moves on past those to keep, which spares a branch.
     """
     sieve, rows, count = sifter.sieve, sifter.rows[round_], 0
     for grade in range(1 if round_ else _USELESS):
@@ -178,7 +179,8 @@ def mark(
 ) -> int:
     """Add the survivors' tiles and masks after so many ``entries``; return the new count.
 
-    A round is passed with at most ``allowed`` misses.
+    A round is passed with at most ``allowed`` misses. ``ones``, ``twos`` and ``fours`` are
+    the low bits of each sequence's count, and ``far`` marks those whose count overflowed.
     """
     misses = sifter.sieve.misses
     rows = sifter.rows
@@ -208,6 +210,7 @@ def mark(
         if bits_of(far != 255):
             marks.tiles[entries] = tile
             store(marks.masks.view(np.uint8), (entries, 0), ~far)
+            # A tile at either end also holds sequences that were not asked for.
             if not start <= tile * TILE <= stop - TILE:
                 for word in range(TILE_WORDS):
                     row = tile * TILE + 64 * word
