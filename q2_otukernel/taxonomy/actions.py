@@ -51,7 +51,9 @@ def fit_classifier(
 ) -> Model:
     warn_unused([method], [word_length], priors=priors, components=components)
     with use_threads(threads):
-        reference = Reference.of(*usable_references(reference_reads, reference_taxonomy))
+        reference = Reference.of(
+            *usable_references(reference_reads, reference_taxonomy, [method])
+        )
         return fit(
             reference,
             method,
@@ -86,7 +88,9 @@ def warn_unused(
     )
 
 
-def usable_references(reads: Sequences, taxonomy: Lineages) -> tuple[Sequences, Lineages]:
+def usable_references(
+    reads: Sequences, taxonomy: Lineages, methods: Sequence[str]
+) -> tuple[Sequences, Lineages]:
     """Pair sequences with lineages, sorted by id and on one strand."""
     if len(reads.letters) > MOST_LETTERS:
         raise InputError(
@@ -106,7 +110,9 @@ def usable_references(reads: Sequences, taxonomy: Lineages) -> tuple[Sequences, 
         )
     # A scrap holds so few words that it would outscore real taxa under some methods.
     median = np.median(reads.lengths[rows >= 0])
-    scraps = (rows >= 0) & (reads.lengths < max(median / 8, min(median / 2, 30)))
+    safe = max(METHODS[method].safe_length for method in methods)
+    least = min(max(median / 8, min(median / 2, 30)), safe)
+    scraps = (rows >= 0) & (reads.lengths < least)
     for dropped, why in ((rows < 0, "have no lineage"), (scraps, "are mere fragments")):
         if dropped.any():
             warn(

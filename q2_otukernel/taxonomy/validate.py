@@ -73,7 +73,7 @@ def _cross_validate_classifiers_part(
         warn_ignored({"primer_mismatches": primer_mismatches}, "no primers were given")
     pairs = list(product(range(folds), chosen))[partition::num_partitions]
     with use_threads(threads):
-        sequences, taxonomy = usable_references(reference_reads, reference_taxonomy)
+        sequences, taxonomy = usable_references(reference_reads, reference_taxonomy, chosen)
         data = sequences.letters, sequences.offsets, taxonomy.lineages
         part = Part(
             partition, num_partitions, fingerprint(*data, chosen, lengths, protocol)

@@ -200,6 +200,14 @@ def test_a_scrap_among_the_references_changes_no_call(method, train, classify, r
     )
 
 
+def test_hybrid_keeps_a_short_read_among_whole_genes(train, classify, rng):
+    own = random_dna(rng, 120)
+    pairs = [*simulated(rng, length=1200), (own, "Life;Own")]
+    assert classify(train(pairs, "hybrid"), [own])["Taxon"].tolist() == ["Life;Own"]
+    with pytest.warns(UserWarning, match="mere fragments"):
+        train(pairs, "multinomial")
+
+
 @main_methods
 def test_a_read_whose_complement_looks_like_another_domain(method, train, classify, rng):
     pairs = simulated(rng)

@@ -1,5 +1,6 @@
 """The table of classifiers: a new one is a module and a row here."""
 
+import math
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -28,6 +29,8 @@ class Method(NamedTuple):
     # (reference) -> the names of the inputs that those arrays may weigh
     inputs: str | None = None
     shortest_word: int = SHORTEST_WORD
+    # A reference of so many bases does it no harm, however long the others are.
+    safe_length: float = math.inf
     confidence: float = CONFIDENCE  # that a name needs by default
     slow: bool = False  # to train, so that it is cross-validated only on request
 
@@ -51,6 +54,7 @@ METHODS = {
         shapes="hybrid.network:checked_shapes",
         inputs="hybrid.inputs:input_names",
         shortest_word=7,  # shorter ones are in nearly every sequence, and shortlist nothing
+        safe_length=100,  # what lies beyond a reference's ends is unknown, not different
         # A chance of being right, and stricter on novel genera than a bootstrap of 0.8.
         confidence=0.6,
     ),
