@@ -7,6 +7,7 @@ SUITES = {
     "scale": timing.scale,
     "studies": timing.whole_studies,
     "power": power.run,
+    "power-tiny": power.with_a_tiny_group,
     "designs": calibration.by_design,
     "tiny-groups": calibration.in_tiny_groups,
     "main-effects": calibration.by_main_effect,

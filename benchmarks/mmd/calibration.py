@@ -1,7 +1,7 @@
 """False positives under each design, on real samples that have no true effect."""
 
 from collections.abc import Iterator
-from itertools import product
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +14,7 @@ from benchmarks.mmd.support import (
     peer_distances,
     permanova_p_value,
 )
+from q2_otukernel.common.depth import least_depth
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.design.sample_kernels import centre, centred_kernel
 from q2_otukernel.core.kernels.communities import WHITENED, Communities, community_kernels
@@ -33,6 +34,11 @@ REPLICATES, PERMUTATIONS, LEVEL = 1_000, 99, 0.05
 SCANNED = (30, 10, 4)
 # The shares of features that a main effect lowers, leaves and raises.
 CHANGED = (0.15, 0.7, 0.15)
+TINY_GROUPS = [(2, 10), (3, 10), (3, 40), (4, 4), (4, 12), (6, 6), (8, 40)]
+TINY_STUDIES = {
+    "Chosen on": ["udca", "soils", "ravel", "mouse-age"],
+    "Confirmed on": ["twins", "colitis", "tumour", "mackerel"],
+}
 
 
 def _kernels(table: Counts, sequences: Sequences) -> list[np.ndarray]:
@@ -85,28 +91,47 @@ def _designs() -> Iterator[list[object]]:
     yield ["parkinsons, a random label for each cage's two mice", *_rates(p_values)]
 
 
+@cache
+def _kernels_of_study(study: str) -> list[np.ndarray]:
+    """Leave out the samples that failed, as the actions do."""
+    table, _, metadata = whole_study(study)
+    kept = table.sample_totals >= least_depth(table)
+    if study == "udca":
+        kept &= (metadata["visit"] == "pre").to_numpy()
+    return _kernels(*samples_of(study, np.flatnonzero(kept)))[: len(WHITENED) + 1]
+
+
+def _scattered_rates(study: str, sizes: tuple[int, int], scatter: int) -> np.ndarray:
+    grams, groups = _kernels_of_study(study), np.repeat([0, 1], sizes)
+    design, scales = Design.of(Question(groups)), np.where(groups, 1, scatter)
+    p_values = []
+    for seed in range(REPLICATES):
+        drawn = np.random.default_rng(seed).integers(len(grams[0]), size=sum(sizes))
+        *kernels, papers = (
+            centre(gram[np.ix_(drawn, drawn)] * np.outer(scales, scales)) for gram in grams
+        )
+        p_values.append(
+            [
+                joint_p_value(kernels, design, PERMUTATIONS, seed, WHITENED),
+                joint_p_value([papers], design, PERMUTATIONS, seed, [False]),
+                permanova_p_value(to_distances(papers), groups, seed, PERMUTATIONS),
+            ]
+        )
+    return 100 * np.mean(np.array(p_values) <= LEVEL, axis=0)
+
+
 def _tiny_groups() -> Iterator[list[object]]:
-    visits = whole_study("udca")[2]["visit"]
-    studies = {
-        "udca": samples_of("udca", np.flatnonzero(visits == "pre")),
-        "soils": whole_study("soils")[:2],
-    }
-    for study, samples in studies.items():
-        grams = _kernels(*samples)
-        for sizes, scatter in product([(3, 10), (4, 4), (4, 12), (8, 40)], [2, 4]):
-            groups = np.repeat([0, 1], sizes)
-            design, scales = Design.of(Question(groups)), np.where(groups, 1, scatter)
-            p_values = []
-            for seed in range(REPLICATES):
-                drawn = np.random.default_rng(seed).integers(len(grams[0]), size=sum(sizes))
-                kernels = [
-                    centre(gram[np.ix_(drawn, drawn)] * np.outer(scales, scales))
-                    for gram in grams
+    for half, studies in TINY_STUDIES.items():
+        for sizes in TINY_GROUPS:
+            rates = np.array(
+                [
+                    _scattered_rates(each, sizes, times)
+                    for each in studies
+                    for times in (2, 4)
                 ]
-                distances = to_distances(kernels[-len(SCANNED)].copy())
-                peer = permanova_p_value(distances, groups, seed, PERMUTATIONS)
-                p_values.append([*_p_values(kernels, design, seed)[:2], peer])
-            yield [study, "{}:{}".format(*sizes), f"{scatter} times", *_rates(p_values)]
+            )
+            ranges = (f"{each.mean():.1f}% ({each.max():.1f}%)" for each in rates.T)
+            yield [half, "{}:{}".format(*sizes), *ranges]
 
 
 def _changed_counts() -> Iterator[list[object]]:
@@ -180,8 +205,7 @@ def by_design() -> None:
 
 def in_tiny_groups() -> None:
     with use_threads(1):
-        header = ["Samples of", "Groups", "The first scatters"]
-        header += ["compare-communities", "mmd-test", "PERMANOVA"]
+        header = ["Studies", "Groups", "compare-communities", "mmd-test", "PERMANOVA"]
         print_table("False positives in tiny, scattered groups", header, _tiny_groups())
 
 

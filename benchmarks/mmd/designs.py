@@ -54,6 +54,20 @@ def unequal_spreads() -> Iterator[tuple[str, Null]]:
         scatter = np.linspace(2, 1, len(sizes))[groups]
         name = f"Groups of {', '.join(map(str, sizes))}; the smallest twice as scattered"
         yield name, Null(Question(groups), np.diag(scatter))
+    few = 1 * (np.arange(15) < 3)
+    scatter, batches = np.diag(1 + 3.0 * few), np.arange(15) % 2
+    name = "Groups of 3, 12; the smaller four times as scattered"
+    weights = np.hstack([scatter, shared(batches, size=2)])
+    yield (
+        f"{name}, in two batches",
+        Null(Question(few, [], 1.0 * batches[:, None]), weights),
+    )
+    subjects, visits = np.divmod(np.arange(30), 2)
+    weights = np.hstack([np.kron(scatter, np.eye(2)), shared(subjects)])
+    yield (
+        f"{name}: arm by visit",
+        Null(Question(few[subjects], [subjects], None, visits), weights),
+    )
 
 
 def repeated_samples(rng: np.random.Generator) -> Iterator[tuple[str, Null]]:

@@ -28,6 +28,9 @@ from q2_otukernel.core.threads import use_threads
 
 DRAWS, PERMUTATIONS, LEVEL = 400, 199, 0.05
 PEERS = ["Bray-Curtis", "Jaccard", "Aitchison", "UniFrac"]
+TESTS = ["compare-communities", "The paper's kernel", *PEERS]
+HALVES = {"chosen on": CHOSEN_ON, "confirmed on": CONFIRMED_ON}
+TINY = (3, 12)
 
 
 def unifrac_branches(
@@ -44,18 +47,25 @@ def unifrac_branches(
     return branches_of(homes, phylogeny.parents), np.append(0, phylogeny.lengths[1:])
 
 
-def _power(contrast: Contrast) -> np.ndarray:
+def _power(contrast: Contrast, sizes: tuple[int, int]) -> np.ndarray:
+    """Groups of unequal size take turns to be the smaller."""
     table, sequences, labels = pool(contrast)
     tree = CladeTree.of(table.matrix, sequences)
     placement = tree.place(sequences)
     branches = unifrac_branches(contrast.study, table, tree, placement)
     spectrum = similarity(Kernel("spectrum", 30), sequences)
     papers = to_distances(spectrum.gram(Transform("relative")(table.matrix)))
-    groups = np.repeat([0, 1], contrast.size)
+    groups = np.repeat([0, 1], sizes)
     design, rng, p_values = Design.of(Question(groups)), np.random.default_rng(2), []
     for seed in range(DRAWS):
-        members = (np.flatnonzero(labels == group) for group in (0, 1))
-        rows = np.concatenate([rng.choice(each, contrast.size, False) for each in members])
+        first = seed % 2 if sizes[0] != sizes[1] else 0
+        members = [np.flatnonzero(labels == group) for group in (first, 1 - first)]
+        rows = np.concatenate(
+            [
+                rng.choice(each, size, False)
+                for each, size in zip(members, sizes, strict=True)
+            ]
+        )
         counts = table.matrix[rows]
         kernels = community_kernels(
             Communities.on(tree, placement, counts, Thinning.of(counts))
@@ -74,24 +84,29 @@ def _power(contrast: Contrast) -> np.ndarray:
     return 100 * np.mean(np.array(p_values) <= LEVEL, axis=0)
 
 
-def _rows() -> Iterator[list[object]]:
-    def row(name: str, powers: np.ndarray) -> list[object]:
-        return [name, *(f"{power:.0f}" for power in powers)]
+def _row(name: str, powers: np.ndarray) -> list[object]:
+    return [name, *(f"{power:.0f}" for power in powers)]
 
-    every = []
-    for half, contrasts in (("chosen on", CHOSEN_ON), ("confirmed on", CONFIRMED_ON)):
+
+def _rows() -> Iterator[list[object]]:
+    for half, contrasts in HALVES.items():
+        powers = []
         for contrast in contrasts:
-            every.append(_power(contrast))
-            yield row(f"{contrast.name} ({contrast.size})", every[-1])
-        yield row(f"**Mean of those {half}**", np.mean(every[-len(contrasts) :], axis=0))
+            powers.append(_power(contrast, (contrast.size, contrast.size)))
+            yield _row(f"{contrast.name} ({contrast.size})", powers[-1])
+        yield _row(f"**Mean of those {half}**", np.mean(powers, axis=0))
 
 
 def run() -> None:
-    header = [
-        "Contrast (samples a group)",
-        "compare-communities",
-        "The paper's kernel",
-        *PEERS,
-    ]
+    header = ["Contrast (samples a group)", *TESTS]
     with use_threads(1):
         print_table("Power on real contrasts", header, _rows())
+
+
+def with_a_tiny_group() -> None:
+    rows = (
+        _row(f"Those {half}", np.mean([_power(each, TINY) for each in contrasts], axis=0))
+        for half, contrasts in HALVES.items()
+    )
+    with use_threads(1):
+        print_table("Mean power of 3 samples against 12", ["Contrasts", *TESTS], rows)

@@ -30,11 +30,13 @@ def plain_statistic(points, tested, untested):
     """The studentised statistic of the columns ``tested`` after ``untested``."""
     leaves = np.eye(len(points)) - hat(untested)
     kernel = leaves @ points @ points.T @ leaves
-    kernel -= leaves @ np.diag(kernel.diagonal() / leaves.diagonal()) @ leaves
+    variances = kernel.diagonal() / leaves.diagonal()
+    kernel -= leaves @ np.diag(variances) @ leaves
     np.fill_diagonal(kernel, 0)
     sums = np.square(kernel).sum(axis=1)
     sizes = sums / np.sqrt(sums.sum())
     for _ in range(8):
         sizes = np.sqrt(sizes * sums / (sizes.sum() - sizes))
+    sizes = np.minimum(sizes, 1.5 * np.mean(sizes / variances) * variances)
     explains = hat(untested, tested) - hat(untested)
     return np.sum(explains * kernel) / np.sqrt(sizes @ explains**2 @ sizes)

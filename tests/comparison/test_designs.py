@@ -24,13 +24,14 @@ DESIGNS = designs()
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_a_true_null_is_rejected_at_about_the_level(rng, name):
-    null, rejected = DESIGNS[name], 0
+    null, p_values = DESIGNS[name], np.empty(160)
     design = Design.of(null.question)
     for seed in range(160):
         points = null.weights @ rng.normal(size=(null.weights.shape[1], 15))
         kernel = centre(points @ points.T)
-        rejected += kernel_test(kernel, design, 49, seed, whiten=seed % 2).p_value <= 0.1
-    assert 4 <= rejected <= 28
+        p_values[seed] = kernel_test(kernel, design, 49, seed, whiten=seed % 2).p_value
+    assert np.sum(p_values <= 0.1) <= 28
+    assert np.sum(p_values <= 0.3) >= 24
 
 
 @pytest.mark.parametrize("name", DESIGNS)

@@ -118,7 +118,10 @@ def test_random_permutations_count_the_observed_one(rng):
 
 
 @pytest.mark.parametrize("groups", [[0, 1, 1, 2, 2, 2], [0, 0, 1, 1, 2, 2]])
-def test_each_permutation_of_an_adjusted_column_equals_a_plain_twin(rng, groups):
+def test_each_permutation_of_an_adjusted_column_equals_a_plain_twin(
+    rng, monkeypatch, groups
+):
+    monkeypatch.setattr(kernel_test_module, "unequal_widths", lambda *_: None)
     groups, covariates = np.array(groups), rng.normal(size=(6, 1))
     points = rng.normal(size=(6, 9)) + covariates
     untested = np.column_stack([np.ones(6), covariates])

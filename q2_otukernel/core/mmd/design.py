@@ -5,7 +5,7 @@ and others' method). The communities stay as they are, so their kernel is adjust
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -129,8 +129,7 @@ class Fit:
     @cached_property
     def freedom(self) -> np.ndarray:
         """The share of each row's noise that the strata and covariates leave."""
-        strata = self.rows.strata
-        return 1 - 1 / np.bincount(strata)[strata] - np.square(self.adjusted).sum(axis=1)
+        return 1 - self.rows.intercepts**2 - np.square(self.adjusted).sum(axis=1)
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
         """Take the strata and covariates out of values that have an entry for each row."""
@@ -140,12 +139,16 @@ class Fit:
     def residual_kernel(self, kernel: np.ndarray) -> np.ndarray:
         """Return the inner products of the rows' ``residuals``, as a new matrix."""
         if not self.rows.strata.any():
-            intercept = np.full((len(kernel), 1), len(kernel) ** -0.5)
-            return residual_kernel(kernel, np.hstack([intercept, self.adjusted]))
+            basis = np.column_stack([self.rows.intercepts, self.adjusted])
+            return residual_kernel(kernel, basis)
         kernel = self.rows.deviation_kernel(kernel)
         if self.adjusted.size:
             residual_kernel(kernel, self.adjusted, out=kernel)
         return kernel
+
+    def of_kernel(self, kernel: np.ndarray) -> np.ndarray:
+        """Return the ``residual_kernel`` of the rows, from the samples' kernel."""
+        return self.residual_kernel(self.rows.kernel(kernel))
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,8 +162,9 @@ class Design:
         a reversed subject   a deck of +1 and -1, and the pattern is its own columns
         arm by visit         the cards are the subjects' arms, and the pattern the visits
 
-    The rows of one place are not independent of each other. ``levels`` say what is
-    rearranged, as ``Rows`` numbers them; ``reverses`` is whether any deck is of signs.
+    The rows of one place are not independent of each other. ``labels`` number the value
+    that each row's card stands for, and are -1 for a reversed row. ``levels`` say what is
+    rearranged, as ``Rows`` numbers them.
     """
 
     question: Question
@@ -169,8 +173,8 @@ class Design:
     decks: np.ndarray
     places: np.ndarray
     patterns: np.ndarray
-    levels: list[int] = field(default_factory=list)
-    reverses: bool = False
+    labels: np.ndarray
+    levels: list[int]
 
     @classmethod
     def of(cls, question: Question) -> "Design":
@@ -201,9 +205,8 @@ class Design:
             decks = np.append(decks, len(rows) + pairs // 2)
         patterns = np.where(signed[:, None], columns, 1)
         levels = np.unique(rows.levels[~signed]).tolist()
-        return cls(
-            question, fit, cards, codes_of(decks), places, patterns, levels, signed.any()
-        )
+        labels = np.where(signed, -1, labels[rows.firsts])
+        return cls(question, fit, cards, codes_of(decks), places, patterns, labels, levels)
 
     @classmethod
     def _of_changes(
@@ -234,8 +237,25 @@ class Design:
             np.append(units.strata, units.strata.max() + 1),
             unit_of[rows.firsts],
             np.tile(patterns, cards.shape[1]),
+            codes_of(outer[rows.firsts]),
             np.unique(units.levels).tolist(),
         )
+
+    def rescaled(self, widths: np.ndarray) -> "Design":
+        """Divide each row by its width, which the rows of one place share.
+
+        A card is multiplied by it instead, so the observed deal still weighs the samples as
+        it did, and every other deal has a wide group of the same size.
+        """
+        question, of_cards = self.question, np.ones(len(self.cards))
+        of_cards[self.places] = widths
+        fit = Fit.of(self.fit.rows.scaled(1 / widths), question.tested, question.adjusted)
+        return replace(self, fit=fit, cards=self.cards * of_cards[:, None])
+
+    @property
+    def reverses(self) -> bool:
+        """Whether any deck is of signs."""
+        return bool((self.labels < 0).any())
 
     @property
     def testable(self) -> bool:
@@ -262,6 +282,7 @@ class Design:
     def groups(self) -> np.ndarray | None:
         """Each row's group, if the design is only groups that are permuted freely."""
         plain = not (self.decks.any() or self.reverses or self.question.adjusted.size)
+        plain &= self.fit.rows.scales is None
         values = self.question.values[self.fit.rows.firsts]
         return codes_of(values) if plain and values.dtype.kind != "f" else None
 
@@ -274,11 +295,14 @@ class Design:
         bases = self.cards.T[:, deals[:, self.places]] * self.patterns.T[:, None, :]
         bases = bases.transpose(1, 0, 2)
         adjusted = self.fit.adjusted
-        if scales is None and not adjusted.size:
+        rows = self.fit.rows
+        if scales is None and rows.scales is None and not adjusted.size:
             return bases
         bases = np.ascontiguousarray(bases if scales is None else bases * scales)
         flat = bases.reshape(-1, len(adjusted))
         least = _REDUNDANT * np.square(flat).sum() / len(flat)
+        if rows.scales is not None:
+            flat[:] = rows.deviations(flat.T).T
         flat -= flat @ adjusted @ adjusted.T
         squares, axes = np.linalg.eigh(bases @ bases.transpose(0, 2, 1))
         axes *= ((squares > least) / np.sqrt(np.maximum(squares, least)))[:, None, :]

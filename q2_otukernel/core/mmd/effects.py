@@ -40,7 +40,7 @@ def effect_of(
     the U-statistic that leaves out the diagonal of K.
     """
     fit, samples = design.fit, design.of_samples
-    fitted, squares = _fitted(residual, fit.tested)
+    fitted, squares = fitted_on(residual, fit.tested)
     contrasts = fit.coefficients
     for values in design.question.factors:
         # Groups' effects sum to zero, so their mean squared difference over pairs is
@@ -56,7 +56,7 @@ def effect_of(
     pseudo_f = _f_ratio(np.trace(fitted), squares.sum(), fit)
 
     basis = np.hstack([samples.tested, samples.adjusted])
-    fitted, squares = _fitted(kernel, basis)
+    fitted, squares = fitted_on(kernel, basis)
     r2 = fitted.diagonal()[: samples.tested_df].sum() / np.trace(kernel)
     # With distances that are not Euclidean a square can be negative, as in vegan.
     distances = np.sqrt(np.abs(squares) * (np.abs(squares) > _ROUNDING * squares.max()))
@@ -71,7 +71,7 @@ def effect_of(
     return effect, distances, _fair_spreads(np.sqrt(np.maximum(squares, 0)), fit)
 
 
-def _fitted(kernel: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fitted_on(kernel: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return Q'KQ, and each row's squared distance from its fit on the orthonormal Q."""
     products = times(kernel, basis)
     fitted = basis.T @ products

@@ -9,6 +9,7 @@ from q2_otukernel.core.mmd.design import Design
 from q2_otukernel.core.mmd.effects import Effect, effect_of
 from q2_otukernel.core.mmd.permutations import Permutations
 from q2_otukernel.core.mmd.statistic import TIE, Statistics
+from q2_otukernel.core.mmd.widths import unequal_widths
 from q2_otukernel.core.threads import map_blocks, spans
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ def kernel_test(
     ``missing_noise`` is added to each sample's squared spread. ``label`` names the
     progress bar. Without ``with_effect``, only the average is tested.
     """
-    residual = design.fit.residual_kernel(design.fit.rows.kernel(kernel))
+    residual = design.fit.of_kernel(kernel)
     effect, distances, spreads = Effect(), np.zeros(len(kernel)), np.zeros(len(residual))
     if not np.trace(residual) > 1e-12 * np.trace(kernel) > 0:
         residual[:] = 0
@@ -93,14 +94,25 @@ def kernel_test(
         nothing = Ranked(0.0, np.zeros(1))
         return KernelTest(effect, distances, nothing, nothing, exact=True)
     plan = Permutations(design.kinds, design.decks, permutations, seed)
+    widths = unequal_widths(residual, design)
     exact = Statistics(design, residual, spreads, whiten)
     del residual
-    observed, score = exact(np.arange(len(design.cards))[None]), _fastest(exact, plan.count)
+    average, spread = _ranked(exact, plan, label)
+    if widths is not None:
+        even = design.rescaled(widths)
+        exact = Statistics(even, even.fit.of_kernel(kernel), 0 * spreads, whiten)
+        average = max(average, _ranked(exact, plan, label)[0], key=lambda x: x.p_value)
+    return KernelTest(effect, distances, average, spread, plan.exact)
+
+
+def _ranked(exact: Statistics, plan: Permutations, label: str | None) -> list[Ranked]:
+    """Rank the statistics of the average and of the spread among the plan's deals."""
+    observed = exact(np.arange(len(exact.design.cards))[None])
+    score = _fastest(exact, plan.count)
     blocks = spans(plan.count, score.block_size)
     permuted = map_blocks(lambda span: score(plan.block(*span)), blocks, label)
     references = np.hstack(permuted if plan.exact else [observed, *permuted])
-    average, spread = map(Ranked, observed[:, 0], references)
-    return KernelTest(effect, distances, average, spread, plan.exact)
+    return list(map(Ranked, observed[:, 0], references))
 
 
 def _fastest(exact: Statistics, deals: int) -> "Statistics | GroupStatistics":

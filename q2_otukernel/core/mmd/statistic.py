@@ -28,6 +28,8 @@ _RIDGE = 0.5
 # A level's variance is drawn towards that of all, as if by this many more rows.
 _PRIOR_ROWS = 2
 _FITTING_STEPS = 8
+# A row's size is at most this many times what is usual for its variance.
+_LARGEST_SIZE = 1.5
 _NO_FREEDOM = 1e-8
 _BLOCK_VALUES = 2**19
 
@@ -45,10 +47,11 @@ class Statistics:
             kernel *= self.scales
             kernel *= self.scales[:, None]
             spreads = spreads * self.scales
+        variances = _own_noise(kernel.diagonal(), fit)
         if whiten:
-            kernel = _whitened(kernel, fit)
+            kernel, variances = _whitened(kernel, fit)
         self.kernel = _between_independent_rows(kernel, design)
-        self.sizes = _sizes(self.kernel)
+        self.sizes = _capped(_sizes(self.kernel), variances)
         self.spreads, self.squares = spreads, _own_noise(spreads**2, fit)
         vectors = max(min(BLOCK_WORK // len(kernel) ** 2, _BLOCK_VALUES // len(kernel)), 32)
         # No kernel's values change this, so the kernels of one test meet the same deals.
@@ -95,26 +98,27 @@ def _level_scales(kernel: np.ndarray, fit: Fit) -> np.ndarray | None:
     ]
 
 
-def _whitened(kernel: np.ndarray, fit: Fit) -> np.ndarray:
+def _whitened(kernel: np.ndarray, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     """Damp the few directions in which samples vary most, as Hotelling's test does.
 
-    The result is each two rows' covariance given all the other rows. K (K + l I)^-1 has
-    nearly the same power, but turns unequal noise into a difference in average.
+    Return each two rows' covariance given all the other rows, and each row's variance.
+    K (K + l I)^-1 has nearly the same power, but turns unequal noise into a difference in
+    average.
     """
     if (ridge := _RIDGE * np.trace(kernel) / fit.freedom.sum()) <= 0:
-        return kernel
+        return kernel, np.zeros(len(kernel))
     kernel[np.diag_indices_from(kernel)] += ridge
     try:
         precision = fit.residual_kernel(inner_products(whitener(kernel), lower=True))
     except np.linalg.LinAlgError:
         # Only rounding makes an eigenvalue negative, so the samples differ by no more.
-        return np.zeros_like(kernel)
+        return np.zeros_like(kernel), np.zeros(len(kernel))
     own = _own_noise(precision.diagonal(), fit)
     variances = np.divide(1, own, out=np.zeros(len(own)), where=own > 0)
     precision *= -variances
     precision *= variances[:, None]
     precision[np.diag_indices_from(precision)] += variances
-    return fit.residual_kernel(precision)
+    return fit.residual_kernel(precision), variances
 
 
 def _between_independent_rows(kernel: np.ndarray, design: Design) -> np.ndarray:
@@ -148,3 +152,15 @@ def _sizes(kernel: np.ndarray) -> np.ndarray:
     for _ in range(_FITTING_STEPS):
         sizes = np.sqrt(sizes * sums / (sizes.sum() - sizes))
     return sizes
+
+
+def _capped(sizes: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Keep the products within a small, distant group from being taken for its noise.
+
+    They would grow the statistic's bottom as fast as its top, and three samples could not
+    differ from a hundred however far away they were.
+    """
+    if not (varies := variances > _NO_FREEDOM * variances.max()).any():
+        return sizes
+    usual = np.mean(sizes[varies] / variances[varies])
+    return np.where(varies, np.minimum(sizes, _LARGEST_SIZE * usual * variances), sizes)

@@ -15,7 +15,7 @@ of samples, and each row is measured from the mean of its *stratum*.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,13 +32,15 @@ class Rows:
     """``means`` turns samples into rows. The other arrays have an entry for each row.
 
     ``levels`` say what a row is the mean of: 0 for samples of one subject, 1 for a
-    subject, 2 for the level above. ``firsts`` name one of its samples.
+    subject, 2 for the level above. ``firsts`` name one of its samples. ``scales``, if
+    any, are what ``means`` multiplies the rows by, as in weighted least squares.
     """
 
     means: sparse.csr_matrix
     firsts: np.ndarray
     strata: np.ndarray
     levels: np.ndarray
+    scales: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -91,29 +93,39 @@ class Rows:
         strata = codes_of(self.strata[kept])
         return Rows(self.means[kept], self.firsts[kept], strata, self.levels[kept])
 
+    def scaled(self, scales: np.ndarray) -> "Rows":
+        return replace(self, means=sparse.diags(scales) @ self.means, scales=scales)
+
     def kernel(self, kernel: np.ndarray) -> np.ndarray:
         """Return the inner products of the rows, from those of the samples, or those."""
         means = self.means
-        if means.nnz == len(self) and np.array_equal(self.firsts, np.arange(len(kernel))):
+        if (means.data == 1).all() and np.array_equal(self.firsts, np.arange(len(kernel))):
             return kernel
         return by_rows((len(self),) * 2, lambda rows: (means @ (means[rows] @ kernel).T).T)
 
     @cached_property
-    def _stratum_means(self) -> sparse.csr_matrix:
-        return averaging(self.strata)
+    def intercepts(self) -> np.ndarray:
+        """Each row's entry in the column, of length 1, that fits its stratum's mean."""
+        scales = np.ones(len(self)) if self.scales is None else self.scales
+        return scales / np.sqrt(np.bincount(self.strata, scales**2))[self.strata]
+
+    @cached_property
+    def _strata_basis(self) -> sparse.csr_matrix:
+        return sparse.csr_matrix((self.intercepts, self.strata, np.arange(len(self) + 1)))
 
     def deviations(self, values: np.ndarray) -> np.ndarray:
         """Subtract from each row's values the mean of its stratum."""
         if not self.strata.any():
-            return values - values.mean(axis=0)
-        return values - (self._stratum_means @ values)[self.strata]
+            return values - np.multiply.outer(self.intercepts, self.intercepts @ values)
+        return values - self._strata_basis @ (self._strata_basis.T @ values)
 
     def deviation_kernel(self, kernel: np.ndarray) -> np.ndarray:
         """Return the inner products of the rows' ``deviations``."""
-        means = self._stratum_means @ kernel
+        basis = self._strata_basis
+        along = basis.T @ kernel
         return by_rows(
             kernel.shape,
-            lambda rows: self.deviations((kernel[rows] - means[self.strata[rows]]).T).T,
+            lambda rows: self.deviations((kernel[rows] - basis[rows] @ along).T).T,
         )
 
 
