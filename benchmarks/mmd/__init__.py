@@ -15,6 +15,7 @@ SUITES = {
     "features-planted": features.by_planting,
     "features-splits": features.by_split,
     "features-designs": features.by_design,
+    "features-scatter": features.by_scatter,
     "vegan": vegan.run,
     "paper": paper.run,
     "planning": planning.run,

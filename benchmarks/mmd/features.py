@@ -32,6 +32,7 @@ from q2_otukernel.core.threads import use_threads
 
 LEVEL = 0.05
 PLANTINGS, SPLITS, DESIGN_RUNS = 12, 30, 60
+SCATTERED = ["mouse-age", "fatigue", "udca", "colitis"]
 METHODS = ["compare-features", "Wilcoxon", "ANCOM-BC"]
 
 
@@ -95,6 +96,7 @@ def _split_rows() -> Iterator[list[object]]:
     cases = [
         (20, 20, 1, 1),
         (10, 40, 1, 1),
+        (3, 40, 1, 1),
         (20, 20, 3, 2),
         (10, 30, 10, 2),
         (30, 10, 10, 1),
@@ -121,13 +123,15 @@ def by_split() -> None:
         print_table("Any discovery in random splits", header, _split_rows())
 
 
-def null_counts(null: Null, rng: np.random.Generator) -> np.ndarray:
+def null_counts(
+    null: Null, rng: np.random.Generator, study: str = "mouse-age"
+) -> np.ndarray:
     """Sum real samples' centred logs with the design's weights, and sequence the result.
 
     The sums have the spread of real samples, and a draw's sign is random, so that unequal
     spread moves no feature's typical abundance.
     """
-    reads = reads_of("mouse-age")
+    reads = reads_of(study)
     logs = np.log(reads[:, (reads > 0).mean(axis=0) > 0.1] + 0.5)
     logs -= logs.mean(axis=1, keepdims=True)
     count = null.weights.shape[1]
@@ -150,3 +154,24 @@ def by_design() -> None:
     header = ["Design", "p-values of 0.05 or less", "Runs with any discovery"]
     with use_threads(1):
         print_table("False discoveries by design", header, _design_rows())
+
+
+def _scatter_rows() -> Iterator[list[object]]:
+    for sizes in ((3, 60), (5, 40), (10, 40), (20, 20)):
+        groups = np.repeat([0, 1], sizes)
+        null, row = Null(Question(groups), np.diag(2.0 - groups)), []
+        for name in SCATTERED:
+            rng = np.random.default_rng(sizes)
+            runs = (null_counts(null, rng, name) for _ in range(DESIGN_RUNS))
+            found = [
+                (ours(each, null.question).q_values.min(), wilcoxon(each, groups).min())
+                for each in runs
+            ]
+            row.append("{} / {}".format(*np.sum(np.array(found) <= LEVEL, axis=0)))
+        yield ["{}:{}".format(*sizes), *row]
+
+
+def by_scatter() -> None:
+    title = f"Runs of {DESIGN_RUNS} with any discovery, ours / Wilcoxon's"
+    with use_threads(1):
+        print_table(title, ["Groups", *SCATTERED], _scatter_rows())

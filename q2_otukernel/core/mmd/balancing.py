@@ -29,7 +29,9 @@ _COMMON_FEATURES = 400
 # A feature agrees with the mode within two standard errors, or within this logarithm.
 _ALIKE = np.log(1.5)
 _LEAST_AGREEING = 0.55
-_BY_CHANCE = 0.1
+# The mode is of features that the smaller side lacks with at most this chance, or of so
+# many of the commonest.
+_MISSED_BY_CHANCE, _FEWEST_FEATURES = 0.1, 20
 # A mode varies more than the weighted mean that it equals, since the weights move too.
 _MODE_OVER_MEAN = 2.0
 _ROUNDS, _SWEEPS, _MEAN_SHIFTS = 3, 20, 50
@@ -139,7 +141,7 @@ def _mode(ratios: sparse.csc_matrix, contrast: Contrast) -> _Mode:
     """
     logs, slopes = log_and_slope(ratios.toarray())
     errors = logs.std(axis=0) * np.linalg.norm(contrast.weights)
-    usable = (errors > 1e-9) & (np.diff(ratios.indptr) >= 3)
+    usable = (errors > 1e-9) & _seldom_missed(ratios, contrast)
     if not usable.any():
         return _Mode()
     effects = log_fold_changes(ratios[:, usable], contrast)
@@ -155,13 +157,18 @@ def _mode(ratios: sparse.csc_matrix, contrast: Contrast) -> _Mode:
         mode = np.average(effects, weights=densities(mode) / widths**2)
     agree = np.abs(effects - mode) < np.hypot(2 * errors, _ALIKE / np.ptp(contrast.column))
     # Features that one side lacks have like effects, but are no common ground. They count
-    # against the mode, unless chance would do for a reason.
-    present = logs > 0
-    sides = present[contrast.weights > 0], present[contrast.weights < 0]
-    shared = sides[0].any(axis=0) & sides[1].any(axis=0)
-    by_chance = (1 - present.mean(axis=0)) ** min(map(len, sides)) > _BY_CHANCE
-    evidence = (shared | ~by_chance) / widths
-    agreeing = evidence @ (agree & shared) / (evidence.sum() or 1)
+    # against the mode.
+    shared = logs[contrast.weights > 0].any(axis=0) & logs[contrast.weights < 0].any(axis=0)
+    agreeing = np.average(agree & shared, weights=1 / widths)
     of_samples = np.average(logs / slopes, axis=1, weights=densities(mode) / widths**2)
     error = _MODE_OVER_MEAN * contrast.standard_error(of_samples)
     return _Mode(float(mode), error, agreeing)
+
+
+def _seldom_missed(ratios: sparse.csc_matrix, contrast: Contrast) -> np.ndarray:
+    """Three samples lack most rare features, whose like effects would pass for the mode."""
+    samples = np.diff(ratios.indptr)
+    fewest = min(np.count_nonzero(side * contrast.weights > 0) for side in (1, -1))
+    missed = (1 - samples / ratios.shape[0]) ** fewest
+    allowed = np.sort(missed)[:_FEWEST_FEATURES].max(initial=_MISSED_BY_CHANCE)
+    return (missed <= allowed) & (samples >= 3)

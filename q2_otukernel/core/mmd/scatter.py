@@ -27,8 +27,9 @@ _COMMON = 0.3
 _BY_CHANCE, _LARGEST = 3, 0.3
 # The error of an effect, as a natural logarithm, for each unit of that share.
 _ERROR = 1.5
-# Welch's test counts in full once the small side is wider by this many standard errors.
-_CLEARLY_WIDER = 2
+# Welch's test counts from not at all to in full, as the small side is wider by so many
+# standard errors; or farther out by so many, if it has as few units as this.
+_WIDER, _FARTHER, _FEW_UNITS = (0, 2), (2, 4), (4, 8)
 _LEAST_P = 1e-300
 _FEATURES_AT_ONCE = 1_024
 
@@ -70,11 +71,12 @@ def scatters(
     common = np.diff(ratios.indptr) >= _COMMON * ratios.shape[0]
     if not common.any():
         return dict.fromkeys(contrasts, Scatter())
-    logs = log_and_slope(reduce(divided_out, contrasts, ratios[:, common]).toarray())[0]
-    model = np.column_stack([np.ones(len(logs)), *(each.values for each in contrasts)])
-    logs -= model @ np.linalg.lstsq(model, logs, rcond=1e-8)[0]
+    logs = log_and_slope(ratios[:, common].toarray())[0]
+    left = log_and_slope(reduce(divided_out, contrasts, ratios[:, common]).toarray())[0]
+    model = np.column_stack([np.ones(len(left)), *(each.values for each in contrasts)])
+    left -= model @ np.linalg.lstsq(model, left, rcond=1e-8)[0]
     return {
-        each: Scatter(_error(logs, each) if centred else 0.0, *_welch(logs, each))
+        each: Scatter(_error(left, each) if centred else 0.0, *_welch(left, logs, each))
         for each in contrasts
     }
 
@@ -107,24 +109,45 @@ def _error(residuals: np.ndarray, contrast: Contrast) -> float:
     return _ERROR * min(difference, _LARGEST / np.ptp(contrast.column))
 
 
-def _welch(residuals: np.ndarray, contrast: Contrast) -> tuple[float, float]:
-    """Return the weight of Welch's test, and Satterthwaite's degrees of freedom."""
+def _welch(
+    residuals: np.ndarray, logs: np.ndarray, contrast: Contrast
+) -> tuple[float, float]:
+    """Return the weight of Welch's test, and Satterthwaite's degrees of freedom.
+
+    A few samples leave small ``residuals`` however widely they scatter, since each
+    feature's effect is fitted to them. So for those, how far their ``logs`` lie from the
+    others' counts too, though true effects add to that.
+    """
     weights = contrast.cards**2
     if contrast.symmetric or np.ptp(weights) <= 1e-8 * weights.max():
         return 0.0, 1.0
-    widths = _widths(contrast.unit_scores(contrast.design.fit.rows.means @ residuals))
-    heavier = weights - weights.mean()
-    usual = widths.mean() + heavier * (heavier @ widths) / (heavier @ heavier)
-    left = widths - usual
-    evidence = heavier @ widths / max(float(np.linalg.norm(heavier * left)), 1e-8)
+    leverages = weights / weights.sum() + 1 / len(weights)
+    kept = np.sqrt(np.maximum(1 - leverages, 0.25))
+    evidence, usual = _wider(_unit_widths(residuals, contrast) / kept, weights)
     variances = weights * usual**2
-    freedom = variances.sum() ** 2 / max(variances @ variances, 1e-30) - 1
-    least = 0.0
+    units = variances.sum() ** 2 / max(variances @ variances, 1e-30)
+    farther = _wider(_unit_widths(logs, contrast), weights)[0]
+    few = np.interp(units, _FEW_UNITS, (1, 0))
+    weight = float(
+        max(np.interp(evidence, _WIDER, (0, 1)), np.interp(farther, _FARTHER, (0, few)))
+    )
     if contrast.design.question.interaction is not None:
         # An arm's main effect lets a feature change more, or less, than in the other arm.
         sides = [np.count_nonzero(side * contrast.cards > 0) for side in (1, -1)]
-        least = 1 - min(sides) / max(sides)
-    return float(np.clip(evidence / _CLEARLY_WIDER, least, 1)), max(freedom, 1.0)
+        weight = max(weight, 1 - min(sides) / max(sides))
+    return weight, max(units - 1, 1.0)
+
+
+def _wider(widths: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """Fit the units' widths to their weights. Return the slope's z-score, and the fit."""
+    heavier = weights - weights.mean()
+    usual = widths.mean() + heavier * (heavier @ widths) / (heavier @ heavier)
+    error = np.linalg.norm(heavier) * np.std(widths - usual)
+    return heavier @ widths / max(error, 1e-8), usual
+
+
+def _unit_widths(values: np.ndarray, contrast: Contrast) -> np.ndarray:
+    return _widths(contrast.unit_scores(contrast.design.fit.rows.means @ values))
 
 
 def _widths(residuals: np.ndarray) -> np.ndarray:
