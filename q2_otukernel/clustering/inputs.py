@@ -34,7 +34,7 @@ DEFAULT_SPLIT_LEVEL = 3
 # Distances come in steps of one difference. Finer ones than this may be skipped by chance.
 _LEAST_STEP = 0.008
 # If so many pairs lie in the last step of a file's distances, more lay in the next.
-_MANY_PAIRS = 100
+_MANY_PAIRS = 10
 
 _SIZE, _SWARM_SIZE = re.compile(r";size=\d+;?$"), re.compile(r"_\d+$")
 # What to take off the ids of a table and of its OTUs. Both never lose a ``_12``, which

@@ -159,12 +159,10 @@ def test_evaluation_guesses_no_cutoff(otukernel, result, sequences, neighbors):
     with pytest.raises(InputError, match=r"^Find the neighbors again at 0\.03"):
         otukernel.evaluate_clustering(result.assignments, narrow)
     cut_short = Artifact.import_data("OTUNeighbors", narrow.view(pd.DataFrame))
-    with pytest.warns(Warning, match=r"distances end at 0\.01, .* cutoff is 0\.03"):
+    with pytest.raises(InputError, match=r"^Use a cutoff of 0\.01, .* 20 pairs"):
         otukernel.evaluate_clustering(result.assignments, cut_short)
     with pytest.warns(Warning, match=r"distances end at 0\.01, .* cutoff is 0\.03"):
-        otukernel.cluster_neighbors(
-            cut_short, table_for(result.assignments.view(pd.Series).index)
-        )
+        otukernel.cluster_neighbors(imported_pairs([("a", "b", 0.01)]), table_for("abc"))
 
 
 def test_otus_at_cutoff_zero_are_scored_there(otukernel, table, neighbors):

@@ -45,7 +45,7 @@ FILES = [
         "UCClustersFormat",
         ASSIGNMENT,
         "S\t0\t9\t*\t*\t*\t*\t*\tNA\t*\nH\t0\t9\t99\t+\t0\t0\t9M\t0111\tNA\n"
-        "S\t1\t9\t*\t*\t*\t*\t*\tc\t*\nN\t*\t*\t*\t.\t*\t*\t*\td\t*\n"
+        "S\t1\t9\t*\t*\t*\t*\t*\tc\t*\n"
         "C\t0\t2\t*\t*\t*\t*\t*\tNA\t*\n",
         OTUS,
     ),
@@ -281,6 +281,13 @@ def test_swarms_ids_match_a_table(otukernel, name, format_):
         case(name, ASSIGNMENT, format_), neighbors, 0.03
     )
     assert list(final(stats)[["tp", "fp", "fn"]]) == [1, 0, 0]
+
+
+def test_queries_with_no_hit_are_named():
+    text = "H\t0\t9\t99\t+\t0\t0\t9M\ta\tx\nN\t*\t*\t*\t.\t*\t*\t*\td\t*\n"
+    with pytest.warns(Warning, match="no hit, and are in no OTU: 'd'"):
+        otus = import_text(ASSIGNMENT, text, "UCClustersFormat")
+    assert otus.view(pd.Series).to_dict() == {"a": "x"}
 
 
 def test_ids_that_end_in_a_number_lose_only_their_abundance():

@@ -20,6 +20,7 @@ from q2_otukernel.clustering.types import (
     write_assignments,
     write_by_label,
 )
+from q2_otukernel.common.notes import warn
 from q2_otukernel.core.clustering.assignments import Assignments
 from q2_otukernel.core.errors import InputError, quoted
 from q2_otukernel.core.ids import as_ids, require_unique
@@ -128,7 +129,7 @@ def _export_list(data: OTUAssignmentDirectoryFormat) -> MothurListFormat:
 def _import_uc(data: UCClustersFormat) -> OTUAssignmentDirectoryFormat:
     """S is a centroid and H a hit to one. C repeats S, and N is a query with no hit."""
     with importing():
-        otus = []
+        otus, missed = [], []
         for line in read_lines(data.path):
             if line.startswith("#"):
                 continue
@@ -143,6 +144,12 @@ def _import_uc(data: UCClustersFormat) -> OTUAssignmentDirectoryFormat:
             query, target = cells[8].split()[0], cells[9].split()[0]
             if cells[0] in "SH":
                 otus.append((query if cells[0] == "S" else target, [query]))
+            elif cells[0] == "N":
+                missed.append(query)
+        if missed:
+            warn(
+                f"{len(missed):,} queries had no hit, and are in no OTU: {quoted(missed)}."
+            )
         return write_assignments(_assignments(otus))
 
 
