@@ -50,7 +50,8 @@ def method_section(findings: Findings) -> Section:
     if len(findings.distances):
         statistic += (
             " The statistic is studentised, so that a small group which scatters widely "
-            "does not pass for a different one."
+            "does not pass for a different one. Small groups that scatter unequally are "
+            "tested again, each divided by its width, and the larger p-value counts."
         )
         if setup.numeric and not setup.interaction:
             statistic += f" It uses the ranks of {setup.column}, and R² its values."

@@ -101,6 +101,26 @@ def test_wider_scatter_is_no_difference_and_hides_no_large_one(rng, sizes):
     assert false <= 2
 
 
+@pytest.mark.parametrize(("scatter", "welch"), [(1, 0), (2, 1)])
+def test_three_samples_that_scatter_get_welchs_test(rng, scatter, welch):
+    groups, weights = np.repeat([0, 1], [3, 100]), []
+    (contrast,) = contrasts_of(Question(groups))
+    for _ in range(5):
+        noise = np.where(groups, 1.5, 1.5 * scatter)[:, None]
+        counts = sparse.csr_matrix(1.0 * sequenced(rng, np.zeros((103, 300)), 5_000, noise))
+        weights.append(balanced(counts, [contrast], 0).scatters[contrast].welch)
+    assert np.mean(weights) == pytest.approx(welch, abs=0.2)
+
+
+def test_the_features_that_three_samples_miss_do_not_shift_their_effects(rng):
+    groups, medians = np.repeat([0, 1], [3, 60]), []
+    for _ in range(5):
+        counts = sequenced(rng, np.zeros((63, 400)))
+        counts[:, 40:] *= rng.random((63, 360)) < 0.2
+        medians.append(np.median(compared(counts, Question(groups)).effects[:40]))
+    assert abs(np.mean(medians)) < 0.2
+
+
 def test_a_third_that_rise_do_not_make_the_others_fall(rng):
     groups, truth = np.arange(40) % 2, 3.0 * (np.arange(90) % 3 == 0)
     found = compared(sequenced(rng, np.outer(groups, truth)), Question(groups))

@@ -127,7 +127,7 @@ def _welch(
     variances = weights * usual**2
     units = variances.sum() ** 2 / max(variances @ variances, 1e-30)
     farther = _wider(_unit_widths(logs, contrast), weights)[0]
-    few = np.interp(units, _FEW_UNITS, (1, 0))
+    few = float(np.interp(units, _FEW_UNITS, (1, 0)))
     weight = float(
         max(np.interp(evidence, _WIDER, (0, 1)), np.interp(farther, _FARTHER, (0, few)))
     )
