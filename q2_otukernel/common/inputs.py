@@ -110,8 +110,8 @@ def warn_of_footing(table: Counts, footing: Footing) -> None:
     if footing.record:
         cut = {id_ for each in footing.record.get("cuts", ()) for id_ in each["samples"]}
         minor = footing.record.keys() == {"apart"} and apart.isdisjoint(deep)
-        ragged = set(footing.record.get("ragged", ()))
-        warn(footing.sentence, sorted(cut | ragged | apart), minor=minor)
+        short = {id_ for key in ("ragged", "short") for id_ in footing.record.get(key, ())}
+        warn(footing.sentence, sorted(cut | short | apart), minor=minor)
 
 
 def without_tails(sequences: Sequences) -> Sequences:

@@ -259,11 +259,93 @@ def test_an_edge_beyond_the_long_indel_of_v3(otukernel, runs):
         assert astray(harmonized(otukernel, counts).loc[pairs]) < 0.05
 
 
-def test_a_lone_sample_of_shorter_reads_is_named(otukernel):
-    lone = resequenced(stools().iloc[:1], lambda text: text[:130], "lone")
+LONE = {
+    "shorter": (stools, lambda text: text[:100]),
+    "a base shorter": (stools, lambda text: text[:-1]),
+    "at both ends": (stools, lambda text: text[15:135]),
+    "with its primer": (stools, lambda text: (PRIMERS[0] + text)[:150]),
+    "ragged": (stools, ragged(100, 150)),
+    "ITS": (fungi, lambda text: text[3:-3]),
+}
+
+
+@pytest.mark.parametrize("name", LONE)
+def test_a_lone_sample_of_shorter_reads_meets_the_others_and_shortens_none(otukernel, name):
+    study, run = LONE[name]
+    first = study().index[0]
+    lone = resequenced(study().loc[[first]], run, "lone")
+    counts = pd.concat([study() * 8, lone.loc[:, lone.any()]]).fillna(0)
+    with pytest.warns(Warning, match="1 samples .'lone-.* commonest feature that"):
+        found = harmonized(otukernel, counts)
+    pd.testing.assert_frame_equal(found.loc[study().index], study() * 8, check_like=True)
+    assert astray(found.loc[[first, f"lone-{first}"]]) < 0.05
+
+
+def test_a_lone_samples_own_variant_is_not_taken_for_another(otukernel, rng):
+    lone = resequenced(stools().iloc[:1], lambda text: text[:100], "lone")
+    lone[own := mutated(rng, lone.iloc[0].idxmax(), 1, False)] = 40.0
     counts = pd.concat([stools(), lone.loc[:, lone.any()]]).fillna(0)
-    with pytest.warns(Warning, match="1 samples, .* do not cover .*'lone-"):
-        assert harmonized(otukernel, counts).shape == counts.shape
+    with pytest.warns(Warning, match="are shorter than the others"):
+        assert set(harmonized(otukernel, counts)) == {*stools(), own}
+
+
+def as_read(counts, run, name, rng):
+    """Draw 1,000 reads of each sample, of which four in five have errors."""
+    samples = {}
+    for id_, row in counts.iterrows():
+        texts = rng.choice(row.index, 1000, p=row / row.sum())
+        reads = [run(mutated(rng, text, rng.poisson(1.6), False), rng) for text in texts]
+        samples[f"{name}-{id_}"] = pd.Series(reads).value_counts()
+    return pd.DataFrame(samples).T
+
+
+def unchanged(text, rng):
+    return text
+
+
+def sometimes_trimmed(share):
+    def run(text, rng):
+        return text[: rng.integers(90, len(text))] if rng.random() < share else text
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("study", "runs"),
+    [
+        (fungi, (unchanged, sometimes_trimmed(0.1))),
+        (stools, (sometimes_trimmed(0.1), sometimes_trimmed(0.1))),
+    ],
+    ids=["one run", "both"],
+)
+def test_ragged_reads_that_were_not_denoised(otukernel, rng, study, runs):
+    parts = (as_read(study()[:4], run, i, rng) for i, run in enumerate(runs))
+    with pytest.warns(Warning, match="stop anywhere"):
+        found = harmonized(otukernel, pd.concat(parts).fillna(0))
+    reads = found.sum().groupby(found.columns.map(len)).sum()
+    assert reads.iloc[-1] > 0.97 * reads.sum()
+
+
+@pytest.mark.parametrize("side", [slice(1, None), slice(-1)], ids=["start", "end"])
+def test_a_shift_of_one_base_in_reads_that_were_not_denoised(otukernel, rng, side):
+    def cut(text):
+        return text[side]
+
+    first, second = (as_read(fungi(), unchanged, i, rng).fillna(0) for i in range(2))
+    second = resequenced(second, cut, "b")
+    # A read that lacks the base by an error links the runs.
+    first.loc[first.index[0], link := second.sum().idxmax()] = 1
+    counts = pd.concat([resequenced(first.fillna(0), str, "a"), second]).fillna(0)
+    found = harmonized(otukernel, counts)
+    assert set(found) == {*second, *map(cut, first.columns.drop(link))}
+
+
+def test_a_lone_short_sample_that_was_not_denoised(otukernel, rng):
+    lone = as_read(stools()[:1], lambda text, _: text[:100], "lone", rng)
+    counts = pd.concat([as_read(stools()[:6], unchanged, 0, rng), lone]).fillna(0)
+    with pytest.warns(Warning, match="are shorter than the others"):
+        reads = harmonized(otukernel, counts).loc[lone.index[0]]
+    assert reads[reads.index.map(len) == 150].sum() > 0.9 * reads.sum()
 
 
 def test_spacers_in_a_single_run(otukernel):
@@ -368,9 +450,9 @@ def test_blanks_failures_and_fragments_set_no_window(otukernel, rng):
     }
     counts = pd.concat([clean, pd.DataFrame(odd).T]).fillna(0)
     counts[clean.columns[0][:90]] = [50.0] * len(clean) + [0.0] * len(odd)
-    with pytest.warns(Warning, match="6 samples, perhaps blanks or failures"):
+    with pytest.warns(Warning, match="3 samples .'failed.* 3 samples, perhaps blanks"):
         found = harmonized(otukernel, counts)
-    assert sorted(map(len, found)) == sorted(map(len, counts))
+    assert set(found) == {text for text in counts if len(text) not in (60, 80)}
 
 
 def core_inputs(name):

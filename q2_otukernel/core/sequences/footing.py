@@ -66,6 +66,12 @@ def described(record: dict[str, Any], with_ids: bool = True) -> str:
             "by quality. Any that fall short of the shared bases count as the commonest "
             "feature that they are part of."
         )
+    if short := record.get("short"):
+        named = f" ({quoted(short)})" if with_ids else ""
+        parts.append(
+            f"The reads of {len(short):,} samples{named} are shorter than the others'. "
+            "Each counts as the commonest feature that it is part of, if there is one."
+        )
     if tails := record.get("tails"):
         parts.append(f"{tails:,} features lost a tail, such as poly-G or an adapter.")
     if primers := record.get("primers"):
@@ -103,70 +109,115 @@ def common_footing(
 
     cut, ends, apart, ragged = _in_window(table, sequences, regions_may_differ)
     record: dict[str, Any] = {}
-    if apart.any():
-        record["apart"] = table.sample_ids[apart].tolist()
     if tails.any():
         record["tails"] = int(tails.sum())
-    was_cut = cut is not sequences or ragged is not None
+    was_cut = cut is not sequences
     if (primers := primer_lengths(table, cut)).any():
         record["primers"] = int(np.count_nonzero(primers))
         cut = cut.without_ends(np.column_stack([primers, np.zeros_like(primers)]))
         tails = tails | (primers > 0)
-    if not (was_cut or tails.any() or turned.any()):
-        return Footing(table, sequences, record, np.arange(len(sequences)))
 
-    kept = cut.degapped()
-    lost = sequences.degapped().lengths - kept.lengths - primers
-    texts, incomplete = kept.texts(), np.zeros(len(kept), bool)
-    if ragged:
-        record["ragged"] = table.sample_ids[ragged.samples].tolist()
-        texts = ragged.completed(table, kept)
-        incomplete = kept.lengths < [len(text) for text in texts]
-    kinds, _ = pd.factorize(np.array(texts, object))
-    if was_cut:
-        record |= _record_of_cuts(table, ends, lost, kept.lengths)
-    else:
-        # Equal sequences under two ids are the user's choice, unless we made them equal.
-        made_equal = np.bincount(kinds, tails) > 0
-        made_equal |= _from_opposite_runs(table, kinds, turned)
-        kinds = np.where(made_equal[kinds], kinds, len(kinds) + np.arange(len(kinds)))
-    # An id that is a sequence's hash stays true if an uncut feature lends it.
-    ranked = np.lexsort((-table.feature_totals, (lost > 0) | tails | turned, incomplete))
-    named_after = most_abundant(kinds, -np.argsort(ranked))
+    footing = Footing(table, cut, record, np.arange(len(cut)))
+    if was_cut or tails.any() or turned.any():
+        kept = cut.degapped()
+        lost = sequences.degapped().lengths - kept.lengths - primers
+        kinds, _ = pd.factorize(np.array(kept.texts(), object))
+        if was_cut:
+            record |= _record_of_cuts(table, ends, lost, kept.lengths)
+        else:
+            # Equal sequences under two ids are the user's choice, unless we made them so.
+            made_equal = np.bincount(kinds, tails) > 0
+            made_equal |= _from_opposite_runs(table, kinds, turned)
+            kinds = np.where(made_equal[kinds], kinds, len(kinds) + np.arange(len(kinds)))
+        # An id that is a sequence's hash stays true if an uncut feature lends it.
+        ranked = np.lexsort((-table.feature_totals, (lost > 0) | tails | turned))
+        footing = _joined(footing, most_abundant(kinds, -np.argsort(ranked)))
+    return _with_short_reads_whole(footing, apart, ragged, primers > 0)
+
+
+def _joined(footing: Footing, named_after: np.ndarray) -> Footing:
+    """Count each of a footing's features as the one that it is named after."""
+    table, sequences, record, earlier = footing
     lenders, columns = np.unique(named_after, return_inverse=True)
-    if len(lenders) < len(columns):
-        record |= {"features_before": len(columns), "features_after": len(lenders)}
-        table = collapse(table, columns, table.feature_ids[lenders])
-    return Footing(table, cut.take(lenders), record, columns)
+    if len(lenders) == len(columns):
+        return footing
+    record = record | {"features_before": len(earlier), "features_after": len(lenders)}
+    table = collapse(table, columns, table.feature_ids[lenders])
+    return Footing(table, sequences.take(lenders), record, columns[earlier])
+
+
+def _with_short_reads_whole(
+    footing: Footing, apart: np.ndarray, ragged: "Ragged | None", unprimed: np.ndarray
+) -> Footing:
+    """Count the reads that still fall short as features that hold them.
+
+    ``unprimed`` marks the given features that lost a primer, which left them shorter.
+    """
+    from q2_otukernel.core.sequences.short_reads import lone_short_samples, wholes
+
+    table, bare = footing.table, footing.sequences.degapped()
+    uneven = ragged.samples if ragged else np.zeros_like(apart)
+    lone = (apart | lone_short_samples(table, bare)) & ~uneven
+    if not (lone.any() or uneven.any() or unprimed.any()):
+        return footing
+    short = (lone | uneven) @ table.matrix + np.bincount(footing.columns, unprimed) > 0
+    full = np.zeros(len(bare), bool)
+    if ragged:
+        # Where reads were cut to one length, any of that length outranks a shorter one.
+        full = bare.lengths == bare.lengths[footing.columns[ragged.features]].max()
+        full &= table.feature_totals[full].sum() > table.matrix.sum() / 2
+    elsewhere = ~(lone | uneven) @ table.matrix
+    ranked = np.lexsort((-bare.lengths, -table.feature_totals, -elsewhere, ~full))
+    found = wholes(table, bare, short & ~full, ranked)
+    moved = table.matrix @ (found != np.arange(len(found)))
+    apart = apart & (moved < table.sample_totals / 2)
+    named = {"ragged": uneven, "short": lone & (moved > 0), "apart": apart}
+    record = {key: table.sample_ids[x].tolist() for key, x in named.items() if x.any()}
+    return _joined(footing._replace(record=footing.record | record), found)
 
 
 def _in_window(
     table: Counts, sequences: Sequences, regions_may_differ: bool
 ) -> tuple[Sequences, np.ndarray, np.ndarray, "Ragged | None"]:
-    """Cut to the runs' edges, and then what a ragged run or a stranger still needs.
+    """Cut to the runs' edges, and then what a shifted, ragged or seamed run still needs.
 
     Return the sequences, the bases taken off their ends, a mask of the samples that do
-    not cover the window, and any ragged run.
+    not cover the window, and any ragged samples.
     """
-    from q2_otukernel.core.sequences.ragged import cuts_of_ragged_mates, ragged_run
+    from q2_otukernel.core.sequences.landmarks import SIDES
+    from q2_otukernel.core.sequences.ragged import cuts_of_ragged_mates, ragged_samples
+    from q2_otukernel.core.sequences.shifts import extra_bases
     from q2_otukernel.core.sequences.strangers import cuts_of_strangers
     from q2_otukernel.core.sequences.windows import shared_window
 
     if not sequences.aligned:
         sequences = cuts_of_ragged_mates(table, sequences).applied(sequences)
     bare = sequences.degapped()
-    ragged = ragged_run(table, bare)
-    cuts, apart = shared_window(table, bare, regions_may_differ)
+    ragged = ragged_samples(table, bare)
+    sides = [
+        side for side in SIDES if not (ragged and ragged.is_run and ragged.side == side)
+    ]
+    # A shift is measured to the base, so it goes first if the runs differ in nothing else.
+    extra = extra_bases(table, bare, sides)
+    cuts, apart = shared_window(table, bare.without_ends(extra), regions_may_differ)
     if cuts.any():
+        if extra.any():
+            cuts, apart = shared_window(table, bare, regions_may_differ)
         sequences = cuts.applied(sequences)
         bare = sequences.degapped()
+        extra = extra_bases(table, bare, sides)
+    sequences, bare = sequences.without_ends(extra), bare.without_ends(extra)
+    if (cuts.any() or extra.any()) and not (ragged and ragged.is_run):
         # Reads that now start together show which are cut short.
-        ragged = ragged or ragged_run(table, bare)
+        ragged = ragged_samples(table, bare) or ragged
     if ragged:
-        more, apart = ragged.cuts(table, bare), apart & ~ragged.samples
-    else:
-        more = cuts_of_strangers(table, bare)
-    return more.applied(sequences), cuts.ends + more.ends, apart, ragged
+        apart &= ~ragged.samples
+    more = (
+        ragged.cuts(table, bare)
+        if ragged and ragged.is_run
+        else cuts_of_strangers(table, bare)
+    )
+    return more.applied(sequences), cuts.ends + extra + more.ends, apart, ragged
 
 
 def cut_to_reference(footing: Footing, reference: Sequences) -> Sequences:

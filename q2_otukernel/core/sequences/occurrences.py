@@ -34,6 +34,10 @@ class Occurrences:
     def richness(self) -> np.ndarray:
         return np.bincount(self.samples, minlength=self.shape[0])
 
+    @cached_property
+    def depths(self) -> np.ndarray:
+        return np.bincount(self.samples, self.reads, self.shape[0])
+
     def held_by(self, samples: np.ndarray) -> np.ndarray:
         """Mark the features that any sample of a mask holds."""
         return np.bincount(self.features, samples[self.samples], self.shape[1]) > 0

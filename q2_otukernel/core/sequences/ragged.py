@@ -1,13 +1,14 @@
 """Runs whose reads stop anywhere, as they do when each is trimmed by its quality.
 
 ITS and whole genes vary in length too, but by organism. In a ragged run one organism has
-many lengths, so many of a sample's features are the very start of a longer feature. All
-reads are cut to a length that nearly all of those samples' reads reach, and each of the
-few shorter ones counts as the commonest feature that it is the start of.
+many lengths, so many of a sample's features are the very start of a commoner feature. A
+read with an error is the start of nothing, so only reads that another bears out are
+counted, and the share of them that is cut short is the same at any rate of error.
+
+All reads are cut to a length that nearly all of those samples' reads reach. The few
+shorter ones are left to short_reads.py.
 """
 
-from bisect import bisect_left
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -41,13 +42,14 @@ from q2_otukernel.core.sequences.windows import (
 _USUAL_LENGTHS = 3
 # In a ragged sample, this fraction of the features is cut short at odd lengths.
 _LEAST_CUT_SHORT = 0.1
-# A read that lacks this fraction of its length is still close to the whole one. Those
-# that lack more are stray fragments, unless they are this many of a sample's features.
-_LITTLE, _MANY = 0.1, 0.3
+# A sample lacks much if this fraction of the length is lacking in this one of its reads,
+_LITTLE, _MANY_READS = 0.1, 0.08
+# or this fraction, which keeps a read out of its OTU, in this one of its features.
+_MUCH, _FEW_FEATURES = 0.2, 0.02
 # So many bases may be lacking by a taxon's own length, or by an error at the primer.
 _OWN_BASES = 3
-# So many of each sample's features, of odd and of usual lengths, are tried first.
-_PROBES = 40
+# So many of the commonest features of each length are tried first.
+_PROBES = 8
 # The lengths of a run's reads are scaled to so many.
 _READS_COUNTED = 100_000
 
@@ -61,6 +63,7 @@ class Ragged(NamedTuple):
     samples: np.ndarray
     features: np.ndarray
     side: int
+    is_run: bool
 
     def length(self, table: Counts, sequences: Sequences) -> int:
         """Return the bases that nearly all of these samples' reads have.
@@ -74,8 +77,8 @@ class Ragged(NamedTuple):
         if self.samples.mean() < FEW_SAMPLES:
             # These may be blanks, so their strays are a fraction of the whole study.
             strays *= totals.sum() / totals[self.samples].sum()
-        short = _bases_lacking(sequences, self.side) > _OWN_BASES
-        if shares[short].sum() <= strays * shares.sum():
+        lacking, sure = _bases_lacking(sequences, table.feature_totals, self.side)
+        if shares[lacking > _OWN_BASES].sum() <= strays * shares[sure].sum():
             return int(lengths.max())
         by_length = np.bincount(lengths, shares)
         copies = np.round(_READS_COUNTED * by_length / by_length.sum()).astype(int)
@@ -87,53 +90,40 @@ class Ragged(NamedTuple):
         ends[:, self.side] = self.features * excess.clip(0)
         return Cuts(ends, np.zeros_like(ends), 0)
 
-    def completed(self, table: Counts, sequences: Sequences) -> list[bytes]:
-        """Return the texts of cut reads, with each short one as its commonest extension."""
-        texts, lengths = inward_texts(sequences, 1 - self.side), sequences.lengths
-        distinct = sorted(set(texts))
-        places = {text: place for place, text in enumerate(distinct)}
-        kinds = np.array([places[text] for text in texts])
-        whole = self.features & (lengths == lengths[self.features].max())
-        weights = np.bincount(kinds, self.features * table.feature_totals)
-        # Where reads were cut to one length, any of that length outweighs a shorter one.
-        if table.feature_totals[whole].sum() > weights.sum() / 2:
-            weights[kinds[whole]] += weights.sum()
-        held = Occurrences.of(table.matrix).held_by(self.samples)
-        short = held & self.features & ~whole & (lengths >= SHORTEST_WINDOW)
-        extensions = {}
-        for text in {texts[row] for row in np.flatnonzero(short)}:
-            first, stop = places[text], bisect_left(distinct, text + b"~")
-            extensions[text] = distinct[first + weights[first:stop].argmax()]
-        return [extensions.get(text, text) for text in texts]
 
-
-def ragged_run(table: Counts, sequences: Sequences) -> Ragged | None:
-    """Find the samples whose reads are ragged, if there are enough for a run."""
-    lengths = sequences.lengths
+def ragged_samples(table: Counts, sequences: Sequences) -> Ragged | None:
+    """Find the samples whose reads are ragged, if there are any."""
+    lengths, totals = sequences.lengths, table.feature_totals
     usual = np.argsort(-np.bincount(lengths), kind="stable")[:_USUAL_LENGTHS]
     odd = (lengths >= SHORTEST_WINDOW) & ~np.isin(lengths, usual)
-    if not odd.any():
+    if odd.sum() < ENOUGH_FEATURES:
         return None
-    held, deep = Occurrences.of(table.matrix), deep_samples(table)
-    if not is_run(deep & _varied(held, odd, lengths), deep):
-        return None
-    # The commonest features clear a study whose lengths are its organisms' own.
-    probes = np.zeros_like(odd)
-    for part in odd, ~odd:
-        probes[np.flatnonzero(part)[commonest(table.matrix[:, part], _PROBES).indices]] = 1
-    trial, tried = Occurrences.of(table.matrix[:, probes]), sequences.take(probes)
+    # A few features of each length clear a study whose lengths are its organisms' own.
+    probes = _commonest_of_each(lengths, totals)
+    probes[commonest(table.matrix).indices] = True
+    tried, deep = sequences.take(probes), deep_samples(table)
+    found, most = None, 0
     for side in END, START:
-        short = odd[probes] & (_bases_lacking(tried, side) > _OWN_BASES)
-        if not is_run(deep & _varied(trial, short, tried.lengths), deep):
+        lacking, _ = _bases_lacking(tried, totals[probes], side)
+        if np.sum(odd[probes] & (lacking > _OWN_BASES)) < ENOUGH_FEATURES:
             continue
-        lacking = _bases_lacking(sequences, side)
+        lacking, sure = _bases_lacking(sequences, totals, side)
+        held = Occurrences.of(table.matrix).among(sure)
         short = odd & (lacking > _OWN_BASES)
-        # Reads that all have one length, or all lack as much, were cut at an edge.
-        samples = deep & _varied(held, short, lengths) & _varied(held, short, lacking)
-        if is_run(samples, deep) and _matters(held, deep, samples, lengths, lacking):
-            own = held.held_by(samples)
-            return Ragged(samples, _of_ragged_markers(table, sequences, own, short), side)
-    return None
+        samples = _ragged(held, deep, short, lengths, lacking)
+        if (evidence := np.sum(short & held.held_by(samples))) > most:
+            found, most = (samples, held.held_by(samples), short, side), evidence
+    if not found:
+        return None
+    samples, own, short, side = found
+    features = _of_ragged_markers(table, sequences, own, short)
+    return Ragged(samples, features, side, is_run(samples & deep, deep))
+
+
+def _commonest_of_each(lengths: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    order = np.lexsort((-totals, lengths))
+    ranks = np.arange(len(order)) - np.searchsorted(lengths[order], lengths[order])
+    return np.bincount(order, ranks < _PROBES) > 0
 
 
 def _of_ragged_markers(
@@ -146,30 +136,37 @@ def _of_ragged_markers(
     return (shares >= min(_LEAST_CUT_SHORT / 2, shares.max()))[frames]
 
 
-def _varied(held: Occurrences, marked: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Mark the samples in which many features are marked, and differ in their values."""
-    own = held.among(marked)
-    many = own.richness >= np.maximum(_LEAST_CUT_SHORT * held.richness, ENOUGH_FEATURES)
-    return many & (own.share_near(values, own.quantiles(values), 0) < AGREEING)
-
-
-def _matters(
+def _ragged(
     held: Occurrences,
     deep: np.ndarray,
-    ragged: np.ndarray,
+    short: np.ndarray,
     lengths: np.ndarray,
     lacking: np.ndarray,
-) -> bool:
-    """Tell whether another run is not ragged, or many reads lack much.
+) -> np.ndarray:
+    """Mark the samples with many ``short`` features, if some lack much or a run has none.
 
     454 reads differ by a few bases in all samples alike, which parts no OTU and no run.
     """
-    short = held.among(lacking > 0)
-    much = ragged & (held.share(lacking > _LITTLE * lengths) >= _MANY)
-    even = held.share_near(lengths, held.quantiles(lengths), 0) >= AGREEING
-    even |= short.richness < _LEAST_CUT_SHORT / 2 * held.richness
-    others = deep & even & ~ragged & (held.richness >= ENOUGH_FEATURES)
-    return is_run(much, deep) or is_run(others, deep)
+
+    def often(marked: np.ndarray, share: float) -> np.ndarray:
+        count = held.among(marked).richness
+        return count >= np.maximum(share * held.richness, ENOUGH_FEATURES)
+
+    def even(among: Occurrences, values: np.ndarray) -> np.ndarray:
+        return among.share_near(values, among.quantiles(values), 0) >= AGREEING
+
+    # Reads that all have one length, or all lack as much, were cut at an edge.
+    varied = ~even(held.among(short), lengths) & ~even(held.among(short), lacking)
+    little = short & (lacking > _LITTLE * lengths)
+    much = often(little, 0) & (held.among(little).depths >= _MANY_READS * held.depths)
+    much = varied & (much | often(short & (lacking > _MUCH * lengths), _FEW_FEATURES))
+    ragged = much | varied & often(short, _LEAST_CUT_SHORT)
+    rich = deep & (held.richness >= ENOUGH_FEATURES)
+    whole = held.share(lacking > _OWN_BASES) < _LEAST_CUT_SHORT / 10
+    # Where many samples are neither ragged nor whole, those that are differ by their taxa.
+    whole &= np.sum(rich & (whole | ragged)) >= AGREEING * rich.sum()
+    others = rich & ~ragged & (whole | even(held, lengths))
+    return ragged if is_run(much & deep, deep) or is_run(others, deep) else much
 
 
 def cuts_of_ragged_mates(table: Counts, sequences: Sequences) -> Cuts:
@@ -180,20 +177,31 @@ def cuts_of_ragged_mates(table: Counts, sequences: Sequences) -> Cuts:
         for side in SIDES:
             ends = np.zeros_like(mates)
             ends[:, 1 - side] = sequences.lengths - mates[:, side]
-            ragged = ragged_run(table, mate := sequences.without_ends(ends))
-            if ragged and ragged.side != side:
+            ragged = ragged_samples(table, mate := sequences.without_ends(ends))
+            if ragged and ragged.is_run and ragged.side != side:
                 kept[joined] = np.where(kept.any(), kept, mates)[joined]
                 kept[joined, side] = ragged.length(table, mate)
         joint = int((sequences.lengths - mates.sum(axis=1))[joined].min())
     return Cuts(np.zeros_like(mates), kept, joint)
 
 
-def _bases_lacking(sequences: Sequences, side: int) -> np.ndarray:
-    """Count the bases at a side by which each read falls short of one that holds it."""
-    texts = inward_texts(sequences, 1 - side)
-    # In falling order, a text comes just after one that begins with it, if any does.
-    longest: dict[bytes, int] = {}
-    for text, part in pairwise(sorted(set(texts), reverse=True)):
-        if text.startswith(part):
-            longest[part] = longest.get(text, len(text))
-    return np.array([longest.get(text, len(text)) - len(text) for text in texts])
+def _bases_lacking(
+    sequences: Sequences, totals: np.ndarray, side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Count the bases at a side by which each read falls short of the commonest to hold it.
+
+    Also mark the reads that another bears out, by being its copy, its part or its whole.
+    """
+    texts, reads = inward_texts(sequences, 1 - side), totals.tolist()
+    holders, sure = list(range(len(texts))), totals != 1
+    rows = np.flatnonzero(sequences.lengths >= SHORTEST_WINDOW).tolist()
+    # In falling order, a text comes just after all those that begin with it.
+    earlier: list[int] = []
+    for row in sorted(rows, key=texts.__getitem__, reverse=True):
+        while earlier and texts[earlier[-1]].startswith(texts[row]):
+            longer = earlier.pop()
+            sure[row] = sure[longer] = True
+            if reads[holders[longer]] >= reads[holders[row]]:
+                holders[row] = holders[longer]
+        earlier.append(row)
+    return sequences.lengths[holders] - sequences.lengths, sure

@@ -1,9 +1,7 @@
-"""Runs that have no feature in common, although their edges seem to agree.
+"""Runs of mates that were cut differently, and then joined with no Ns.
 
-Two causes show in the letters of such runs' commonest reads. Where reads vary in length,
-one run may have a base or two more at a primer: its reads then match once those are off.
-And mates that were joined with no Ns may have been cut differently. Nothing marks their
-seam, but many reads agree for one same number of bases, and hardly any for more.
+Their outer edges agree, and yet they have no feature in common. Nothing marks their seam,
+but many of their commonest reads agree for one same number of bases, and few for more.
 
     one run     TACGGAGGATCCGAGC|ATTAGATACCC
     another     TACGGAGGATCC|GGGATTAGATACCC
@@ -45,22 +43,17 @@ _LEAST_STOPPED, _STRAY = 0.25, 0.1
 
 
 class _Run(NamedTuple):
-    """A mask of a run's features, its commonest reads, and those of all other runs."""
+    """A run's commonest reads, and those of all other runs."""
 
-    features: np.ndarray
     ours: Sequences
     theirs: Sequences
 
 
 def cuts_of_strangers(table: Counts, sequences: Sequences) -> Cuts:
-    """Keep what the mates of all runs have, or else take off a run's extra bases."""
+    """Keep what the mates of all runs have."""
     ends, mates = np.zeros((2, len(sequences), 2), np.int64)
-    runs = _runs(table, sequences)
-    if (kept := _shared_mates(runs)).any():
-        mates[sequences.lengths >= kept.sum()] = kept
-    else:
-        for run in runs:
-            ends[run.features] = [_shift(run, side) for side in SIDES]
+    kept = _shared_mates(_runs(table, sequences))
+    mates[sequences.lengths >= kept.sum()] = kept
     return Cuts(ends, mates, 0)
 
 
@@ -105,8 +98,7 @@ def _runs(table: Counts, sequences: Sequences) -> list[_Run]:
     probes[commonest(held[deep], _PROBES).indices] = True
     probes &= np.any(runs, axis=0)
     return [
-        _Run(own, sequences.take(probes & own), sequences.take(probes & ~own))
-        for own in runs
+        _Run(sequences.take(probes & own), sequences.take(probes & ~own)) for own in runs
     ]
 
 
@@ -126,20 +118,6 @@ def _linked(
         for group in np.unique(groups[:samples][deep])
         if is_run(deep & (groups[:samples] == group), deep)
     ]
-
-
-def _shift(run: _Run, side: int) -> int:
-    """Return the bases that a run has at a side before the others' reads begin."""
-    size = min(least(run.ours.lengths), least(run.theirs.lengths)) - 2 * SLACK
-    known = {text[:size] for text in inward_texts(run.theirs, side)}
-    ours = inward_texts(run.ours, side)
-    matches = np.array(
-        [len(known & {text[shift:][:size] for text in ours}) for shift in range(SLACK + 1)]
-    )
-    # Ragged reads match at every shift, and a few taxa differ by a base of their own.
-    clear = matches >= max(ENOUGH_FEATURES, 2 * _STRAY * matches.max())
-    clear &= _STRAY * matches > np.median(matches)
-    return int(np.flatnonzero(clear).max(initial=0))
 
 
 def _common_start(a: bytes, b: bytes) -> bytes:

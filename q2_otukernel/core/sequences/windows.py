@@ -109,6 +109,12 @@ def deep_samples(table: Counts) -> np.ndarray:
     return totals >= min(_ENOUGH_READS, np.median(totals) / 10)
 
 
+def by_mean_share(table: Counts) -> np.ndarray:
+    """Order the features from the commonest down, with equal weight on each sample."""
+    totals = table.sample_totals
+    return np.argsort(-(1 / np.where(totals, totals, 1)) @ table.matrix, kind="stable")
+
+
 def commonest(matrix: sparse.csr_matrix, count: int = _COMMONEST) -> sparse.csr_matrix:
     """Keep only each sample's commonest features."""
     kept = matrix.copy()
