@@ -3,7 +3,7 @@
 They are those of a lone sample that was trimmed further, and the shortest of a ragged run.
 Left as they are, they would share no feature and no OTU with their own organisms. So each
 counts as the commonest feature that holds it. Where reads were not denoised, one with an
-error is in none: if it lacks much, it counts as the nearest of the common features.
+error is in none, and counts as the nearest of the common features.
 """
 
 import numpy as np
@@ -31,8 +31,8 @@ _COMMON = 1000
 _SEEN_ONCE = 1 / 3
 # Errors change at most this fraction of a read.
 _MOST_ERRORS = 0.03
-# A read with more than this fraction of the bases is close to the whole one anyway.
-_NEARLY_WHOLE = 0.9
+# A read may be so many bases shorter than its organism's by errors alone.
+_BY_ERRORS = 2
 
 
 def lone_short_samples(table: Counts, sequences: Sequences) -> np.ndarray:
@@ -63,7 +63,7 @@ def lone_short_samples(table: Counts, sequences: Sequences) -> np.ndarray:
 
 
 def _are_cut_alike(texts: list[bytes], others: bytes) -> bool:
-    """Tell whether several texts are parts of others, with one length or lacking as much."""
+    """Tell whether several texts are parts of others, as long or lacking as much."""
     parts = []
     for text in texts:
         if len(text) >= SHORTEST_WINDOW and (start := others.find(text)) >= 0:
@@ -96,9 +96,9 @@ def wholes(
     unmoved = found == rows
     sound = unmoved & (~short | (np.bincount(found, minlength=len(rows)) > 1))
     common = ranked[sound[ranked]][:_COMMON]
-    left = unmoved & ~sound & (lengths < _NEARLY_WHOLE * lengths[common].max(initial=0))
+    left = unmoved & ~sound & (lengths + _BY_ERRORS < lengths[common].max(initial=0))
     reads, holders = _nearest(sequences, left, common, _MOST_ERRORS)
-    longer = lengths[reads] < _NEARLY_WHOLE * lengths[holders]
+    longer = lengths[reads] + _BY_ERRORS < lengths[holders]
     found[reads[longer]] = holders[longer]
     return found
 
