@@ -50,7 +50,11 @@ class Edge(NamedTuple):
 
 def is_run(samples: np.ndarray, voters: np.ndarray) -> bool:
     """Tell whether the samples of a mask are more than one that failed."""
-    return samples.sum() >= min(2, max(_SHARE_OF_A_LONE_RUN * voters.sum(), 1))
+    return samples.sum() >= least_run(voters)
+
+
+def least_run(voters: np.ndarray) -> float:
+    return min(2, max(_SHARE_OF_A_LONE_RUN * voters.sum(), 1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -185,6 +185,7 @@ def _in_window(
     not cover the window, and any ragged samples.
     """
     from q2_otukernel.core.sequences.landmarks import SIDES
+    from q2_otukernel.core.sequences.overruns import overruns
     from q2_otukernel.core.sequences.ragged import cuts_of_ragged_mates, ragged_samples
     from q2_otukernel.core.sequences.shifts import extra_bases
     from q2_otukernel.core.sequences.strangers import cuts_of_strangers
@@ -207,6 +208,11 @@ def _in_window(
         bare = sequences.degapped()
         extra = extra_bases(table, bare, sides)
     sequences, bare = sequences.without_ends(extra), bare.without_ends(extra)
+    for side in sides:
+        over = np.zeros_like(extra)
+        over[:, side] = overruns(table, bare, side)
+        sequences, bare = sequences.without_ends(over), bare.without_ends(over)
+        extra += over
     if (cuts.any() or extra.any()) and not (ragged and ragged.is_run):
         # Reads that now start together show which are cut short.
         ragged = ragged_samples(table, bare) or ragged

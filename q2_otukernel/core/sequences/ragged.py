@@ -12,6 +12,7 @@ shorter ones are left to short_reads.py.
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.sequences.edges import AGREEING, is_run
@@ -42,6 +43,8 @@ from q2_otukernel.core.sequences.windows import (
 _USUAL_LENGTHS = 3
 # In a ragged sample, this fraction of the features is cut short at odd lengths.
 _LEAST_CUT_SHORT = 0.1
+# And it holds the organisms of this fraction of those at another length too.
+_LEAST_AGAIN = 1 / 3
 # A sample lacks much if this fraction of the length is lacking in this one of its reads,
 _LITTLE, _MANY_READS = 0.1, 0.08
 # or this fraction, which keeps a read out of its OTU, in this one of its features.
@@ -77,8 +80,11 @@ class Ragged(NamedTuple):
         if self.samples.mean() < FEW_SAMPLES:
             # These may be blanks, so their strays are a fraction of the whole study.
             strays *= totals.sum() / totals[self.samples].sum()
-        lacking, sure = _bases_lacking(sequences, table.feature_totals, self.side)
-        if shares[lacking > _OWN_BASES].sum() <= strays * shares[sure].sum():
+        holders, sure = _holders(sequences, table.feature_totals, self.side)
+        if (
+            shares[lengths[holders] - lengths > _OWN_BASES].sum()
+            <= strays * shares[sure].sum()
+        ):
             return int(lengths.max())
         by_length = np.bincount(lengths, shares)
         copies = np.round(_READS_COUNTED * by_length / by_length.sum()).astype(int)
@@ -104,13 +110,13 @@ def ragged_samples(table: Counts, sequences: Sequences) -> Ragged | None:
     tried, deep = sequences.take(probes), deep_samples(table)
     found, most = None, 0
     for side in END, START:
-        lacking, _ = _bases_lacking(tried, totals[probes], side)
+        lacking = tried.lengths[_holders(tried, totals[probes], side)[0]] - tried.lengths
         if np.sum(odd[probes] & (lacking > _OWN_BASES)) < ENOUGH_FEATURES:
             continue
-        lacking, sure = _bases_lacking(sequences, totals, side)
-        held = Occurrences.of(table.matrix).among(sure)
+        holders, sure = _holders(sequences, totals, side)
+        held, lacking = Occurrences.of(table.matrix).among(sure), lengths[holders] - lengths
         short = odd & (lacking > _OWN_BASES)
-        samples = _ragged(held, deep, short, lengths, lacking)
+        samples = _ragged(held, deep, short, lengths, holders)
         if (evidence := np.sum(short & held.held_by(samples))) > most:
             found, most = (samples, held.held_by(samples), short, side), evidence
     if not found:
@@ -141,7 +147,7 @@ def _ragged(
     deep: np.ndarray,
     short: np.ndarray,
     lengths: np.ndarray,
-    lacking: np.ndarray,
+    holders: np.ndarray,
 ) -> np.ndarray:
     """Mark the samples with many ``short`` features, if some lack much or a run has none.
 
@@ -155,8 +161,13 @@ def _ragged(
     def even(among: Occurrences, values: np.ndarray) -> np.ndarray:
         return among.share_near(values, among.quantiles(values), 0) >= AGREEING
 
-    # Reads that all have one length, or all lack as much, were cut at an edge.
+    # Reads that all have one length, or one for each organism, were cut at an edge.
+    lacking = lengths[holders] - lengths
     varied = ~even(held.among(short), lengths) & ~even(held.among(short), lacking)
+    organisms = held.samples * np.int64(len(lengths)) + holders[held.features]
+    again = pd.Index(organisms).duplicated(keep=False) & short[held.features]
+    again = np.bincount(held.samples, again, len(deep))
+    varied &= again >= _LEAST_AGAIN * held.among(short).richness
     little = short & (lacking > _LITTLE * lengths)
     much = often(little, 0) & (held.among(little).depths >= _MANY_READS * held.depths)
     much = varied & (much | often(short & (lacking > _MUCH * lengths), _FEW_FEATURES))
@@ -185,10 +196,10 @@ def cuts_of_ragged_mates(table: Counts, sequences: Sequences) -> Cuts:
     return Cuts(np.zeros_like(mates), kept, joint)
 
 
-def _bases_lacking(
+def _holders(
     sequences: Sequences, totals: np.ndarray, side: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Count the bases at a side by which each read falls short of the commonest to hold it.
+    """Return the commonest read that runs on at a side from each, if it is no rarer.
 
     Also mark the reads that another bears out, by being its copy, its part or its whole.
     """
@@ -204,4 +215,4 @@ def _bases_lacking(
             if reads[holders[longer]] >= reads[holders[row]]:
                 holders[row] = holders[longer]
         earlier.append(row)
-    return sequences.lengths[holders] - sequences.lengths, sure
+    return np.array(holders), sure

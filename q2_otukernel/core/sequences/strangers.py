@@ -20,17 +20,17 @@ from q2_otukernel.core.counts import Counts
 from q2_otukernel.core.sequences.edges import AGREEING, SLACK, is_run
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.landmarks import SIDES, inward_texts
+from q2_otukernel.core.sequences.overruns import common_start
 from q2_otukernel.core.sequences.windows import (
     ENOUGH_FEATURES,
     SHORTEST_WINDOW,
+    TELLING,
     Cuts,
     commonest,
     deep_samples,
     least,
 )
 
-# So many bases tell organisms apart. Shorter reads, as primer dimers, may be in any run.
-_TELLING = 2 * SHORTEST_WINDOW
 # So many of each sample's features are compared, in so many of the richest groups.
 _PROBES, _MOST_RUNS = 48, 16
 # So many organisms must show a seam that is seen from one side only.
@@ -71,7 +71,7 @@ def _shared_mates(runs: list[_Run]) -> np.ndarray:
             )
             # Unrelated reads, too, part together where a conserved stretch ends.
             enough = ENOUGH_FEATURES if first and last else _ENOUGH_AT_ONE_SIDE
-            if first + last >= _TELLING and len(ours & theirs) >= enough:
+            if first + last >= TELLING and len(ours & theirs) >= enough:
                 shared.append((first, last))
     if not shared:
         return np.zeros(2, np.int64)
@@ -84,7 +84,8 @@ def _shared_mates(runs: list[_Run]) -> np.ndarray:
 def _runs(table: Counts, sequences: Sequences) -> list[_Run]:
     """Group the samples that are linked by any read, if there are several groups."""
     held = table.matrix.copy()
-    held.data[sequences.lengths[held.indices] < _TELLING] = 0
+    # Short reads, as primer dimers, may be in any run.
+    held.data[sequences.lengths[held.indices] < TELLING] = 0
     held.eliminate_zeros()
     deep = deep_samples(table) & (held.getnnz(axis=1) > 0)
     # Most studies are linked by their ids alone.
@@ -120,18 +121,13 @@ def _linked(
     ]
 
 
-def _common_start(a: bytes, b: bytes) -> bytes:
-    unlike = (at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return a[: next(unlike, len(b))]
-
-
 def _seam(run: _Run, side: int) -> int:
     """Return the bases from a side after which a run's reads part from all others, or 0."""
     known, agreed = sorted(inward_texts(run.theirs, side)), set()
     for text in inward_texts(run.ours, side):
         place = bisect_left(known, text)
         nearest = known[max(place - 1, 0) : place + 1]
-        agreed.add(max((_common_start(text, each) for each in nearest), key=len))
+        agreed.add(max((common_start(text, each) for each in nearest), key=len))
     sizes = np.array([len(each) for each in agreed if len(each) >= SHORTEST_WINDOW], int)
     for size in np.unique(sizes):
         stopped = sizes[(sizes >= size) & (sizes <= size + _BY_CHANCE)]

@@ -33,6 +33,8 @@ from q2_otukernel.core.sequences.occurrences import Occurrences
 
 # Fewer bases than this tell few genera apart. Primer dimers are shorter too.
 SHORTEST_WINDOW = 50
+# So many tell organisms apart.
+TELLING = 2 * SHORTEST_WINDOW
 
 _COMMONEST = 16
 # A sample has a say if it has this many features of a marker, or half as many as is
