@@ -179,7 +179,7 @@ def _with_short_reads_whole(
 def _in_window(
     table: Counts, sequences: Sequences, regions_may_differ: bool
 ) -> tuple[Sequences, np.ndarray, np.ndarray, "Ragged | None"]:
-    """Cut to the runs' edges, and then what a shifted, ragged or seamed run still needs.
+    """Cut to the runs' edges, and then by what pairs of their features still show.
 
     Return the sequences, the bases taken off their ends, a mask of the samples that do
     not cover the window, and any ragged samples.
@@ -189,41 +189,37 @@ def _in_window(
     from q2_otukernel.core.sequences.ragged import cuts_of_ragged_mates, ragged_samples
     from q2_otukernel.core.sequences.shifts import extra_bases
     from q2_otukernel.core.sequences.strangers import cuts_of_strangers
-    from q2_otukernel.core.sequences.windows import shared_window
+    from q2_otukernel.core.sequences.windows import common_features, shared_window
 
     if not sequences.aligned:
         sequences = cuts_of_ragged_mates(table, sequences).applied(sequences)
-    bare = sequences.degapped()
+    bare, common = sequences.degapped(), common_features(table)
     ragged = ragged_samples(table, bare)
-    sides = [
-        side for side in SIDES if not (ragged and ragged.is_run and ragged.side == side)
-    ]
+    ragged_side = ragged.side if ragged and ragged.is_run else None
+    sides = [side for side in SIDES if side != ragged_side]
+
     # A shift is measured to the base, so it goes first if the runs differ in nothing else.
-    extra = extra_bases(table, bare, sides)
-    cuts, apart = shared_window(table, bare.without_ends(extra), regions_may_differ)
+    ends = extra_bases(table, bare, common, sides)
+    cuts, apart = shared_window(table, bare.without_ends(ends), regions_may_differ)
     if cuts.any():
-        if extra.any():
+        if ends.any():
             cuts, apart = shared_window(table, bare, regions_may_differ)
         sequences = cuts.applied(sequences)
         bare = sequences.degapped()
-        extra = extra_bases(table, bare, sides)
-    sequences, bare = sequences.without_ends(extra), bare.without_ends(extra)
+        ends = extra_bases(table, bare, common, sides)
     for side in sides:
-        over = np.zeros_like(extra)
-        over[:, side] = overruns(table, bare, side)
-        sequences, bare = sequences.without_ends(over), bare.without_ends(over)
-        extra += over
-    if (cuts.any() or extra.any()) and not (ragged and ragged.is_run):
+        ends[:, side] += overruns(table, bare.without_ends(ends), common, side)
+    sequences, bare = sequences.without_ends(ends), bare.without_ends(ends)
+
+    if ragged_side is None and (cuts.any() or ends.any()):
         # Reads that now start together show which are cut short.
         ragged = ragged_samples(table, bare) or ragged
-    if ragged:
-        apart &= ~ragged.samples
-    more = (
-        ragged.cuts(table, bare)
-        if ragged and ragged.is_run
-        else cuts_of_strangers(table, bare)
-    )
-    return more.applied(sequences), cuts.ends + extra + more.ends, apart, ragged
+    if ragged and ragged.is_run:
+        more = ragged.cuts(table, bare)
+    else:
+        more = cuts_of_strangers(table, bare)
+    apart = apart & ~ragged.samples if ragged else apart
+    return more.applied(sequences), cuts.ends + ends + more.ends, apart, ragged
 
 
 def cut_to_reference(footing: Footing, reference: Sequences) -> Sequences:

@@ -33,11 +33,9 @@ from q2_otukernel.core.sequences.windows import (
     ENOUGH_FEATURES,
     STRAYS,
     TELLING,
-    by_mean_share,
     deep_samples,
 )
 
-_PROBES = 1000
 # Two tails are unrelated if half of their first letters differ, and so many of those have
 # no word in common, as they would after an indel.
 _FIRST_LETTERS, _WORD = 24, 8
@@ -49,10 +47,14 @@ _MOST_IN_COMMON = 0.1
 _ORGANISMS = 3
 
 
-def overruns(table: Counts, sequences: Sequences, side: int) -> np.ndarray:
-    """Return each feature's bases at a side beyond the place where runs part."""
+def overruns(
+    table: Counts, sequences: Sequences, probes: np.ndarray, side: int
+) -> np.ndarray:
+    """Return each feature's bases at a side beyond the place where runs part.
+
+    ``probes`` are the common features, among which the stems are sought.
+    """
     nothing, deep = np.zeros(len(sequences), np.int64), deep_samples(table)
-    probes = by_mean_share(table)[:_PROBES]
     texts = inward_texts(sequences, 1 - side, probes)
     if len(twins := _twins(texts)) < ENOUGH_FEATURES:
         return nothing
@@ -78,28 +80,33 @@ def overruns(table: Counts, sequences: Sequences, side: int) -> np.ndarray:
 
 
 class _Twins(NamedTuple):
-    """Two probes begin with ``stem``. The first stops there, or both have ``tails``."""
+    """Two probes begin with ``stem``. The first ``stops`` there, or they part."""
 
     stem: bytes
     probes: list[int]
-    tails: list[bytes]
+    stops: bool
 
 
 def _twins(texts: list[bytes]) -> list[_Twins]:
     """Find them among neighbours in sorted order."""
-    twins = []
+    found = []
     for first, second in pairwise(sorted(range(len(texts)), key=texts.__getitem__)):
         a, b = texts[first], texts[second]
         if len(a) >= TELLING and b.startswith(a[:TELLING]) and a != b:
             size = len(stem := common_start(a, b))
-            if size == len(a):
-                twins.append(_Twins(stem, [first, second], []))
-            elif _unrelated(a[size:], b[size:]):
-                tails = [text[size : size + _WORD] for text in (a, b)]
-                twins.append(_Twins(stem, [first, second], tails))
+            tails = [a[size : size + _WORD], b[size : size + _WORD]]
+            found.append((stem, first, second, tails))
     # Relatives part too, but each pair into letters of its own.
-    seen = Counter(tail for each in twins for tail in each.tails)
-    return [each for each in twins if all(seen[x] >= _ORGANISMS for x in each.tails)]
+    seen = Counter(tail for *_, tails in found for tail in tails)
+    return [
+        _Twins(stem, [first, second], stops=not ours)
+        for stem, first, second, (ours, theirs) in found
+        if not ours
+        or (
+            min(seen[ours], seen[theirs]) >= _ORGANISMS
+            and _unrelated(texts[first][len(stem) :], texts[second][len(stem) :])
+        )
+    ]
 
 
 def common_start(a: bytes, b: bytes) -> bytes:
@@ -122,9 +129,9 @@ def _of_runs(twins: list[_Twins], held: np.ndarray, least: float) -> dict[bytes,
     ``held`` is by probe and sample. Reads that stop must do so in ``least`` samples.
     """
     stems = {}
-    for stem, probes, tails in twins:
+    for stem, probes, stops in twins:
         ours, theirs = held[probes]
-        if ours.sum() >= (1 if tails else least) and theirs.any() and not ours @ theirs:
+        if ours.sum() >= (least if stops else 1) and theirs.any() and not ours @ theirs:
             stems[stem] = probes
     # A stem that is far shorter than another is a fragment. One that is a
     # little longer has letters in which two tails agree by chance.

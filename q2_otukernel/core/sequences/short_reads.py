@@ -13,20 +13,19 @@ from q2_otukernel.core.sequences.edges import AGREEING
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.occurrences import Occurrences
 from q2_otukernel.core.sequences.windows import (
+    COMMON,
     SHORTEST_WINDOW,
-    by_mean_share,
+    common_features,
     commonest,
     deep_samples,
 )
 
-# A sample is alone if others have under this fraction of its reads, less those seen once.
+# A sample is alone if others have under this fraction of its common reads.
 _MOST_SHARED = 0.1
 # It is short if so many of its commonest features are parts of the others', cut alike.
 _ENOUGH_PARTS = 3
 # They are sought in the commonest features that have so many letters in all.
 _LETTERS_SEARCHED = 200_000
-# So many features are common.
-_COMMON = 1000
 # Reads were not denoised if over this fraction of the features were seen only once.
 _SEEN_ONCE = 1 / 3
 # Errors change at most this fraction of a read.
@@ -41,23 +40,19 @@ def lone_short_samples(table: Counts, sequences: Sequences) -> np.ndarray:
     lone = np.zeros(len(table.sample_ids), bool)
     if np.ptp(lengths) == 0:
         return lone
-    held, deep = Occurrences.of(matrix), deep_samples(table)
-    # Only deep samples bear others out, since a few failed ones may be short together.
+    common = common_features(table)
+    held = Occurrences.of(matrix[:, common]).among(table.feature_totals[common] != 1)
     shares = held.reads / table.sample_totals[held.samples]
-    counted = shares * deep[held.samples]
+    # Only deep samples bear others out, since a few failed ones may be short together.
+    counted = shares * deep_samples(table)[held.samples]
     elsewhere = np.bincount(held.features, counted)[held.features] - counted
-    shared = np.bincount(held.samples, np.minimum(shares, elsewhere), len(lone))
-    alone = shared * table.sample_totals < _MOST_SHARED * (
-        matrix @ (table.feature_totals != 1)
-    )
-    if not alone.any():
-        return lone
-    common = by_mean_share(table)
+    shared = np.minimum(shares, elsewhere) - _MOST_SHARED * shares
+    alone = np.bincount(held.samples, shared, len(lone)) <= 0
     common = common[np.cumsum(lengths[common]) <= _LETTERS_SEARCHED]
     texts = np.array(sequences.texts(common), object)
     for sample in np.flatnonzero(alone):
-        own = sequences.texts(commonest(matrix[sample]).indices)
-        others = texts[~np.isin(common, matrix[sample].indices)]
+        own = sequences.texts(commonest(row := matrix[sample]).indices)
+        others = texts[row.toarray()[0, common] == 0]
         lone[sample] = _are_cut_alike(own, b" %b " % b" ".join(others))
     return lone
 
@@ -86,7 +81,7 @@ def wholes(
     short = short & (lengths >= SHORTEST_WINDOW) & (lengths < lengths.max())
     # The common features settle most reads, which are in many of the rare ones too.
     found, left = rows.copy(), short.copy()
-    for candidates in np.split(ranked, [_COMMON]):
+    for candidates in np.split(ranked, [COMMON]):
         reads, holders = _nearest(sequences, left, candidates, 0.0)
         found[reads] = np.where(lengths[holders] > lengths[reads], holders, reads)
         left[reads] = False
@@ -95,7 +90,7 @@ def wholes(
 
     unmoved = found == rows
     sound = unmoved & (~short | (np.bincount(found, minlength=len(rows)) > 1))
-    common = ranked[sound[ranked]][:_COMMON]
+    common = ranked[sound[ranked]][:COMMON]
     left = unmoved & ~sound & (lengths + _BY_ERRORS < lengths[common].max(initial=0))
     reads, holders = _nearest(sequences, left, common, _MOST_ERRORS)
     longer = lengths[reads] + _BY_ERRORS < lengths[holders]

@@ -36,7 +36,8 @@ SHORTEST_WINDOW = 50
 # So many tell organisms apart.
 TELLING = 2 * SHORTEST_WINDOW
 
-_COMMONEST = 16
+# So many features of a study are common, and so many of a sample are its commonest.
+COMMON, _COMMONEST = 1000, 16
 # A sample has a say if it has this many features of a marker, or half as many as is
 # usual, and this many reads, or a tenth of the usual.
 ENOUGH_FEATURES, _ENOUGH_READS = 5, 500
@@ -111,10 +112,13 @@ def deep_samples(table: Counts) -> np.ndarray:
     return totals >= min(_ENOUGH_READS, np.median(totals) / 10)
 
 
-def by_mean_share(table: Counts) -> np.ndarray:
-    """Order the features from the commonest down, with equal weight on each sample."""
+def common_features(table: Counts) -> np.ndarray:
+    """Return the commonest features in order, with equal weight on each sample."""
     totals = table.sample_totals
-    return np.argsort(-(1 / np.where(totals, totals, 1)) @ table.matrix, kind="stable")
+    shares = (1 / np.where(totals, totals, 1)) @ table.matrix
+    lowest = np.partition(shares, rank := max(len(shares) - COMMON, 0))[rank]
+    rows = np.flatnonzero(shares >= lowest)
+    return rows[np.argsort(-shares[rows], kind="stable")[:COMMON]]
 
 
 def commonest(matrix: sparse.csr_matrix, count: int = _COMMONEST) -> sparse.csr_matrix:
