@@ -39,6 +39,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(other strand|stretch|lost a t
 PRIMERS = "GTGCCAGCAGCCGCGGTAA", "GTGTCAGCCGCCGCGGTAA"
 SPACERS = ["TGCATCA"[:length] for length in range(8)]
 JOINT = "N" * 10
+ION, MGI = "ATCACCGACTGCCCATAGAGAGG", "AAGTCGGAGGCCAAGCGGTCTTAGGAAGACAA"
+NEXTERA = "CTGTCTCTTATACACATCTCCGAGCCCACG"
 SITES = {341: "CCTACGGG.GGC.GCAG", 515: "GTG.CAGC.GCCGCGGTAA", 806: "ATTAGA.ACCC..GTAGTCC"}
 
 
@@ -89,6 +91,11 @@ def ragged(shortest, longest, whole=0):
         return [text[:length] for length in lengths]
 
     return reads
+
+
+def read_through(adapter, length):
+    """Read past the end of a short insert, into its primer and an adapter."""
+    return lambda text: (text + "ATTAGAAACCCCAGTAGTCC" + adapter * 9)[:length]
 
 
 def ragged_mates(text):
@@ -152,7 +159,7 @@ RUNS = {
     "primer": (stools, str, lambda text: [each + text for each in PRIMERS], 150),
     "primer, one length": (stools, str, lambda text: (PRIMERS[0] + text)[:150], 131),
     "spacers": (stools, str, lambda text: [(each + text)[:150] for each in SPACERS], 143),
-    "an adapter": (stools, str, lambda text: text + "CTGTCTCTTATACACATCTCCGAGCCCACG", 150),
+    "an adapter": (stools, str, lambda text: text + NEXTERA, 150),
     "poly-G": (stools, str, lambda text: text + "G" * 20 + "T" + "G" * 20, 150),
     "overlapping regions": (genes, V3V4, V4, 253),
     "whole genes": (genes, str, V4, 253),
@@ -162,6 +169,8 @@ RUNS = {
     "one mate in the region": (genes, mates(130, 150), V4, 150),
     "ITS": (fungi, str, lambda text: text[:200], 200),
     "ITS, a base more": (fungi, lambda text: text[:-2], lambda text: text[1:], None),
+    "two makers' adapters": (fungi, read_through(ION, 450), read_through(MGI, 450), None),
+    "barcodes": (fungi, lambda x: "ACGAGTGCGT" + x, lambda x: "TCTCTATGCG" + x, None),
     "no Ns": (genes, butted(200, 150), butted(170, 180), 320),
     "no Ns, and Ns": (genes, butted(170, 180), mates(200, 150), 320),
     "no Ns, and merged": (genes, butted(200, 150), V3V4, 350),
@@ -198,6 +207,17 @@ def test_runs_are_compared_over_what_they_share(otukernel, name):
     assert length is None or np.median(list(map(len, found))) == length
 
 
+@pytest.mark.parametrize("length", [305, 345])
+@pytest.mark.parametrize("adapter", [ION, NEXTERA])
+def test_only_the_short_inserts_of_one_run_are_read_through(otukernel, adapter, length):
+    counts = merged(fungi(), str, read_through(adapter, length))
+    found = harmonized(otukernel, counts)
+    assert astray(found) < 0.02 < 0.5 < astray(counts)
+    genes = [text[:length] for text in fungi()]
+    for text in found.sum().nlargest(20).index:
+        assert any(each.startswith(text) and len(each) - len(text) <= 3 for each in genes)
+
+
 def test_the_few_short_reads_of_a_ragged_run_join_their_organisms(otukernel):
     counts = merged(stools(), str, ragged(60, 140, whole=252))
     with pytest.warns(Warning, match="12 samples .'1-.* stop anywhere"):
@@ -219,6 +239,12 @@ def test_a_few_broken_reads_shorten_no_its(otukernel):
     counts = pd.concat([resequenced(whole, str, 0), pieces], axis=1)
     with pytest.warns(Warning, match="stop anywhere"):
         assert set(harmonized(otukernel, counts)) == set(whole)
+
+
+def test_relatives_that_part_after_a_conserved_stretch_show_no_adapter(otukernel):
+    """These samples share little, and their reads begin with the end of 5.8S."""
+    counts = merged(fungi(), str, str)
+    pd.testing.assert_frame_equal(harmonized(otukernel, counts), counts, check_like=True)
 
 
 def test_unrelated_samples_have_no_seam(otukernel):
@@ -266,6 +292,7 @@ LONE = {
     "with its primer": (stools, lambda text: (PRIMERS[0] + text)[:150]),
     "ragged": (stools, ragged(100, 150)),
     "ITS": (fungi, lambda text: text[3:-3]),
+    "ITS, from further in": (fungi, lambda text: text[20:]),
 }
 
 

@@ -17,7 +17,7 @@ from q2_otukernel.core.sequences.occurrences import Occurrences
 # Spacers and small indels move the edges of one run's reads by up to this many bases.
 SLACK = 8
 # Even the ends of whole amplicons differ by this many.
-_WOBBLE = 2
+WOBBLE = 2
 # The fraction of a sample's features that must agree on its edge, or on its length.
 AGREEING = 0.8
 # With fewer at exactly one place, the edge is where trimming fell, and not a primer.
@@ -50,11 +50,7 @@ class Edge(NamedTuple):
 
 def is_run(samples: np.ndarray, voters: np.ndarray) -> bool:
     """Tell whether the samples of a mask are more than one that failed."""
-    return samples.sum() >= least_run(voters)
-
-
-def least_run(voters: np.ndarray) -> float:
-    return min(2, max(_SHARE_OF_A_LONE_RUN * voters.sum(), 1))
+    return samples.sum() >= min(2, max(_SHARE_OF_A_LONE_RUN * voters.sum(), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +88,7 @@ class Marker:
         if staggered.any():
             # The reads with the shortest spacer mark the edge.
             places[staggered] = _highest_common(self.held.values_in(staggered, own))
-        at_primer = self.held.share_near(own, places, _WOBBLE) >= AGREEING
+        at_primer = self.held.share_near(own, places, WOBBLE) >= AGREEING
         able = self.voters & (at_primer | staggered | (self.read_lengths > 0))
         exact = self.held.share_near(own, places, 0)
         for place in np.unique(places[able])[::-1]:
@@ -118,7 +114,7 @@ class Marker:
             passing = outer & self._passing(edge, side)
             # Where reads differ by a base or two within samples, so may whole samples.
             if not (trimmed or spread) and exact[nearby | passing].mean() < _EXACT:
-                passing &= staggered | (places < place - _WOBBLE - 1)
+                passing &= staggered | (places < place - WOBBLE - 1)
             others = passing | self.voters & ~able
             if passing.any() and (trimmed or self._is_apart(edge, side, others)):
                 return edge
@@ -131,7 +127,7 @@ class Marker:
         seen, homes = self.everything.among(found), self.everything.homes
         usual = seen.quantiles(beyond)
         # A primer is as long in every read, also in one that shares no word near it.
-        exactly, nearly = (seen.share_near(beyond, usual, by)[homes] for by in (0, _WOBBLE))
+        exactly, nearly = (seen.share_near(beyond, usual, by)[homes] for by in (0, WOBBLE))
         even = np.where(distances > SLACK, nearly, exactly) >= AGREEING
         even &= usual[homes] <= _LONGEST_PRIMER
         if edge.spread:
@@ -188,7 +184,7 @@ class Marker:
         found = distances != UNPLACED
         # Far from the last shared word, an overhang may be an indel. A base or two more
         # may be a taxon's own, unless the edge's very word follows them.
-        near = distances <= np.where(beyond > _WOBBLE + 1, SLACK + beyond, 0)
+        near = distances <= np.where(beyond > WOBBLE + 1, SLACK + beyond, 0)
         shown = self.held.share(found & (beyond > 0) & near)
         denied = self.held.share(found & (beyond <= 0))
         return shown >= np.maximum(_LEAST_PASSING, _PASSING_FOR_EACH_DENIAL * denied)

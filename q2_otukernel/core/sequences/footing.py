@@ -207,19 +207,27 @@ def _in_window(
         sequences = cuts.applied(sequences)
         bare = sequences.degapped()
         ends = extra_bases(table, bare, common, sides)
-    for side in sides:
-        ends[:, side] += overruns(table, bare.without_ends(ends), common, side)
     sequences, bare = sequences.without_ends(ends), bare.without_ends(ends)
+    ends += cuts.ends
 
+    # Runs that part at a seam meet again in the second mate. Any others part for good.
+    if ragged_side is None and (seams := cuts_of_strangers(table, bare)).any():
+        return seams.applied(sequences), ends, apart, None
+    for side in sides:
+        over = np.outer(overruns(table, bare, common, side), np.equal(SIDES, side))
+        sequences, bare, ends = (
+            sequences.without_ends(over),
+            bare.without_ends(over),
+            ends + over,
+        )
     if ragged_side is None and (cuts.any() or ends.any()):
         # Reads that now start together show which are cut short.
         ragged = ragged_samples(table, bare) or ragged
     if ragged and ragged.is_run:
         more = ragged.cuts(table, bare)
-    else:
-        more = cuts_of_strangers(table, bare)
+        sequences, ends = more.applied(sequences), ends + more.ends
     apart = apart & ~ragged.samples if ragged else apart
-    return more.applied(sequences), cuts.ends + ends + more.ends, apart, ragged
+    return sequences, ends, apart, ragged
 
 
 def cut_to_reference(footing: Footing, reference: Sequences) -> Sequences:

@@ -12,7 +12,8 @@ The stems' words carry that place over to every read. It is a run's edge, and no
 the gene, if the samples that share the stems have hardly a read in common that passes it.
 """
 
-from collections import Counter
+from collections import defaultdict
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,10 +21,11 @@ import numpy as np
 import pandas as pd
 
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.sequences.edges import SLACK, least_run
+from q2_otukernel.core.sequences.edges import SLACK, WOBBLE
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.landmarks import (
     END,
+    WORD,
     inward_texts,
     numbered_words,
     overhangs,
@@ -43,8 +45,8 @@ _FIRST_LETTERS, _WORD = 24, 8
 _REACH = 64
 # Of the reads that two runs have in common once cut, at most this fraction was before.
 _MOST_IN_COMMON = 0.1
-# So many organisms show that a tail is an adapter, or that a length is one of trimming.
-_ORGANISMS = 3
+# A sample was trimmed to its greatest length if so many of its stems have that.
+_ENOUGH_TRIMMED = 3
 
 
 def overruns(
@@ -59,12 +61,12 @@ def overruns(
     if len(twins := _twins(texts)) < ENOUGH_FEATURES:
         return nothing
     held = table.matrix[:, probes][deep].toarray().T > 0
-    if len(pairs := _of_runs(twins, held, least_run(deep))) < ENOUGH_FEATURES:
+    if len(pairs := _of_runs(twins, held)) < ENOUGH_FEATURES:
         return nothing
 
-    stems = list(pairs)
-    longest = _trimmed_length(table, sequences, probes, texts, stems)
-    stems = [stem for stem in stems if len(stem) != longest]
+    stopping = probes[[text in pairs for text in texts]]
+    longest = _trimmed_length(table, sequences.lengths, stopping)
+    stems = [stem for stem in pairs if len(stem) != longest]
     beyond = _beyond(texts, stems, longest)
     kept = [text[: len(text) - cut] for text, cut in zip(texts, beyond, strict=True)]
     kinds, _ = pd.factorize(np.array(kept, object))
@@ -76,6 +78,8 @@ def overruns(
         after += len(np.intersect1d(kinds[ours], kinds[theirs]))
     if before >= _MOST_IN_COMMON * after:
         return nothing
+    # Amplicons end a base or two apart, so only a place inside them all is one for all.
+    stems = [stem[:-WOBBLE] for stem in stems]
     return _beyond(inward_texts(sequences, 1 - side), stems, longest)
 
 
@@ -89,24 +93,38 @@ class _Twins(NamedTuple):
 
 def _twins(texts: list[bytes]) -> list[_Twins]:
     """Find them among neighbours in sorted order."""
-    found = []
+    twins, parting = [], []
+    behind: dict[bytes, list[bytes]] = defaultdict(list)
     for first, second in pairwise(sorted(range(len(texts)), key=texts.__getitem__)):
         a, b = texts[first], texts[second]
         if len(a) >= TELLING and b.startswith(a[:TELLING]) and a != b:
             size = len(stem := common_start(a, b))
-            tails = [a[size : size + _WORD], b[size : size + _WORD]]
-            found.append((stem, first, second, tails))
-    # Relatives part too, but each pair into letters of its own.
-    seen = Counter(tail for *_, tails in found for tail in tails)
-    return [
-        _Twins(stem, [first, second], stops=not ours)
-        for stem, first, second, (ours, theirs) in found
-        if not ours
-        or (
-            min(seen[ours], seen[theirs]) >= _ORGANISMS
-            and _unrelated(texts[first][len(stem) :], texts[second][len(stem) :])
-        )
-    ]
+            if size == len(a):
+                twins.append(_Twins(stem, [first, second], stops=True))
+                continue
+            tails = a[size : size + _FIRST_LETTERS], b[size : size + _FIRST_LETTERS]
+            parting.append((_Twins(stem, [first, second], stops=False), tails))
+            for tail in tails:
+                behind[tail[:_WORD]].append(stem)
+
+    # Relatives part too, but only an adapter is the same behind unrelated stems.
+    @cache
+    def is_adapter(word: bytes) -> bool:
+        first, *others = behind[word]
+        return sum(_unlike(first, other) for other in others) >= ENOUGH_FEATURES
+
+    for each, tails in parting:
+        words = [tail[:_WORD] for tail in tails]
+        often = min(len(behind[word]) for word in words) > ENOUGH_FEATURES
+        if often and _unrelated(*tails) and all(map(is_adapter, words)):
+            twins.append(each)
+    return twins
+
+
+def _unlike(a: bytes, b: bytes) -> bool:
+    """Tell whether most stretches of one stem are not in another."""
+    found = [a[at : at + WORD] in b for at in range(0, len(a) - WORD + 1, WORD)]
+    return sum(found) < len(found) / 2
 
 
 def common_start(a: bytes, b: bytes) -> bytes:
@@ -116,22 +134,21 @@ def common_start(a: bytes, b: bytes) -> bytes:
 
 
 def _unrelated(a: bytes, b: bytes) -> bool:
-    a, b = a[:_FIRST_LETTERS], b[:_FIRST_LETTERS]
     size = min(len(a), len(b))
     if size < _WORD or any(a[at : at + _WORD] in b for at in range(len(a) - _WORD + 1)):
         return False
     return sum(x != y for x, y in zip(a, b, strict=False)) >= size / 2
 
 
-def _of_runs(twins: list[_Twins], held: np.ndarray, least: float) -> dict[bytes, list[int]]:
+def _of_runs(twins: list[_Twins], held: np.ndarray) -> dict[bytes, list[int]]:
     """Keep one stem, with its probes, for each organism whose twins share no sample.
 
-    ``held`` is by probe and sample. Reads that stop must do so in ``least`` samples.
+    ``held`` is by probe and sample. One sample whose reads stop sets no edge.
     """
     stems = {}
     for stem, probes, stops in twins:
         ours, theirs = held[probes]
-        if ours.sum() >= (least if stops else 1) and theirs.any() and not ours @ theirs:
+        if ours.sum() >= (2 if stops else 1) and theirs.any() and not ours @ theirs:
             stems[stem] = probes
     # A stem that is far shorter than another is a fragment. One that is a
     # little longer has letters in which two tails agree by chance.
@@ -141,22 +158,15 @@ def _of_runs(twins: list[_Twins], held: np.ndarray, least: float) -> dict[bytes,
     return stems
 
 
-def _trimmed_length(
-    table: Counts,
-    sequences: Sequences,
-    probes: np.ndarray,
-    texts: list[bytes],
-    stems: list[bytes],
-) -> int:
-    """Return the length to which a run was trimmed, if that made stems; or the greatest."""
-    lengths, sizes = sequences.lengths, np.bincount([len(stem) for stem in stems])
-    held, known = Occurrences.of(table.matrix), set(stems)
-    whole = probes[[text in known for text in texts]]
-    for size in np.flatnonzero(sizes >= _ORGANISMS):
-        samples = table.matrix[:, whole[lengths[whole] == size]].getnnz(axis=1) > 0
-        if samples.any() and held.share(lengths > size)[samples].mean() < STRAYS / 10:
-            return int(size)
-    return int(lengths.max())
+def _trimmed_length(table: Counts, lengths: np.ndarray, stopping: np.ndarray) -> int:
+    """Return the length to which a run was trimmed, if that made stems; or the greatest.
+
+    ``stopping`` has the features that are stems.
+    """
+    longest = Occurrences.of(table.matrix).quantiles(lengths, 1 - STRAYS / 10)
+    stems = Occurrences.of(table.matrix[:, stopping])
+    at_most = stems.share_near(lengths[stopping], longest, 0) * stems.richness
+    return int(longest[at_most >= _ENOUGH_TRIMMED].min(initial=lengths.max()))
 
 
 def _beyond(texts: list[bytes], stems: list[bytes], longest: int) -> np.ndarray:

@@ -15,9 +15,13 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_otukernel.core.counts import Counts
-from q2_otukernel.core.sequences.edges import AGREEING, SLACK
+from q2_otukernel.core.sequences.edges import AGREEING, SLACK, is_run
 from q2_otukernel.core.sequences.encoding import Sequences
-from q2_otukernel.core.sequences.windows import ENOUGH_FEATURES, SHORTEST_WINDOW
+from q2_otukernel.core.sequences.windows import (
+    ENOUGH_FEATURES,
+    SHORTEST_WINDOW,
+    deep_samples,
+)
 
 # A primer, with any spacer before it.
 _LENGTHS = range(13, 41)
@@ -52,6 +56,8 @@ def primer_lengths(table: Counts, sequences: Sequences) -> np.ndarray:
     if (
         np.mean((ends != primer).sum(axis=1) <= _MOST_UNLIKE) < AGREEING
         or totals[np.unique(shorter)].sum() < _LEAST_WITHOUT * totals[longer].sum()
+        # One sample that starts further in shortens no other.
+        or not is_run(table.matrix[:, shorter].getnnz(axis=1) > 0, deep_samples(table))
     ):
         return lengths
     usual = int(np.median(extra))

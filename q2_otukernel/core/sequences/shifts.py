@@ -10,6 +10,8 @@ Each sample sides with the longer or the shorter of such pairs. The two sides ar
 far more of their features meet after the shift than did before it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from q2_otukernel.core.clustering.assignments import collapse
@@ -32,6 +34,14 @@ _LEAST_GAIN = 3
 _AKIN = 0.1
 
 
+class _Shift(NamedTuple):
+    """So many features meet once the samples of the mask ``longer`` lose ``bases``."""
+
+    bases: int
+    longer: np.ndarray
+    meeting: int
+
+
 def extra_bases(
     table: Counts, sequences: Sequences, probes: np.ndarray, sides: list[int]
 ) -> np.ndarray:
@@ -50,51 +60,65 @@ def extra_bases(
 
 
 def _extra(table: Counts, probes: np.ndarray, texts: list[bytes], size: int) -> np.ndarray:
-    """Try each shift. Probes are of one kind if their first ``size`` letters are equal."""
+    """Take the shift by which most features meet, for as long as there is one."""
     extra = np.zeros(len(table.feature_ids), np.int64)
-    numbers, kinds = _kinds(texts, size)
-    reads = None
-    for shift in range(SLACK, 0, -1):
-        twins = {
-            kind: numbers[stretch]
-            for kind, text in zip(kinds, texts, strict=True)
-            if (stretch := text[shift : shift + size]) in numbers
-        }
-        if len(twins) < ENOUGH_FEATURES:
-            continue
-        if reads is None:
-            reads = collapse(
-                table.take_features(probes), np.array(kinds), np.arange(len(numbers))
-            ).matrix.toarray()
-        longer = _longer_run(table, reads, twins)
-        if longer.any():
-            cuts = shift * (longer @ table.matrix > table.feature_totals / 2)
-            texts = [text[cut:] for text, cut in zip(texts, cuts[probes], strict=True)]
-            (numbers, kinds), reads = _kinds(texts, size), None
-            extra += cuts
+    while extra.max() < SLACK and (shifts := _shifts(table, probes, texts, size)):
+        best = max(shifts, key=lambda each: each.meeting)
+        cuts = best.bases * (best.longer @ table.matrix > table.feature_totals / 2)
+        if not cuts.any():
+            break
+        texts = [text[cut:] for text, cut in zip(texts, cuts[probes], strict=True)]
+        extra += cuts
     return extra
 
 
-def _kinds(texts: list[bytes], size: int) -> tuple[dict[bytes, int], list[int]]:
+def _shifts(
+    table: Counts, probes: np.ndarray, texts: list[bytes], size: int
+) -> list[_Shift]:
+    """Try each shift. Probes are of one kind if their first ``size`` letters are equal."""
     numbers: dict[bytes, int] = {}
-    return numbers, [numbers.setdefault(text[:size], len(numbers)) for text in texts]
+    kinds = [numbers.setdefault(text[:size], len(numbers)) for text in texts]
+    pairs = {}
+    for bases in range(1, SLACK + 1):
+        twins = {
+            kind: numbers[stretch]
+            for kind, text in zip(kinds, texts, strict=True)
+            if (stretch := text[bases : bases + size]) in numbers
+        }
+        pairs[bases] = np.transpose(list(twins.items()))
+    # Reads that stop anywhere, as those of 454 machines do, match at every shift.
+    usual = float(np.median([each.size / 2 for each in pairs.values()]))
+    least = max(ENOUGH_FEATURES, _LEAST_GAIN * usual)
+    pairs = {bases: each for bases, each in pairs.items() if each.size / 2 >= least}
+    if not pairs:
+        return []
+    by_kind = collapse(
+        table.take_features(probes), np.array(kinds), np.arange(len(numbers))
+    )
+    reads = by_kind.matrix.toarray()
+    return [
+        found
+        for bases in pairs
+        if (found := _between_runs(table, reads, bases, *pairs[bases]))
+    ]
 
 
-def _longer_run(table: Counts, reads: np.ndarray, twins: dict[int, int]) -> np.ndarray:
-    """Mark the samples whose reads are longer than those of a run; none, if it is not so.
+def _between_runs(
+    table: Counts, reads: np.ndarray, bases: int, long: np.ndarray, short: np.ndarray
+) -> _Shift | None:
+    """Tell whether the kinds that are ``long`` by these bases are of another run.
 
-    ``reads`` are by sample and kind. ``twins`` has what each kind is after the shift.
+    ``reads`` are by sample and kind, and ``short`` has what each is after the shift.
     """
-    long, short = np.transpose(list(twins.items()))
     leaning = np.sign(reads[:, long] - reads[:, short]).sum(axis=1)
-    ours, theirs = (leaning > 0) @ reads, (leaning < 0) @ reads
+    ours, theirs = reads[leaning > 0].sum(axis=0), reads[leaning < 0].sum(axis=0)
     meet = (ours[long] > ours[short]) & (theirs[short] > theirs[long])
     met = (ours > 0) & (theirs > 0)
     met[long[meet]] = met[short[meet]] = False
     clear = meet.sum() >= max(ENOUGH_FEATURES, _LEAST_GAIN * met.sum())
     if not (clear and is_run((deep := deep_samples(table)) & (leaning < 0), deep)):
-        return np.zeros(len(reads), bool)
+        return None
     # A sample with none of the pairs goes with those that it shares its features with.
     sides = np.sign(np.sign(leaning) @ table.matrix)
     akin = table.matrix @ sides > _AKIN * (table.matrix @ (table.feature_totals != 1))
-    return (leaning > 0) | (leaning == 0) & akin
+    return _Shift(bases, (leaning > 0) | (leaning == 0) & akin, meet.sum())
