@@ -48,6 +48,15 @@ def _ragged(text: str) -> list[str]:
     return [text[:length] for length in rng.integers(100, 151, 6)]
 
 
+def _a_tenth_trimmed(run: int, text: str) -> str:
+    rng = np.random.default_rng([run, zlib.crc32(text.encode())])
+    return text[: rng.integers(150, 250)] if rng.random() < 0.1 else text
+
+
+def _read_through(adapter: str, text: str) -> str:
+    return (text + "GCATATCAATAAGCGGAGGA" + adapter * 5)[:360]
+
+
 PAIRS: dict[str, tuple[str, Run, Run]] = {
     "150 and 100 bases": ("fatigue", str, lambda text: text[:100]),
     "a primer left on": ("fatigue", str, lambda text: (PRIMER + text)[:150]),
@@ -70,6 +79,17 @@ PAIRS: dict[str, tuple[str, Run, Run]] = {
     ),
     "150 bases, and any of 100 to 150": ("fatigue", str, _ragged),
     "whole and 200 bases": ("fungi-its", str, lambda text: text[:200]),
+    "a tenth of each trimmed, not denoised": (
+        "mouse-reads",
+        partial(_a_tenth_trimmed, 0),
+        partial(_a_tenth_trimmed, 1),
+    ),
+    "a base less at the start": ("ravel", str, lambda text: text[1:]),
+    "Ion Torrent's and MGI's adapters": (
+        "fungi-its",
+        partial(_read_through, "ATCACCGACTGCCCATAGAGAGGCTGAGAC"),
+        partial(_read_through, "AAGTCGGAGGCCAAGCGGTCTTAGGAAGACAA"),
+    ),
 }
 
 

@@ -195,7 +195,7 @@ def _in_window(
         sequences = cuts_of_ragged_mates(table, sequences).applied(sequences)
     bare, common = sequences.degapped(), common_features(table)
     ragged = ragged_samples(table, bare)
-    ragged_side = ragged.side if ragged and ragged.is_run else None
+    ragged_side = ragged.side if ragged and ragged.is_run and ragged.by_read else None
     sides = [side for side in SIDES if side != ragged_side]
 
     # A shift is measured to the base, so it goes first if the runs differ in nothing else.
@@ -222,7 +222,7 @@ def _in_window(
         )
     if ragged_side is None and (cuts.any() or ends.any()):
         # Reads that now start together show which are cut short.
-        ragged = ragged_samples(table, bare) or ragged
+        ragged = ragged_samples(table, bare)
     if ragged and ragged.is_run:
         more = ragged.cuts(table, bare)
         sequences, ends = more.applied(sequences), ends + more.ends

@@ -43,8 +43,10 @@ from q2_otukernel.core.sequences.windows import (
 _FIRST_LETTERS, _WORD = 24, 8
 # An edge is carried by a word that is at most this far from it.
 _REACH = 64
+# Over this fraction of the stems must end at one place, unlike those of 454 reads.
+_TOGETHER = 0.7
 # Of the reads that two runs have in common once cut, at most this fraction was before.
-_MOST_IN_COMMON = 0.1
+_MOST_IN_COMMON = 0.2
 # A sample was trimmed to its greatest length if so many of its stems have that.
 _ENOUGH_TRIMMED = 3
 
@@ -67,6 +69,8 @@ def overruns(
     stopping = probes[[text in pairs for text in texts]]
     longest = _trimmed_length(table, sequences.lengths, stopping)
     stems = [stem for stem in pairs if len(stem) != longest]
+    if not _end_together(stems):
+        return nothing
     beyond = _beyond(texts, stems, longest)
     kept = [text[: len(text) - cut] for text, cut in zip(texts, beyond, strict=True)]
     kinds, _ = pd.factorize(np.array(kept, object))
@@ -150,8 +154,8 @@ def _of_runs(twins: list[_Twins], held: np.ndarray) -> dict[bytes, list[int]]:
         ours, theirs = held[probes]
         if ours.sum() >= (2 if stops else 1) and theirs.any() and not ours @ theirs:
             stems[stem] = probes
-    # A stem that is far shorter than another is a fragment. One that is a
-    # little longer has letters in which two tails agree by chance.
+    # A stem that is far shorter than another is a fragment. One that is a little longer
+    # has letters in which two tails agree by chance.
     for short, long in pairwise(sorted(stems)):
         if long.startswith(short):
             stems.pop(short if len(long) > len(short) + SLACK else long, None)
@@ -169,9 +173,22 @@ def _trimmed_length(table: Counts, lengths: np.ndarray, stopping: np.ndarray) ->
     return int(longest[at_most >= _ENOUGH_TRIMMED].min(initial=lengths.max()))
 
 
-def _beyond(texts: list[bytes], stems: list[bytes], longest: int) -> np.ndarray:
-    """Count each text's letters past the end of the stems, or past the longest length."""
+def _overhangs(texts: list[bytes], stems: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
+    """Return how far each text passes the stems' end, and a mask of those that show it."""
     both = Sequences.of([""] * (len(stems) + len(texts)), stems + texts)
     beyond, distances = overhangs(numbered_words(both), np.arange(len(stems)), END)
-    beyond *= (distances <= _REACH) & (both.lengths - beyond >= TELLING)
-    return np.maximum(beyond, both.lengths - longest).clip(0)[len(stems) :]
+    return beyond[len(stems) :], distances[len(stems) :] <= _REACH
+
+
+def _end_together(stems: list[bytes]) -> bool:
+    """Tell whether half of the stems end where the others do, as at a primer."""
+    beyond, shown = _overhangs(stems[::2], stems[1::2])
+    return np.sum(shown & (np.abs(beyond) <= WOBBLE)) > _TOGETHER * shown.sum()
+
+
+def _beyond(texts: list[bytes], stems: list[bytes], longest: int) -> np.ndarray:
+    """Count each text's letters past the end of the stems, or past the longest length."""
+    lengths = np.array([len(text) for text in texts])
+    beyond, shown = _overhangs(texts, stems)
+    beyond *= shown & (lengths - beyond >= TELLING)
+    return np.maximum(beyond, lengths - longest).clip(0)

@@ -43,7 +43,7 @@ from q2_otukernel.core.sequences.windows import (
 _USUAL_LENGTHS = 3
 # In a ragged sample, this fraction of the features is cut short at odd lengths.
 _LEAST_CUT_SHORT = 0.1
-# And it holds the organisms of this fraction of those at another length too.
+# Reads stop each by itself if this fraction of those is in the sample at two lengths.
 _LEAST_AGAIN = 1 / 3
 # A sample lacks much if this fraction of the length is lacking in this one of its reads,
 _LITTLE, _MANY_READS = 0.1, 0.08
@@ -60,13 +60,15 @@ _READS_COUNTED = 100_000
 class Ragged(NamedTuple):
     """The reads of ``samples`` stop anywhere at one side, in the marker of ``features``.
 
-    Both are masks.
+    Both are masks. Unless they stop ``by_read``, each organism has one length in a sample,
+    which may be the end of its amplicon.
     """
 
     samples: np.ndarray
     features: np.ndarray
     side: int
     is_run: bool
+    by_read: bool
 
     def length(self, table: Counts, sequences: Sequences) -> int:
         """Return the bases that nearly all of these samples' reads have.
@@ -116,14 +118,17 @@ def ragged_samples(table: Counts, sequences: Sequences) -> Ragged | None:
         holders, sure = _holders(sequences, totals, side)
         held, lacking = Occurrences.of(table.matrix).among(sure), lengths[holders] - lengths
         short = odd & (lacking > _OWN_BASES)
-        samples = _ragged(held, deep, short, lengths, holders)
+        samples = _ragged(held, deep, short, lengths, lacking)
         if (evidence := np.sum(short & held.held_by(samples))) > most:
-            found, most = (samples, held.held_by(samples), short, side), evidence
+            found, most = (samples, held, short, holders, side), evidence
     if not found:
         return None
-    samples, own, short, side = found
-    features = _of_ragged_markers(table, sequences, own, short)
-    return Ragged(samples, features, side, is_run(samples & deep, deep))
+    samples, held, short, holders, side = found
+    features = _of_ragged_markers(table, sequences, held.held_by(samples), short)
+    organisms = pd.Index(held.samples * np.int64(len(lengths)) + holders[held.features])
+    again = organisms.duplicated(keep=False)[samples[held.samples] & short[held.features]]
+    run = is_run(samples & deep, deep)
+    return Ragged(samples, features, side, run, by_read=again.mean() >= _LEAST_AGAIN)
 
 
 def _commonest_of_each(lengths: np.ndarray, totals: np.ndarray) -> np.ndarray:
@@ -147,7 +152,7 @@ def _ragged(
     deep: np.ndarray,
     short: np.ndarray,
     lengths: np.ndarray,
-    holders: np.ndarray,
+    lacking: np.ndarray,
 ) -> np.ndarray:
     """Mark the samples with many ``short`` features, if some lack much or a run has none.
 
@@ -161,13 +166,8 @@ def _ragged(
     def even(among: Occurrences, values: np.ndarray) -> np.ndarray:
         return among.share_near(values, among.quantiles(values), 0) >= AGREEING
 
-    # Reads that all have one length, or one for each organism, were cut at an edge.
-    lacking = lengths[holders] - lengths
+    # Reads that all have one length, or all lack as much, were cut at an edge.
     varied = ~even(held.among(short), lengths) & ~even(held.among(short), lacking)
-    organisms = held.samples * np.int64(len(lengths)) + holders[held.features]
-    again = pd.Index(organisms).duplicated(keep=False) & short[held.features]
-    again = np.bincount(held.samples, again, len(deep))
-    varied &= again >= _LEAST_AGAIN * held.among(short).richness
     little = short & (lacking > _LITTLE * lengths)
     much = often(little, 0) & (held.among(little).depths >= _MANY_READS * held.depths)
     much = varied & (much | often(short & (lacking > _MUCH * lengths), _FEW_FEATURES))
