@@ -453,6 +453,12 @@ def test_regions_that_do_not_overlap_meet_on_a_reference(otukernel):
     assert astray(frame_of(fit.clustered_table)) < 0.25
 
 
+def test_a_cut_that_keeps_one_mate_is_not_said_to_lie_between_two(otukernel):
+    study, *runs, _ = RUNS["no Ns, and forward"]
+    with pytest.warns(Warning, match=r"lost [\d to]+ bases at the end\."):
+        harmonized(otukernel, merged(study(), *runs))
+
+
 def test_two_markers_in_every_sample_are_left_alone(otukernel):
     counts = merged(genes(), lambda text: [V1V2(text), V4(text)])
     pd.testing.assert_frame_equal(harmonized(otukernel, counts), counts, check_like=True)

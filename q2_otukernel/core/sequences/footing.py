@@ -212,7 +212,7 @@ def _in_window(
 
     # Runs that part at a seam meet again in the second mate. Any others part for good.
     if ragged_side is None and (seams := cuts_of_strangers(table, bare)).any():
-        return seams.applied(sequences), ends, apart, None
+        return seams.applied(sequences), ends + seams.ends, apart, None
     for side in sides:
         over = np.outer(overruns(table, bare, common, side), np.equal(SIDES, side))
         sequences, bare, ends = (

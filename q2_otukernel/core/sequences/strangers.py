@@ -53,7 +53,10 @@ def cuts_of_strangers(table: Counts, sequences: Sequences) -> Cuts:
     """Keep what the mates of all runs have."""
     ends, mates = np.zeros((2, len(sequences), 2), np.int64)
     kept = _shared_mates(_runs(table, sequences))
-    mates[sequences.lengths >= kept.sum()] = kept
+    if kept.all():
+        mates[sequences.lengths >= kept.sum()] = kept
+    elif kept.any():
+        ends[:, kept.argmin()] = (sequences.lengths - kept.sum()).clip(0)
     return Cuts(ends, mates, 0)
 
 
