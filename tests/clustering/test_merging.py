@@ -453,6 +453,15 @@ def test_regions_that_do_not_overlap_meet_on_a_reference(otukernel):
     assert astray(frame_of(fit.clustered_table)) < 0.25
 
 
+@pytest.mark.parametrize(("length", "samples"), [(290, 20), (300, 10)])
+def test_its_that_was_trimmed_to_one_length_is_one_run(otukernel, length, samples):
+    """The longer amplicons then stop anywhere in the gene, and the shorter pass them."""
+    counts = real("fungi-its", samples)
+    counts = counts.where(counts.rank(axis=1, method="first", ascending=False) <= 10, 0)
+    counts = resequenced(counts.loc[:, counts.any()], lambda text: text[:length], 0)
+    pd.testing.assert_frame_equal(harmonized(otukernel, counts), counts, check_like=True)
+
+
 def test_a_cut_that_keeps_one_mate_is_not_said_to_lie_between_two(otukernel):
     study, *runs, _ = RUNS["no Ns, and forward"]
     with pytest.warns(Warning, match=r"lost [\d to]+ bases at the end\."):

@@ -28,6 +28,8 @@ _LONGEST_PRIMER = 60
 _SHARE_OF_A_LONE_RUN = 0.2
 # Reads were trimmed to one length if at most this fraction is a few bases off it.
 _MOST_OFF_LENGTH = 0.005
+# Amplicons of many lengths were trimmed if this fraction has the greatest.
+_LEAST_TRIMMED = 0.3
 # Spacers spread the starts of a sample's reads over at least this many bases.
 _LEAST_STAGGER = 4
 # And they do so in this fraction of the samples that start about there.
@@ -112,6 +114,8 @@ class Marker:
             marking = (self.held.held_by(setters) | unspaced) & ~off
             edge = Edge(setters, marking, trimmed, together, spread)
             passing = outer & self._passing(edge, side)
+            if not together:
+                passing &= ~self._cut_alike(edge, side)
             # Where reads differ by a base or two within samples, so may whole samples.
             if not (trimmed or spread) and exact[nearby | passing].mean() < _EXACT:
                 passing &= staggered | (places < place - WOBBLE - 1)
@@ -177,6 +181,20 @@ class Marker:
         alike = self.voters & np.isin(origins, origins[samples]) & (self.read_lengths > 0)
         alike &= np.isin(self.read_lengths, self.read_lengths[samples])
         return alike & (self.voters & ~alike).any()
+
+    def _cut_alike(self, edge: Edge, side: int) -> np.ndarray:
+        """Mark the samples whose reads start with those at an edge, and are no longer.
+
+        If those were trimmed, any that seem to pass them are of taxa with shorter genes.
+        """
+        lengths = self.held.values_in(self.voters, self.lengths)
+        length = self.lengths[edge.marking].max(initial=0)
+        if np.mean(lengths == length) < _LEAST_TRIMMED:
+            return np.zeros_like(self.voters)
+        origins = self.held.quantiles(own := self.coordinates[:, 1 - side])
+        alike = np.abs(origins - np.median(origins[edge.setters])) < WOBBLE
+        alike &= self.held.share_near(own, origins, 0) > 0.5
+        return alike & (self.held.share(self.lengths > length) == 0)
 
     def _passing(self, edge: Edge, side: int) -> np.ndarray:
         """Mark the samples whose reads run on past an edge."""
