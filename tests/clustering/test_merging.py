@@ -453,6 +453,46 @@ def test_regions_that_do_not_overlap_meet_on_a_reference(otukernel):
     assert astray(frame_of(fit.clustered_table)) < 0.25
 
 
+def habitats(rng, *families):
+    """Give each habitat three samples, of ten variants of each of its organisms."""
+    parts = []
+    for number, organisms in enumerate(families):
+        texts = sorted({mutated(rng, x, 2, False) for x in organisms for _ in range(10)})
+        ids = [f"{number}-{i}" for i in range(3)]
+        parts.append(pd.DataFrame(rng.integers(100, 900, (3, len(texts))), ids, texts))
+    return pd.concat(parts).fillna(0)
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["start", "end"])
+def test_distant_taxa_that_share_no_word_are_of_one_region(otukernel, rng, recwarn, step):
+    """Every eighth base differs beside one primer, and all beyond that."""
+    ours = random_dna(rng, 120)
+    theirs = "".join(
+        mutated(rng, ours[i], 1, False) + ours[i + 1 : i + 8] for i in range(0, 40, 8)
+    )
+    counts = habitats(rng, [ours[::step]], [(theirs + random_dna(rng, 80))[::step]])
+    pd.testing.assert_frame_equal(harmonized(otukernel, counts), counts, check_like=True)
+    assert not [each for each in recwarn if "stretch" in str(each.message)]
+
+
+def test_a_marker_with_no_conserved_stretch_is_not_refused(otukernel, rng):
+    counts = habitats(rng, *([random_dna(rng, 200) for _ in range(3)] for _ in range(2)))
+    pd.testing.assert_frame_equal(harmonized(otukernel, counts), counts, check_like=True)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.001])
+def test_a_hosts_reads_are_no_other_region_but_cross_talk_hides_none(otukernel, share):
+    bacteria = stools().div(stools().sum(axis=1), axis=0)
+    host = pd.DataFrame(1 / 20, bacteria.index[:4], fungi().sum().nlargest(20).index)
+    bacteria.iloc[:4] *= share
+    counts = (bacteria.join(host).fillna(0) * 100_000).round()
+    if share < 0.01:
+        with pytest.raises(InputError, match="share no stretch"):
+            harmonized(otukernel, counts)
+    else:
+        assert set(harmonized(otukernel, counts)) == set(counts)
+
+
 @pytest.mark.parametrize(("length", "samples"), [(290, 20), (300, 10)])
 def test_its_that_was_trimmed_to_one_length_is_one_run(otukernel, length, samples):
     """The longer amplicons then stop anywhere in the gene, and the shorter pass them."""
@@ -460,6 +500,15 @@ def test_its_that_was_trimmed_to_one_length_is_one_run(otukernel, length, sample
     counts = counts.where(counts.rank(axis=1, method="first", ascending=False) <= 10, 0)
     counts = resequenced(counts.loc[:, counts.any()], lambda text: text[:length], 0)
     pd.testing.assert_frame_equal(harmonized(otukernel, counts), counts, check_like=True)
+
+
+def test_failed_samples_set_no_window_even_if_they_are_most(otukernel):
+    good = stools().iloc[:4]
+    pieces = {text[:80] for text in good.sum().nlargest(10).index}
+    failed = pd.DataFrame(1, [f"failed-{i}" for i in range(6)], sorted(pieces))
+    with pytest.warns(Warning, match="6 samples .'failed.* are shorter than the others"):
+        found = harmonized(otukernel, pd.concat([good, failed]).fillna(0))
+    pd.testing.assert_frame_equal(found.loc[good.index], good, check_like=True)
 
 
 def test_a_cut_that_keeps_one_mate_is_not_said_to_lie_between_two(otukernel):

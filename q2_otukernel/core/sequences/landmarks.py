@@ -19,7 +19,7 @@ import numpy as np
 
 from q2_otukernel.core.bits import mix
 from q2_otukernel.core.jit import inline, inline_no_refcount, njit
-from q2_otukernel.core.sequences.encoding import Sequences
+from q2_otukernel.core.sequences.encoding import AMBIGUOUS, Sequences
 from q2_otukernel.core.sequences.kmers import NO_WORD, words_at
 
 START, END = SIDES = 0, 1
@@ -42,6 +42,9 @@ _OUTERMOST, _MOST_UNLIKE, _LEAST_ALIKE = 12, 2, 0.25
 _LEAST_AT_AN_EDGE = 0.01
 # The lengths of indel that matter to an edge. That of V3 has up to 27 bases.
 _INDELS = range(3, 49)
+# Two frames are of one region if reads of each agree in this fraction of so many outermost
+# bases. Reads of different regions agree in about 0.28.
+_COMPARED, _AGREEING_IN_A_REGION = 32, 0.5
 
 
 class Words(NamedTuple):
@@ -190,10 +193,8 @@ def reconciled(edges: np.ndarray, frames: np.ndarray, sequences: Sequences) -> n
     then off by the indel's length, as are those of all reads that it goes on to place.
     """
     edges, rows = edges.copy(), np.flatnonzero(frames != NO_FRAME)
-    steps = np.arange(_OUTERMOST)
     for side in SIDES:
-        first = sequences.offsets[rows + side] - (_OUTERMOST if side == END else 0)
-        bases = sequences.codes[first[:, None] + steps]
+        bases = _outermost(sequences, rows, side, _OUTERMOST)
         labels = edges[rows, side] * _MOST_FRAMES + frames[rows]
         distinct, counts = np.unique(labels, return_counts=True)
         order = np.argsort(-counts, kind="stable")
@@ -209,6 +210,30 @@ def reconciled(edges: np.ndarray, frames: np.ndarray, sequences: Sequences) -> n
                 usual = np.array([np.bincount(each).argmax() for each in bases[here].T])
                 settled.append((place, frame, usual))
     return edges
+
+
+def _outermost(sequences: Sequences, rows: np.ndarray, side: int, count: int) -> np.ndarray:
+    first = sequences.offsets[rows + side] - (count if side == END else 0)
+    return sequences.codes[first[:, None] + np.arange(count)]
+
+
+def of_one_region(frames: np.ndarray, frame: int, sequences: Sequences) -> np.ndarray:
+    """Mark the frames whose reads start or end like those of this one.
+
+    Short reads of distant taxa may share no word, and yet agree base by base at a primer.
+    """
+    rows = np.flatnonzero(frames != NO_FRAME)
+    frames = frames[rows]
+    alike, sizes = np.arange(frames.max() + 1) == frame, np.bincount(frames)
+    for side in SIDES:
+        bases = _outermost(sequences, rows, side, _COMPARED)
+        agreeing = sum(
+            np.bincount(column[frames == frame], minlength=AMBIGUOUS + 1)[column]
+            for column in bases.T
+        )
+        compared = _COMPARED * sizes[frame] * sizes
+        alike |= np.bincount(frames, agreeing) > _AGREEING_IN_A_REGION * compared
+    return alike
 
 
 def _end_alike(bases: np.ndarray, usual: np.ndarray) -> bool:

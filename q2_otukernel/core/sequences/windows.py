@@ -26,6 +26,7 @@ from q2_otukernel.core.sequences.landmarks import (
     frames_of,
     inward_texts,
     numbered_words,
+    of_one_region,
     overhangs,
     reconciled,
 )
@@ -43,6 +44,8 @@ COMMON, _COMMONEST = 1000, 16
 ENOUGH_FEATURES, _ENOUGH_READS = 5, 500
 # A sample covers a marker that has this fraction of its features.
 _LEAST_SHARE = 0.1
+# So many of a sample's reads may be those of another that was sequenced with it.
+_CROSS_TALK = 0.01
 # So few samples of another marker, with so few of the usual features, are blanks.
 FEW_SAMPLES, _BLANKS_RICHNESS = 0.2, 1 / 3
 # The fraction of a run's reads that may fall short of the length that it sets.
@@ -109,7 +112,9 @@ def shared_window(
 def deep_samples(table: Counts) -> np.ndarray:
     """Mark the samples with enough reads to have a say."""
     totals = table.sample_totals
-    return totals >= min(_ENOUGH_READS, np.median(totals) / 10)
+    # Where most samples failed, the median is that of the failures.
+    usual = max(np.median(totals), totals.mean() / 10)
+    return totals >= min(_ENOUGH_READS, usual / 10)
 
 
 def common_features(table: Counts) -> np.ndarray:
@@ -142,7 +147,7 @@ def _cuts(
     coordinates = reconciled(coordinates, frames, sequences)
     joints = mate_lengths(sequences)
     ends, mates = np.zeros((2, len(sequences), 2), np.int64)
-    markers, apart = _markers(held, frames, table)
+    markers, apart = _markers(held, frames, table, sequences)
     joint = 0
     for frame, voters in markers.items():
         marker = Marker(held, frames == frame, voters, words, coordinates, joints.any(1))
@@ -159,7 +164,7 @@ def _cuts(
 
 
 def _markers(
-    held: Occurrences, frames: np.ndarray, table: Counts
+    held: Occurrences, frames: np.ndarray, table: Counts, sequences: Sequences
 ) -> tuple[dict[int, np.ndarray], np.ndarray]:
     """Return the voters of each marker, the main one first, and the samples without it."""
     ids, richness = table.sample_ids, np.diff(table.matrix.indptr)
@@ -173,17 +178,35 @@ def _markers(
         return {}, np.zeros(len(ids), bool)
     main, *others = np.argsort(-votes.sum(axis=1), kind="stable").tolist()
     markers, voters = {main: votes[main]}, votes.any(axis=0)
+    region = of_one_region(frames, main, sequences)
+    # The reads of a marker with no conserved stretch, as bare ITS, fall into many frames.
+    filled = votes & (counts > held.richness / 2)
+    filled[main] = votes[main] & (counts[region].sum(axis=0) > held.richness / 2)
     for frame in others:
-        alone = votes[frame] & ~covers[main]
+        alone = filled[frame] & ~covers[region].any(axis=0)
+        if alone.any():
+            alone &= ~_share_reads(table, alone, votes[main])
         if alone.sum() < FEW_SAMPLES * voters.sum():
             alone &= richness >= _BLANKS_RICHNESS * np.median(richness[votes[main]])
         # Host reads can fill a sample, but they turn up beside the marker too.
         beside = covers[frame] & covers[main]
-        if is_run(alone, voters) and beside.sum() < alone.sum() / 2:
+        runs = is_run(alone, voters) and is_run(filled[main], voters)
+        if runs and beside.sum() < alone.sum() / 2:
             _refuse(ids[votes[main] & ~covers[frame]], ids[alone])
         if votes[frame].sum() >= votes[main].sum() / 2:
             markers[frame] = votes[frame]
-    return markers, (held.richness > 0) & ~counts[list(markers)].any(axis=0)
+    region[list(markers)] = True
+    return markers, (held.richness > 0) & ~counts[region].any(axis=0)
+
+
+def _share_reads(table: Counts, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Mark the samples with reads of features that ``others`` have more of than ``some``.
+
+    A sample's commonest features may all be its host's, and hide the marker.
+    """
+    totals = table.sample_totals
+    weights = (others.astype(int) - some) / np.where(totals, totals, 1)
+    return table.matrix @ (weights @ table.matrix > 0) > _CROSS_TALK * totals
 
 
 def _refuse(some: np.ndarray, others: np.ndarray) -> None:
