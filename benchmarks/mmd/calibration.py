@@ -141,7 +141,7 @@ def _changed_counts() -> Iterator[list[object]]:
     found, reads = Communities.of(table.matrix, sequences), table.matrix.toarray()
     for name, null in designs().items():
         design, others = Design.of(null.question), null.question.adjusted
-        if not others.size or name.startswith("A skewed"):
+        if not others.size or name.startswith(("A skewed", "Groups of")):
             continue
         if null.question.interaction is not None:
             others = np.column_stack(null.question.factors)
