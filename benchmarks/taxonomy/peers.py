@@ -139,7 +139,7 @@ def _dada2(folder: Path, sequences: Sequences, coded: list[list[str]]) -> Run:
 
 
 def _feature_classifier(folder: Path, sequences: Sequences, coded: list[list[str]]) -> Run:
-    """Only the last rank's confidence is known; it stands for every rank's."""
+    """It gives one confidence a call: that of the whole lineage, or of its usual part."""
     depth = max(map(len, coded))
     _write_plainly(
         folder, sequences, [codes + ["x"] * (depth - len(codes)) for codes in coded]
@@ -166,10 +166,18 @@ def _run_feature_classifier(folder: Path) -> None:
         reads, classifier, confidence=0.0, n_jobs=THREADS
     )
     print(trained - start, time.perf_counter() - trained)
+    (usual,) = actions["classify_sklearn"](
+        reads, classifier, confidence=PEERS["q2-feature-classifier"][1], n_jobs=THREADS
+    )
+    calls = result.view(pd.DataFrame).join(usual.view(pd.DataFrame), rsuffix=" of part")
     with (folder / "out").open("w") as file:
-        for id_, taxon, confidence in result.view(pd.DataFrame).itertuples():
-            ranks = "".join(f"{name}({float(confidence):f});" for name in taxon.split(";"))
-            print(id_, ranks, sep="\t", file=file)
+        for id_, taxon, of_whole, part, of_part in calls.itertuples():
+            kept = part.split(";")
+            ranks = (
+                f"{name}({float(of_part if name in kept else of_whole):f});"
+                for name in taxon.split(";")
+            )
+            print(id_, "".join(ranks), sep="\t", file=file)
 
 
 # Each peer's runner, and the confidence that its users ask for.

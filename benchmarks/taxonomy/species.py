@@ -17,7 +17,7 @@ _RANKS = {"genus": 6, "species": 7}
 
 def tax_credit() -> None:
     header = ["Marker", "Classifier", "Confidence", *_RANKS]
-    print_table("tax-credit", header, (row for x in ("v4", "its") for row in _rows(x)))
+    print_table("Species", header, (row for x in ("v4", "its") for row in _rows(x)))
 
 
 def _rows(marker: str) -> Iterator[list[Any]]:
