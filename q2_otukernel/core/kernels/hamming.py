@@ -42,6 +42,8 @@ DISTANCES = 11  # no weight reaches past twice the most mismatches
 # A count fits in a byte; times the largest weight, 853,570 at k=15 and m=5, in 31 bits.
 _WINDOWS_AT_ONCE = 31 * BITS
 _LONGEST_K = 15
+# From this k on, most planes have no near window, and it pays to look before tallying.
+_SELDOM_NEAR = 12
 WIDTH = 64  # windows whose answers fill one mask
 # Blocks that are short enough for Ctrl-C to act between them.
 _COMPARISONS_AT_ONCE, _PAIRS_AT_ONCE = 2 * 10**9, 10**8
@@ -186,7 +188,7 @@ def _count_distances(
         store(latest, at + 2 * LANES, fours)
         store(latest, at + 3 * LANES, eights)
         valid = load(windows.valid, (chunk, 0), LANES)
-        if bits_of(valid & ~(fours | eights) != 0):  # seldom, if words are long
+        if windows.k < _SELDOM_NEAR or bits_of(valid & ~(fours | eights) != 0):
             near = _tally(near, ones, twos, valid & ~(fours | eights))
         if limit > 4:
             middle = _tally(middle, ones, twos, valid & fours & ~eights)
