@@ -17,7 +17,7 @@ setup(
     # QIIME 2 on Python 3.10 loads no plugin while one of these is unmet, so a bound needs
     # a reason. Each must admit what every release pins: tests/whole/release-pins.tsv.
     install_requires=[
-        "gpytorch>=1.11",
+        "gpytorch>=1.11,<1.16",  # 1.16 brings numpy 2, which stops Debian's QIIME 2
         "jinja2>=3.0",
         "joblib>=1.2",
         "matplotlib>=3.6",

@@ -8,7 +8,7 @@ dependencies:
   - rachis-qiime2
   # The build that needs neither CUDA nor another BLAS than QIIME 2's.
   - pytorch=*=cpu_generic*
-  - gpytorch
+  - gpytorch<1.16
   - numba<0.69
   - tqdm
   - pip

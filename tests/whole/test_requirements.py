@@ -53,6 +53,10 @@ def test_torch_cannot_take_pkg_resources_from_python_3_10(requirements):
     assert "2.2.2" in admitted["torch"]  # the last for Intel Macs
 
 
+def test_gpytorch_cannot_replace_debians_numpy(requirements):
+    assert "1.16" not in requirements("3.11")["gpytorch"]  # the first to need numpy 2
+
+
 def test_debians_coverage_is_shadowed(requirements):
     assert "6.5.0" not in requirements("3.11")["coverage"]
 
