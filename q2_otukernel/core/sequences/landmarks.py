@@ -194,7 +194,7 @@ def reconciled(edges: np.ndarray, frames: np.ndarray, sequences: Sequences) -> n
     """
     edges, rows = edges.copy(), np.flatnonzero(frames != NO_FRAME)
     for side in SIDES:
-        bases = _outermost(sequences, rows, side, _OUTERMOST)
+        bases = outermost(sequences, rows, side, _OUTERMOST)
         labels = edges[rows, side] * _MOST_FRAMES + frames[rows]
         distinct, counts = np.unique(labels, return_counts=True)
         order = np.argsort(-counts, kind="stable")
@@ -212,7 +212,8 @@ def reconciled(edges: np.ndarray, frames: np.ndarray, sequences: Sequences) -> n
     return edges
 
 
-def _outermost(sequences: Sequences, rows: np.ndarray, side: int, count: int) -> np.ndarray:
+def outermost(sequences: Sequences, rows: np.ndarray, side: int, count: int) -> np.ndarray:
+    """Return the first or last codes of some reads, none of which is shorter."""
     first = sequences.offsets[rows + side] - (count if side == END else 0)
     return sequences.codes[first[:, None] + np.arange(count)]
 
@@ -226,7 +227,7 @@ def of_one_region(frames: np.ndarray, frame: int, sequences: Sequences) -> np.nd
     frames = frames[rows]
     alike, sizes = np.arange(frames.max() + 1) == frame, np.bincount(frames)
     for side in SIDES:
-        bases = _outermost(sequences, rows, side, _COMPARED)
+        bases = outermost(sequences, rows, side, _COMPARED)
         agreeing = sum(
             np.bincount(column[frames == frame], minlength=AMBIGUOUS + 1)[column]
             for column in bases.T

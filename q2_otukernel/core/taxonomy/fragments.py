@@ -8,7 +8,7 @@ from q2_otukernel.core.sequences.encoding import Sequences
 WINDOWS = 10
 
 # Each letter's bases as bits: A 1, C 2, G 4, T 8.
-_BITS = bytes.maketrans(b"ACMGRSVTWYHKDBN", bytes(range(1, 16)))
+BASE_BITS = bytes.maketrans(b"ACMGRSVTWYHKDBN", bytes(range(1, 16)))
 
 
 def windows(sequences: Sequences, length: int) -> tuple[Sequences, np.ndarray]:
@@ -31,7 +31,7 @@ def amplicons(
     bounds = np.zeros((2, len(sequences), 2), np.int64)
     # The reference may be on either strand.
     for found, pair in zip(bounds, ((forward, sites[1]), (reverse, sites[0])), strict=True):
-        first, last = (np.frombuffer(text.translate(_BITS), np.uint8) for text in pair)
+        first, last = (np.frombuffer(text.translate(BASE_BITS), np.uint8) for text in pair)
         _bound(sequences.codes, sequences.offsets, first, last, mismatches, found)
     starts, stops = max(bounds, key=lambda found: np.count_nonzero(np.diff(found))).T
     sources = np.flatnonzero(stops > starts)

@@ -11,6 +11,8 @@ import numpy as np
 
 from q2_otukernel.core.sequences.encoding import Sequences
 from q2_otukernel.core.sequences.kmers import words_at
+from q2_otukernel.core.sequences.landmarks import END, START, outermost
+from q2_otukernel.core.taxonomy.fragments import BASE_BITS
 
 # Each is 5' to 3', and degenerate enough to cover its published variants.
 PRIMERS = {
@@ -28,10 +30,6 @@ PRIMERS = {
     "1193R": "ACGTCATCCCCACCTTCC",
     "1492R": "RGYTACCTTGTTACGACTT",
 }
-_BASES_OF = {
-    **{"R": "AG", "Y": "CT", "K": "GT", "M": "AC", "S": "CG", "W": "AT"},
-    **{"B": "CGT", "V": "ACG", "N": "ACGT"},
-}
 # A primer is known by so many of its last bases. With any spacer or barcode before it, it
 # ends within the reach.
 _SOUGHT, _REACH = 15, 32
@@ -42,10 +40,10 @@ _SHORTEST_READ = 3 * _REACH
 def primer_ends(reads: Sequences) -> np.ndarray:
     """Return the bases to take off each read's start and end: up to a primer's last."""
     ends, endings = np.zeros((len(reads), 2), np.int64), _endings()
-    rows, steps = np.flatnonzero(reads.lengths >= _SHORTEST_READ), np.arange(_REACH)
-    heads = reads.codes[reads.offsets[rows, None] + steps]
+    rows = np.flatnonzero(reads.lengths >= _SHORTEST_READ)
+    heads = outermost(reads, rows, START, _REACH)
     # As the other strand reads it. An ambiguous code wraps round, and stays no base.
-    tails = np.uint8(3) - reads.codes[reads.offsets[rows + 1, None] - 1 - steps]
+    tails = np.uint8(3) - outermost(reads, rows, END, _REACH)[:, ::-1]
     for side, codes in enumerate((heads, tails)):
         words = _words(codes)
         found = endings.take(np.searchsorted(endings, words), mode="clip") == words
@@ -56,10 +54,14 @@ def primer_ends(reads: Sequences) -> np.ndarray:
 @cache
 def _endings() -> np.ndarray:
     """Spell out the last bases of every primer, as sorted words."""
-    choices = ([_BASES_OF.get(x, x) for x in each[-_SOUGHT:]] for each in PRIMERS.values())
+    choices = (map(_bases_of, each[-_SOUGHT:]) for each in PRIMERS.values())
     texts = sorted({"".join(bases) for each in choices for bases in product(*each)})
     spelled = Sequences.of(texts, [text.encode() for text in texts])
     return _words(spelled.codes.reshape(-1, _SOUGHT)).ravel()
+
+
+def _bases_of(letter: str) -> list[str]:
+    return [base for base in "ACGT" if BASE_BITS[ord(base)] & BASE_BITS[ord(letter)]]
 
 
 def _words(codes: np.ndarray) -> np.ndarray:
