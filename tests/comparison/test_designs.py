@@ -32,6 +32,9 @@ def test_a_true_null_is_rejected_at_about_the_level(rng, name):
         p_values[seed] = kernel_test(kernel, design, 49, seed, whiten=seed % 2).p_value
     assert np.sum(p_values <= 0.1) <= 28
     assert np.sum(p_values <= 0.3) >= 24
+    # These few, noisier subjects are tested twice, and so fall well under the level.
+    if name != "6 subjects sampled once, 12 eight times":
+        assert np.sum(p_values <= 0.1) >= 4
 
 
 @pytest.mark.parametrize("name", DESIGNS)
