@@ -9,6 +9,7 @@ from q2_otukernel.core.kernels.clades import KERNEL as CLADE_KERNEL
 from q2_otukernel.core.kernels.communities import TESTED_KERNELS, WHITENED
 from q2_otukernel.core.mmd.differences import FEATURES, TAXA, Differences
 from q2_otukernel.core.mmd.findings import KERNEL, PAIR, Findings, Setup
+from q2_otukernel.core.mmd.widths import ALIKE_WIDTHS, ENOUGH_UNITS
 
 
 def methods_sections(setup: Setup, write: Callable[[Citer], list[str]]) -> list[Section]:
@@ -48,6 +49,12 @@ def community_sentences(findings: Findings, cite: Citer) -> list[str]:
         f"with {draws} of {overall['permuted']}.",
         _kernels(findings, cite),
     ]
+    if len(findings.distances):
+        sentences.append(
+            f"If the groups' scatter differed by over {ALIKE_WIDTHS - 1:.0%} and the "
+            f"statistic rested on under {ENOUGH_UNITS} independent units, the test was "
+            "repeated with each group divided by its scatter, and the larger p-value kept."
+        )
     if setup.covariates:
         sentences.append(
             f"The test adjusted for {listed(setup.covariates)} "

@@ -136,6 +136,7 @@ def test_the_methods_name_every_setting_and_list_what_they_cite(
             "adjusted for age",
         ),
         *("a blend of", "reads in the model of all samples", "were whitened"),
+        *("scatter differed by over 15%", "under 40 independent units"),
         "60 samples grouped by cage, keeping each of the 15 groups in one fold",
         *("grouped by subject", "hybrid method", "confidence of 0.6", __version__),
     ):

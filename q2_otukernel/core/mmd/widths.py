@@ -13,9 +13,9 @@ from q2_otukernel.core.mmd.effects import fitted_on
 from q2_otukernel.core.mmd.units import codes_of
 
 # Widths closer than this ratio change the level by under a point.
-_ALIKE = 1.15
+ALIKE_WIDTHS = 1.15
 # With this many units behind the statistic, studentising holds the level by itself.
-_ENOUGH_UNITS = 40
+ENOUGH_UNITS = 40
 # A difference in average raises a group's variance by at most this factor.
 _MOST_EXCESS = 2.25
 # A group with no scatter is given this share of the widest one's variance.
@@ -45,7 +45,7 @@ def unequal_widths(residual: np.ndarray, design: Design) -> np.ndarray | None:
     variances = np.maximum(variances, _LEAST_VARIANCE * variances.max())
     noise = variances[groups] * leverages
     of_units = np.bincount(design.places, noise)
-    if noise.sum() ** 2 >= _ENOUGH_UNITS * (of_units @ of_units):  # Satterthwaite's count
+    if noise.sum() ** 2 >= ENOUGH_UNITS * (of_units @ of_units):  # Satterthwaite's count
         return None
     # A few units that fell close together seem both tight and different. If nothing
     # differs, the fitted difference is scatter too, and each group has a share in it.
@@ -54,7 +54,7 @@ def unequal_widths(residual: np.ndarray, design: Design) -> np.ndarray | None:
     variances *= np.clip(1 + excess, 1, _MOST_EXCESS)
     widths, levels = np.sqrt(variances[groups]), codes_of(fit.rows.levels)
     widths /= (np.bincount(levels, widths) / np.bincount(levels))[levels]
-    return widths if widths.max() > _ALIKE * widths.min() else None
+    return widths if widths.max() > ALIKE_WIDTHS * widths.min() else None
 
 
 def _groups(design: Design) -> np.ndarray:
